@@ -1,0 +1,181 @@
+//! Runs the calls of one reply and records them.
+//!
+//! Neighbouring calls that only read run side by side; every other call runs alone, in order. A
+//! call is on disk before it starts, and results are recorded in the order of the calls.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesOrdered;
+
+use super::tool::PreparedCall;
+use super::toolbox::ResolvedCall;
+use super::{
+    Approvals, Caller, Effect, Hook, Journal, Note, ToolContext, ToolError, ToolOutput, Toolbox,
+    TurnInfo,
+};
+use crate::platform::lock;
+use crate::platform::store::StoreError;
+use crate::protocol::text::{clip_middle, one_line};
+use crate::protocol::{EventKind, ToolCall, ToolResult, ToolStatus};
+
+/// How long a cancelled tool has to hand in what it has so far.
+const CANCEL_GRACE: Duration = Duration::from_millis(50);
+const TITLE_CHARS: usize = 200;
+const MIN_BUDGET: usize = 1000;
+
+pub struct Body {
+    pub toolbox: Toolbox,
+    pub hooks: Vec<Arc<dyn Hook>>,
+    pub approvals: Arc<Approvals>,
+}
+
+#[derive(Default)]
+pub struct Finished {
+    pub results: Vec<ToolResult>,
+    /// What hooks have to say about the paths that the calls worked on.
+    pub notes: Vec<Note>,
+}
+
+impl Body {
+    pub fn notes(&self) -> Vec<Note> {
+        self.hooks.iter().flat_map(|hook| hook.notes()).collect()
+    }
+
+    pub async fn after_turn(&self, turn: &TurnInfo) {
+        for hook in &self.hooks {
+            hook.after_turn(turn).await;
+        }
+    }
+
+    /// After a cancel, calls that have not started get no result.
+    pub async fn run(
+        &self,
+        calls: &[ToolCall],
+        caller: Caller,
+        budget: usize,
+        turn: &TurnInfo,
+        journal: &mut Journal,
+    ) -> Result<Finished, StoreError> {
+        // All the results must fit in the window together.
+        let budget = (budget.saturating_mul(2) / calls.len().max(2)).max(MIN_BUDGET);
+        let touched = Arc::<Mutex<Vec<PathBuf>>>::default();
+        let mut finished = Finished::default();
+        let resolved: Vec<_> = calls.iter().map(|call| (call, self.resolve(call))).collect();
+        let mut waiting = resolved.into_iter().peekable();
+        while let Some(first) = waiting.next().filter(|_| !turn.cancel.is_cancelled()) {
+            let mut batch = vec![first];
+            while let Some(next) =
+                waiting.next_if(|next| only_reads(&batch[0].1) && only_reads(&next.1))
+            {
+                batch.push(next);
+            }
+            let mut running = FuturesOrdered::new();
+            for (call, resolved) in batch {
+                let cx = ToolContext {
+                    budget,
+                    caller,
+                    cancel: turn.cancel.clone(),
+                    call: call.id.clone(),
+                    emitter: turn.emitter.clone(),
+                    approvals: self.approvals.clone(),
+                    touched: touched.clone(),
+                };
+                let prepared = resolved.map(|resolved| announce(call, resolved, journal));
+                running.push_back(async move {
+                    let started = Instant::now();
+                    (call, self.perform(prepared, cx, turn).await, started.elapsed())
+                });
+            }
+            journal.save().await?;
+            while let Some((call, outcome, elapsed)) = running.next().await {
+                finished.results.push(record(call, outcome, elapsed, budget, journal));
+            }
+        }
+        for path in lock(&touched).iter() {
+            finished.notes.extend(self.hooks.iter().flat_map(|hook| hook.notes_at(path)));
+        }
+        Ok(finished)
+    }
+
+    fn resolve(&self, call: &ToolCall) -> Result<ResolvedCall<'_>, String> {
+        match &call.fault {
+            Some(fault) => Err(fault.clone()),
+            None => self.toolbox.resolve(&call.name, call.arguments.clone()),
+        }
+    }
+
+    async fn perform(
+        &self,
+        prepared: Result<PreparedCall<'_>, String>,
+        cx: ToolContext,
+        turn: &TurnInfo,
+    ) -> Result<ToolOutput, ToolError> {
+        let prepared = prepared.map_err(ToolError::failed)?;
+        let work = async {
+            if prepared.effect == Effect::Changes {
+                for hook in &self.hooks {
+                    hook.before_change(turn).await?;
+                }
+            }
+            if turn.cancel.is_cancelled() {
+                return Err(ToolError::interrupted("Interrupted; not run."));
+            }
+            (prepared.start)(cx).await
+        };
+        let out_of_grace = async {
+            turn.cancel.cancelled().await;
+            tokio::time::sleep(CANCEL_GRACE).await;
+        };
+        tokio::select! {
+            outcome = work => outcome,
+            () = out_of_grace => Err(ToolError::interrupted("Interrupted. It may have run in part.")),
+        }
+    }
+}
+
+fn only_reads(resolved: &Result<ResolvedCall<'_>, String>) -> bool {
+    !resolved.as_ref().is_ok_and(|call| call.prepared.effect == Effect::Changes)
+}
+
+fn announce<'a>(
+    call: &ToolCall,
+    resolved: ResolvedCall<'a>,
+    journal: &mut Journal,
+) -> PreparedCall<'a> {
+    let ResolvedCall { name, arguments, prepared } = resolved;
+    let title = one_line(&prepared.title, TITLE_CHARS);
+    journal.record(EventKind::ToolCall {
+        id: call.id.clone(),
+        name: name.into(),
+        title,
+        arguments,
+    });
+    prepared
+}
+
+fn record(
+    call: &ToolCall,
+    outcome: Result<ToolOutput, ToolError>,
+    elapsed: Duration,
+    budget: usize,
+    journal: &mut Journal,
+) -> ToolResult {
+    let (status, output) = match outcome {
+        Ok(output) => (ToolStatus::Ok, output),
+        Err(error) => (error.status, ToolOutput::text(error.text)),
+    };
+    // Tools keep to the budget themselves and say how to get the rest. This is the backstop.
+    let text = clip_middle(&output.text, budget.saturating_mul(2)).into_owned();
+    let (id, name) = (call.id.clone(), call.name.clone());
+    let result = ToolResult { id, name, status, text, images: output.images };
+    let elapsed_ms = elapsed.as_millis() as u64;
+    journal.record(EventKind::ToolResult {
+        result: result.clone(),
+        diffs: output.diffs,
+        elapsed_ms,
+    });
+    result
+}

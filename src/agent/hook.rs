@@ -1,0 +1,48 @@
+//! The points at which a capability takes part in a turn without being called by the model.
+
+use std::path::Path;
+
+use async_trait::async_trait;
+use tokio_util::sync::CancellationToken;
+
+use super::{Emitter, ToolError};
+
+/// Something the model should know. It is appended only if the model was not told it already.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Note {
+    /// A later note from the same source supersedes this one.
+    pub source: String,
+    pub text: String,
+}
+
+#[derive(Clone)]
+pub struct TurnInfo {
+    pub session: String,
+    /// The number of the turn's `turn_start` event.
+    pub seq: u64,
+    /// The start of the prompt, on one line.
+    pub title: String,
+    pub cancel: CancellationToken,
+    pub emitter: Emitter,
+}
+
+#[async_trait]
+pub trait Hook: Send + Sync {
+    /// What holds now. Part of a new session's system prompt, and asked again before each turn.
+    fn notes(&self) -> Vec<Note> {
+        Vec::new()
+    }
+
+    /// What holds at a path where a tool has just worked.
+    fn notes_at(&self, _path: &Path) -> Vec<Note> {
+        Vec::new()
+    }
+
+    /// Runs before each call that may change something. An error stops that call.
+    async fn before_change(&self, _turn: &TurnInfo) -> Result<(), ToolError> {
+        Ok(())
+    }
+
+    /// Runs when a turn has ended, for whatever reason.
+    async fn after_turn(&self, _turn: &TurnInfo) {}
+}

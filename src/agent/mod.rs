@@ -1,0 +1,31 @@
+//! The kernel: a brain that asks the model, a body that runs tools, and the turn that joins them.
+//!
+//! It knows no capability. Those reach it as [`Tool`]s and [`Hook`]s. Every decision (`next`,
+//! `guard`, `history`, `window`) is free of I/O.
+
+mod approvals;
+mod body;
+mod brain;
+mod guard;
+mod history;
+mod hook;
+mod journal;
+mod near_miss;
+mod next;
+mod schema;
+mod stream;
+mod tool;
+mod toolbox;
+mod turn;
+mod window;
+
+pub use approvals::{ApprovalMode, Approvals};
+pub use body::Body;
+pub use brain::{Brain, Connector};
+pub use hook::{Hook, Note, TurnInfo};
+pub use journal::Journal;
+pub use stream::{Emitter, Events, event_stream};
+pub use tool::{AnyTool, Caller, Effect, Tool, ToolContext, ToolError, ToolOutput};
+pub use toolbox::Toolbox;
+pub use turn::{Agent, Inbox, Limits};
+pub use window::output_budget;

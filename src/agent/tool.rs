@@ -1,0 +1,164 @@
+//! What a tool is, and what it may ask of the agent while it runs.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use futures_util::future::BoxFuture;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use super::{Approvals, Emitter, schema};
+use crate::platform::lock;
+use crate::protocol::{
+    Arguments, EventKind, FileDiff, Grant, Image, Question, ToolSpec, ToolStatus,
+};
+
+#[async_trait]
+pub trait Tool: Send + Sync + 'static {
+    /// The schema is derived from this; doc comments on its fields cost prompt tokens.
+    type Args: DeserializeOwned + JsonSchema + Send;
+
+    const NAME: &'static str;
+    const DESCRIPTION: &'static str;
+    /// `None` for a tool that the model always sees. Otherwise it sits behind `use_tool`, and
+    /// these few words (which may be none) are all that the prompt says about it.
+    const BRIEF: Option<&'static str> = None;
+
+    /// What this call works on, for the panes: a path, a command, a pattern.
+    fn title(&self, args: &Self::Args) -> String;
+
+    fn effect(&self, args: &Self::Args) -> Effect;
+
+    /// After `cx.cancel` fires, the future has 50 ms to return before it is dropped.
+    async fn run(&self, args: Self::Args, cx: &ToolContext) -> Result<ToolOutput, ToolError>;
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Effect {
+    /// May run beside other such calls, and waits for no checkpoint.
+    Reads,
+    Changes,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ToolOutput {
+    pub text: String,
+    pub images: Vec<Image>,
+    /// Shown to the user, not to the model.
+    pub diffs: Vec<FileDiff>,
+}
+
+impl ToolOutput {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+}
+
+/// The text goes to the model: it says what went wrong and what to do next.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{text}")]
+pub struct ToolError {
+    pub status: ToolStatus,
+    pub text: String,
+}
+
+impl ToolError {
+    pub fn failed(text: impl Into<String>) -> Self {
+        Self { status: ToolStatus::Failed, text: text.into() }
+    }
+
+    pub fn refused(text: impl Into<String>) -> Self {
+        Self { status: ToolStatus::Refused, text: text.into() }
+    }
+
+    pub fn interrupted(text: impl Into<String>) -> Self {
+        Self { status: ToolStatus::Interrupted, text: text.into() }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Caller {
+    Model {
+        vision: bool,
+    },
+    /// `troop tool run`: one call, with no earlier ones to go by.
+    User,
+}
+
+#[derive(Clone)]
+pub struct ToolContext {
+    /// The most bytes of text that the result should have, given the model's window.
+    pub budget: usize,
+    pub caller: Caller,
+    pub cancel: CancellationToken,
+    pub(super) call: String,
+    pub(super) emitter: Emitter,
+    pub(super) approvals: Arc<Approvals>,
+    pub(super) touched: Arc<Mutex<Vec<PathBuf>>>,
+}
+
+impl ToolContext {
+    /// Shows output while the call runs. The text must already be printable.
+    pub fn progress(&self, text: impl Into<String>) {
+        self.emitter.emit(EventKind::ToolOutput { id: self.call.clone(), text: text.into() });
+    }
+
+    /// Returns at once if the question's grants are all held. Otherwise asks the user.
+    pub async fn ask(&self, question: Question) -> Result<(), ToolError> {
+        self.approvals.ask(&self.call, question, &self.cancel).await
+    }
+
+    /// Every grant in force for this session.
+    pub async fn grants(&self) -> Vec<Grant> {
+        self.approvals.held().await.into_iter().map(|held| held.grant).collect()
+    }
+
+    /// Reports work at an absolute path, so that instructions which apply there reach the model.
+    pub fn touch(&self, path: &Path) {
+        lock(&self.touched).push(path.into());
+    }
+}
+
+/// A tool of any argument type.
+pub trait AnyTool: Send + Sync {
+    fn name(&self) -> &str;
+    fn brief(&self) -> Option<&str>;
+    fn spec(&self) -> ToolSpec;
+    /// Checks the arguments. The error says what is wrong with them.
+    fn prepare(&self, arguments: Arguments) -> Result<PreparedCall<'_>, String>;
+}
+
+pub struct PreparedCall<'a> {
+    pub title: String,
+    pub effect: Effect,
+    pub start: Box<dyn FnOnce(ToolContext) -> Running<'a> + Send + 'a>,
+}
+
+pub type Running<'a> = BoxFuture<'a, Result<ToolOutput, ToolError>>;
+
+impl<T: Tool> AnyTool for T {
+    fn name(&self) -> &str {
+        T::NAME
+    }
+
+    fn brief(&self) -> Option<&str> {
+        T::BRIEF
+    }
+
+    fn spec(&self) -> ToolSpec {
+        let parameters = schema::of::<T::Args>();
+        ToolSpec { name: T::NAME.into(), description: T::DESCRIPTION.into(), parameters }
+    }
+
+    fn prepare(&self, arguments: Arguments) -> Result<PreparedCall<'_>, String> {
+        let args = serde_json::from_value(Value::Object(arguments)).map_err(|e| e.to_string())?;
+        Ok(PreparedCall {
+            title: self.title(&args),
+            effect: self.effect(&args),
+            start: Box::new(move |cx| Box::pin(async move { self.run(args, &cx).await })),
+        })
+    }
+}

@@ -1,0 +1,7 @@
+//! What an agent can do. Each folder owns its tools, hooks and prompt text.
+
+pub mod briefing;
+pub mod checkpoint;
+pub mod files;
+pub mod git;
+pub mod shell;

@@ -1,0 +1,153 @@
+//! The command line: the table of subcommands, and the start of the program.
+
+mod doctor;
+mod model;
+mod options;
+mod session;
+mod tool;
+mod undo;
+
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser};
+
+use super::print::{self, Output};
+use super::{console, tui, wizard};
+use crate::platform::sandbox;
+use crate::runtime::{ApprovalMode, Options, Resume, Settings};
+use options::RunOptions;
+
+const AFTER_HELP: &str =
+    "Exit status: 0 done, 1 failed, 2 wrong usage, 3 stopped short, 130 interrupted.";
+
+/// A terminal workbench for AI agents that run on your own machine.
+#[derive(Parser)]
+#[command(name = "troop", version, after_help = AFTER_HELP)]
+#[command(override_usage = "troop [OPTIONS] [PROMPT]\n       troop [OPTIONS] <COMMAND>")]
+struct Cli {
+    /// The first message
+    prompt: Option<String>,
+
+    /// Run one turn with no workbench. Piped stdin is added to the prompt
+    #[arg(short, long)]
+    print: bool,
+
+    /// What --print writes to stdout
+    #[arg(long, value_name = "FORM", requires = "print", ignore_case = true)]
+    output: Option<Output>,
+
+    #[command(flatten)]
+    options: RunOptions,
+
+    #[command(subcommand)]
+    command: Option<Subcommand>,
+}
+
+#[derive(clap::Subcommand)]
+enum Subcommand {
+    /// Get Ollama running with a model that can use tools
+    Setup,
+    /// Check the installation, and name what is wrong and the fix
+    Doctor,
+    /// List and download models
+    #[command(subcommand)]
+    Model(model::Verb),
+    /// List, read, search, export and delete sessions
+    #[command(subcommand)]
+    Session(session::Verb),
+    /// List the agent's tools, or run one yourself
+    #[command(subcommand)]
+    Tool(tool::Verb),
+    /// Take back the file changes of the workspace's last turn
+    Undo(undo::Args),
+    /// Bring back what undo took
+    Redo(undo::Args),
+    /// Print the completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+pub fn main() -> ExitCode {
+    if let Some(status) = sandbox::run_as_helper() {
+        return status;
+    }
+    let cli = Cli::parse();
+    let outcome =
+        tokio::runtime::Builder::new_current_thread().enable_all().build().map(|runtime| {
+            let outcome = runtime.block_on(run(cli));
+            // A read of stdin or a cancelled search may still hold a thread.
+            runtime.shutdown_background();
+            outcome
+        });
+    outcome.unwrap_or_else(|error| Err(error.into())).unwrap_or_else(|error| {
+        let cause = error.root_cause().downcast_ref::<io::Error>().map(io::Error::kind);
+        if cause == Some(io::ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        console::err(format_args!("troop: {error:#}"));
+        ExitCode::FAILURE
+    })
+}
+
+async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
+    let Cli { prompt, print, output, options, command } = cli;
+    let yes = options.yes;
+    let options = Options::from(options);
+    let Some(command) = command else {
+        return if print {
+            headless(options, prompt, output).await
+        } else {
+            workbench(options, prompt).await
+        };
+    };
+    if print || prompt.is_some() {
+        wrong_usage(
+            "give a prompt or a command, not both. Put the whole prompt in quotes, after --",
+        );
+    }
+    let settings = || Settings::load(options.clone());
+    match command {
+        Subcommand::Setup => wizard::run(&settings()?, yes).await.map(|_| ExitCode::SUCCESS),
+        Subcommand::Doctor => doctor::run(settings()).await,
+        Subcommand::Model(verb) => model::run(verb, &settings()?).await,
+        Subcommand::Session(verb) => session::run(verb, &settings()?).await,
+        Subcommand::Tool(verb) => tool::run(verb, &settings()?).await,
+        Subcommand::Undo(args) => undo::undo(args, &settings()?).await,
+        Subcommand::Redo(args) => undo::redo(args, &settings()?).await,
+        Subcommand::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "troop", &mut script);
+            console::out(&String::from_utf8_lossy(&script))?;
+            Ok(ExitCode::SUCCESS)
+        }
+    }
+}
+
+async fn headless(
+    options: Options,
+    prompt: Option<String>,
+    output: Option<Output>,
+) -> anyhow::Result<ExitCode> {
+    let is_new = options.resume == Resume::No;
+    let settings = Settings::load(options)?;
+    let prompt = print::with_stdin(prompt.unwrap_or_default()).await?;
+    if is_new && prompt.is_empty() {
+        wrong_usage("--print needs a prompt, as an argument or on stdin");
+    }
+    print::run(settings, prompt, output.unwrap_or_default()).await
+}
+
+async fn workbench(mut options: Options, prompt: Option<String>) -> anyhow::Result<ExitCode> {
+    if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
+        wrong_usage("the workbench needs a terminal. In a script or a pipe, use --print");
+    }
+    if options.approvals == ApprovalMode::Refuse {
+        options.approvals = ApprovalMode::Ask;
+    }
+    tui::run(Settings::load(Options { replay: true, ..options })?, prompt).await
+}
+
+fn wrong_usage(message: &str) -> ! {
+    Cli::command().error(ErrorKind::InvalidValue, message).exit()
+}

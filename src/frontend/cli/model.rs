@@ -1,0 +1,15 @@
+//! `troop model`.
+
+use std::process::ExitCode;
+
+use crate::runtime::Settings;
+
+#[derive(clap::Subcommand)]
+pub enum Verb {
+    /// List the installed models
+    List,
+}
+
+pub async fn run(_verb: Verb, _settings: &Settings) -> anyhow::Result<ExitCode> {
+    anyhow::bail!("use `ollama list`")
+}

@@ -1,0 +1,9 @@
+//! The ways in: the command line, headless runs and the workbench.
+
+mod cli;
+mod console;
+mod print;
+mod tui;
+mod wizard;
+
+pub use cli::main;

@@ -1,0 +1,84 @@
+//! Where troop keeps its files.
+
+use std::fs::DirBuilder;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+
+#[derive(Debug, Clone)]
+pub struct Dirs {
+    pub config: PathBuf,
+    pub data: PathBuf,
+    pub cache: PathBuf,
+    /// The user's home folder.
+    pub home: Option<PathBuf>,
+}
+
+impl Dirs {
+    /// The system's usual folders, or three below `TROOP_HOME`. Creates nothing.
+    pub fn find() -> anyhow::Result<Self> {
+        let home = std::env::home_dir();
+        if let Some(root) = std::env::var_os("TROOP_HOME").filter(|root| !root.is_empty()) {
+            let root = std::path::absolute(root).context("TROOP_HOME is not a usable path")?;
+            let [config, data, cache] = ["config", "data", "cache"].map(|name| root.join(name));
+            return Ok(Self { config, data, cache, home });
+        }
+        let usual = directories::ProjectDirs::from("", "", "troop")
+            .context("there is no home folder; set TROOP_HOME to a folder for troop's files")?;
+        Ok(Self {
+            config: usual.config_dir().into(),
+            data: usual.data_local_dir().into(),
+            cache: usual.cache_dir().into(),
+            home,
+        })
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        self.config.join("config.toml")
+    }
+
+    /// What troop keeps about one workspace, out of that workspace's reach.
+    pub fn workspace_data(&self, workspace: &Path) -> PathBuf {
+        self.data.join("workspaces").join(workspace_key(workspace))
+    }
+}
+
+/// A folder name that is readable and stands for one workspace only.
+pub fn workspace_key(workspace: &Path) -> String {
+    let name = workspace.file_name().unwrap_or_default().to_string_lossy();
+    let name: String = name.chars().filter(char::is_ascii_alphanumeric).take(24).collect();
+    let hash = blake3::hash(workspace.as_os_str().as_encoded_bytes()).to_hex();
+    format!("{name}-{}", &hash[..16])
+}
+
+/// Creates a folder and its parents so that only the user can enter the new ones.
+pub fn create_private(folder: &Path) -> io::Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)
+}
+
+/// Replaces one of troop's own files whole, readable by the user alone.
+pub fn write_private(file: &Path, content: &[u8]) -> io::Result<()> {
+    let folder = file.parent().unwrap_or(file);
+    create_private(folder)?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    io::Write::write_all(&mut draft, content)?;
+    draft.as_file().sync_all()?;
+    draft.persist(file)?;
+    Ok(())
+}
+
+/// A file's text without its byte-order mark, or `None` if there is no such file.
+pub fn read_optional(file: &Path) -> anyhow::Result<Option<String>> {
+    match std::fs::read_to_string(file) {
+        Ok(text) => Ok(Some(text.trim_start_matches('\u{feff}').to_owned())),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+            anyhow::bail!("{} is not UTF-8 text; save it as UTF-8", file.display())
+        }
+        Err(error) => Err(error).with_context(|| format!("cannot read {}", file.display())),
+    }
+}

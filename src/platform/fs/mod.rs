@@ -1,0 +1,1 @@
+//! Reading and replacing files without following a link that was swapped in.

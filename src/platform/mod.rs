@@ -1,0 +1,38 @@
+//! The machine: folders, settings, storage, processes and the sandbox.
+//!
+//! All code that depends on the operating system lives here.
+
+pub mod config;
+pub mod dirs;
+pub mod fs;
+pub mod machine;
+pub mod process;
+pub mod sandbox;
+pub mod signals;
+pub mod store;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Locks a mutex whose data stays valid even if a holder panicked.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs work that waits on the disk or the CPU away from the thread that serves the user.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+        Ok(value) => value,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down and is about to drop this task.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
+
+/// `count` random lower-case letters and digits, for names that must not collide.
+pub fn random_id(count: usize) -> String {
+    use std::hash::{BuildHasher, RandomState};
+
+    const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
+    let random = RandomState::new();
+    (0..count).map(|at| char::from(ALPHABET[(random.hash_one(at) % 32) as usize])).collect()
+}

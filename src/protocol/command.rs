@@ -1,0 +1,49 @@
+//! Everything that a frontend can ask of an agent.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Answer, Grant, Image, SandboxMode};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Command {
+    /// Starts a turn, or joins the next step of the one that is running. With no text and no
+    /// image, goes on with a turn that was cut short.
+    Prompt {
+        text: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        images: Vec<Image>,
+    },
+    /// Finds the model and has it read the history, so that the next prompt is answered sooner.
+    /// Sending it again costs nothing.
+    WarmUp,
+    /// Ends the running turn.
+    Interrupt,
+    /// Answers the [`Approval`](super::EventKind::Approval) with this `id`.
+    Answer {
+        id: u64,
+        answer: Answer,
+    },
+    /// Continues the conversation on another model, from the next turn.
+    SetModel {
+        provider: Option<String>,
+        model: Option<String>,
+    },
+    SetSandbox {
+        mode: SandboxMode,
+    },
+    /// Answered by [`Grants`](super::EventKind::Grants).
+    ListGrants,
+    /// Answered by [`Grants`](super::EventKind::Grants).
+    Revoke {
+        grant: Grant,
+    },
+    /// Interrupts, saves and ends the session.
+    Quit,
+}
+
+impl Command {
+    pub fn prompt(text: impl Into<String>) -> Self {
+        Self::Prompt { text: text.into(), images: Vec::new() }
+    }
+}

@@ -1,0 +1,18 @@
+//! Plain data that every layer shares. Nothing here does I/O.
+//!
+//! A frontend sends [`Command`]s and receives [`Event`]s. Both are JSON objects with a `type`.
+
+mod approval;
+mod command;
+mod event;
+mod message;
+mod model;
+pub mod text;
+mod tool;
+
+pub use approval::*;
+pub use command::*;
+pub use event::*;
+pub use message::*;
+pub use model::*;
+pub use tool::*;

@@ -1,0 +1,85 @@
+//! Making untrusted text short and safe to show.
+
+use std::borrow::Cow;
+
+/// Drops escape sequences and control characters, but keeps line feeds and tabs.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    struct Keep(String);
+
+    impl anstyle_parse::Perform for Keep {
+        fn print(&mut self, c: char) {
+            if !is_unprintable(c) {
+                self.0.push(c);
+            }
+        }
+
+        fn execute(&mut self, byte: u8) {
+            self.print(char::from(byte));
+        }
+    }
+
+    if !text.contains(is_unprintable) {
+        return Cow::Borrowed(text);
+    }
+    let mut kept = Keep(String::with_capacity(text.len()));
+    for line in text.split_inclusive('\n') {
+        // A parser for each line, so that an unfinished sequence cannot hide the lines after it.
+        let mut parser = anstyle_parse::Parser::<anstyle_parse::DefaultCharAccumulator>::new();
+        line.trim_end_matches('\n').bytes().for_each(|byte| parser.advance(&mut kept, byte));
+        kept.0.extend(line.ends_with('\n').then_some('\n'));
+    }
+    Cow::Owned(kept.0)
+}
+
+/// Controls, and the marks that make a terminal draw text in another order than it has.
+pub fn is_unprintable(c: char) -> bool {
+    (c.is_control() && c != '\n' && c != '\t')
+        || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// One printable line of at most `max_chars` characters, with "..." where it was cut.
+pub fn one_line(text: &str, max_chars: usize) -> String {
+    let text = text.trim_start();
+    let start = &text[..text.floor_char_boundary(max_chars.saturating_mul(16))];
+    let line = printable(start).split_whitespace().collect::<Vec<_>>().join(" ");
+    if line.chars().count() <= max_chars && start.len() == text.len() {
+        return line;
+    }
+    line.chars().take(max_chars.saturating_sub(3)).chain("...".chars()).collect()
+}
+
+/// Keeps the start and the end of a text that is longer than `max_bytes`.
+pub fn clip_middle(text: &str, max_bytes: usize) -> Cow<'_, str> {
+    if text.len() <= max_bytes {
+        return Cow::Borrowed(text);
+    }
+    let head = text.floor_char_boundary(max_bytes / 2);
+    let tail = text.ceil_char_boundary(text.len() - max_bytes / 2);
+    format!("{}\n[{} bytes left out]\n{}", &text[..head], tail - head, &text[tail..]).into()
+}
+
+/// "1 step", "2 steps".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_and_controls_are_dropped() {
+        assert_eq!(printable("a\x1b[31mb\x1b]0;title\x07c\r\n\td\u{9b}\u{202e}é"), "abc\n\tdé");
+    }
+
+    #[test]
+    fn an_unfinished_sequence_hides_only_its_own_line() {
+        assert_eq!(printable("a\x1b]0;never ends\nnext"), "a\nnext");
+    }
+
+    #[test]
+    fn cuts_fall_between_characters() {
+        assert_eq!(one_line("  한국어\n한국어 ", 6), "한국어...");
+        assert_eq!(clip_middle("ééééé", 6), "é\n[6 bytes left out]\né");
+    }
+}

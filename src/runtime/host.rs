@@ -1,0 +1,266 @@
+//! Hosts one agent: takes commands, runs turns, and ends the event stream.
+
+use std::collections::VecDeque;
+use std::pin::pin;
+
+use anyhow::{Context, ensure};
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use super::equipment::{Equipment, equip};
+use super::{Events, LEAD, Resume, Settings};
+use crate::agent::{Agent, Brain, Emitter, Inbox, Journal, event_stream};
+use crate::platform::dirs::create_private;
+use crate::platform::random_id;
+use crate::platform::store::{SessionKey, SessionLease};
+use crate::protocol::{Command, EventKind, Level};
+use crate::provider::ErrorKind;
+
+const SESSION_ID_CHARS: usize = 10;
+
+/// The two ends that a frontend holds.
+pub struct Session {
+    pub commands: Commands,
+    pub events: Events,
+}
+
+/// Dropping every copy is the same as sending [`Command::Quit`].
+#[derive(Clone)]
+pub struct Commands(mpsc::UnboundedSender<Command>);
+
+impl Commands {
+    /// A session that has ended ignores it.
+    pub fn send(&self, command: Command) {
+        let _ = self.0.send(command);
+    }
+}
+
+/// Starts a session on the current tokio runtime and returns at once. If it cannot start, its
+/// only event is a `session_end` that says why.
+pub fn start(settings: Settings) -> Session {
+    let (emitter, events) = event_stream(LEAD);
+    let (sender, commands) = mpsc::unbounded_channel();
+    tokio::spawn(async move {
+        let closing = CloseOnDrop(emitter);
+        let end = match Host::open(settings, closing.0.clone(), commands).await {
+            Ok(host) => EventKind::SessionEnd { saved: host.serve().await, error: None },
+            Err(error) => EventKind::SessionEnd { saved: false, error: Some(format!("{error:#}")) },
+        };
+        closing.0.emit(end);
+    });
+    Session { commands: Commands(sender), events }
+}
+
+/// A frontend must not wait for ever on an agent that panicked.
+struct CloseOnDrop(Emitter);
+
+impl Drop for CloseOnDrop {
+    fn drop(&mut self) {
+        self.0.close();
+    }
+}
+
+struct Host {
+    agent: Agent,
+    desk: Desk,
+    settings: Settings,
+    lease: Option<SessionLease>,
+}
+
+/// The part of the host that stays free to answer while the agent is busy.
+struct Desk {
+    commands: mpsc::UnboundedReceiver<Command>,
+    /// Commands that have to wait until the agent is idle.
+    later: VecDeque<Command>,
+    inbox: Inbox,
+    equipment: Equipment,
+    emitter: Emitter,
+}
+
+impl Host {
+    async fn open(
+        mut settings: Settings,
+        emitter: Emitter,
+        commands: mpsc::UnboundedReceiver<Command>,
+    ) -> anyhow::Result<Self> {
+        let (body, equipment) = equip(&settings, &emitter)?;
+        let earlier = find_session(&settings).await?;
+        let lease = earlier.as_deref().map(|id| settings.store.lease(id)).transpose()?;
+        let resumed = earlier.is_some();
+        let session = earlier.unwrap_or_else(|| random_id(SESSION_ID_CHARS));
+        let workspace = settings.workspace.clone();
+        let key =
+            SessionKey { id: session.clone(), workspace: workspace.clone(), agent: LEAD.into() };
+        let mut journal = Journal::new(key, Some(settings.store.clone()), emitter.clone());
+        if resumed {
+            journal.load(settings.options.replay).await?;
+        }
+        emitter.emit(EventKind::SessionStart { session, workspace, resumed });
+        journal.close_crashed_turn();
+        if let Some((provider, model)) = journal.last_model() {
+            let options = &mut settings.options;
+            if options.provider.get_or_insert_with(|| provider.into()) == provider {
+                options.model.get_or_insert_with(|| model.into());
+            }
+        }
+        let inbox = Inbox::default();
+        let brain = Brain::new(Box::new(settings.clone()));
+        let agent = Agent { brain, body, journal, inbox: inbox.clone(), limits: settings.limits() };
+        let desk = Desk { commands, later: VecDeque::new(), inbox, equipment, emitter };
+        Ok(Self { agent, desk, settings, lease })
+    }
+
+    /// Runs until told to quit. Says whether the session is in the history.
+    async fn serve(mut self) -> bool {
+        while let Some(command) = self.desk.next().await {
+            match command {
+                Command::Quit => break,
+                Command::Prompt { text, images } => {
+                    self.desk.inbox.push(text, images);
+                    self.take_turns().await;
+                }
+                Command::WarmUp => self.warm_up().await,
+                Command::SetModel { provider, model } => {
+                    let options = &mut self.settings.options;
+                    (options.provider, options.model) =
+                        (provider.or(options.provider.take()), model);
+                    self.agent.brain = Brain::new(Box::new(self.settings.clone()));
+                    self.warm_up().await;
+                }
+                other => self.desk.handle(other).await,
+            }
+        }
+        self.agent.finish().await
+    }
+
+    async fn take_turns(&mut self) {
+        if self.lease.is_none() {
+            // If the disk refuses these, saving the turn fails too and says why.
+            self.lease = self.settings.store.lease(self.agent.journal.session()).ok();
+            let network =
+                self.settings.dirs.workspace_data(&self.settings.workspace).join("network");
+            let _ = create_private(&network.join(LEAD));
+        }
+        loop {
+            let cancel = CancellationToken::new();
+            self.desk.attend(self.agent.turn(&cancel), &cancel, true).await;
+            if self.desk.inbox.is_empty() {
+                return;
+            }
+        }
+    }
+
+    async fn warm_up(&mut self) {
+        self.desk.report_sandbox().await;
+        let cancel = CancellationToken::new();
+        let work = cancel.run_until_cancelled(self.agent.warm_up());
+        // For the other two kinds the brain has sent `setup_needed`.
+        if let Some(Err(error)) = self.desk.attend(work, &cancel, false).await
+            && !matches!(error.kind, ErrorKind::Unreachable | ErrorKind::NoModel)
+        {
+            self.desk.emitter.notice(Level::Error, error.to_string());
+        }
+    }
+}
+
+impl Desk {
+    async fn next(&mut self) -> Option<Command> {
+        match self.later.pop_front() {
+            Some(command) => Some(command),
+            None => self.commands.recv().await,
+        }
+    }
+
+    /// Answers commands until `work` is done.
+    async fn attend<T>(
+        &mut self,
+        work: impl Future<Output = T>,
+        cancel: &CancellationToken,
+        is_turn: bool,
+    ) -> T {
+        let mut work = pin!(work);
+        loop {
+            let command = tokio::select! {
+                done = &mut work => return done,
+                command = self.commands.recv() => command.unwrap_or(Command::Quit),
+            };
+            match command {
+                Command::Quit => {
+                    cancel.cancel();
+                    self.later.push_front(Command::Quit);
+                    return work.await;
+                }
+                Command::Interrupt => cancel.cancel(),
+                Command::Prompt { text, images } if is_turn && !cancel.is_cancelled() => {
+                    self.emitter.emit(EventKind::Queued { text: text.clone() });
+                    self.inbox.push(text, images);
+                }
+                Command::Prompt { .. } if !is_turn => {
+                    // The turn connects by itself, and can then be interrupted like any other.
+                    cancel.cancel();
+                    self.later.push_back(command);
+                    return work.await;
+                }
+                // The work may hold what this command needs, so it must go on meanwhile.
+                other => {
+                    let mut handling = pin!(self.handle(other));
+                    tokio::select! {
+                        biased;
+                        () = &mut handling => {}
+                        done = &mut work => return (handling.await, done).1,
+                    }
+                }
+            }
+        }
+    }
+
+    /// Carries out a command that does not need the agent, and puts off one that does.
+    async fn handle(&mut self, command: Command) {
+        let Equipment { sandbox, approvals, .. } = &self.equipment;
+        match command {
+            Command::Interrupt => {}
+            Command::Answer { id, answer } => approvals.answer(id, answer),
+            Command::SetSandbox { mode } => {
+                sandbox.set_mode(mode);
+                self.report_sandbox().await;
+            }
+            Command::ListGrants => self.report_grants().await,
+            Command::Revoke { grant } => {
+                approvals.revoke(&grant).await;
+                self.report_grants().await;
+            }
+            other => self.later.push_back(other),
+        }
+    }
+
+    async fn report_sandbox(&self) {
+        self.emitter.emit(EventKind::Sandbox(self.equipment.sandbox.status().await));
+    }
+
+    async fn report_grants(&self) {
+        self.emitter.emit(EventKind::Grants { grants: self.equipment.approvals.held().await });
+    }
+}
+
+/// The id of the session to resume, if any.
+async fn find_session(settings: &Settings) -> anyhow::Result<Option<String>> {
+    let Settings { store, workspace, .. } = settings;
+    let session = match &settings.options.resume {
+        Resume::No => return Ok(None),
+        Resume::Id(id) => store.session(id).await?,
+        Resume::Latest => store.sessions(Some(workspace), 1).await?.pop().with_context(|| {
+            format!(
+                "there is no session in {} to continue. Leave out --continue",
+                workspace.display()
+            )
+        })?,
+    };
+    ensure!(
+        session.workspace == workspace.to_string_lossy(),
+        "session {0} belongs to {1}. Resume it there: troop -C {2} --resume {0}",
+        session.id,
+        session.workspace,
+        shlex::try_quote(&session.workspace).unwrap_or_default(),
+    );
+    Ok(Some(session.id))
+}

@@ -1,0 +1,19 @@
+//! Builds an agent from settings and hosts it. The only layer that wires the others together.
+
+mod equipment;
+mod host;
+mod models;
+mod prompt;
+mod settings;
+
+pub(crate) mod sessions;
+pub(crate) mod setup;
+pub(crate) mod tools;
+pub(crate) mod undo;
+
+pub use crate::agent::{ApprovalMode, Events};
+pub use host::{Commands, Session, start};
+pub use settings::{Options, Resume, Settings};
+
+/// The agent that the user talks to.
+const LEAD: &str = "lead";

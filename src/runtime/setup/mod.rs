@@ -1,0 +1,1 @@
+//! Getting from a bare machine to a working model.

@@ -1,0 +1,3 @@
+//! The kernel, the history and the command line.
+
+mod print;

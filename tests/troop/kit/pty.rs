@@ -1,0 +1,1 @@
+//! Runs troop on a pseudo-terminal and reads the screen.

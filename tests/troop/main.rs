@@ -1,0 +1,14 @@
+//! Tests through the real binary. They form one program, which keeps linking short.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "how tests fail")]
+
+mod kit;
+
+mod agent;
+mod files;
+mod ollama;
+mod sandbox;
+mod shell;
+mod undo;
+mod wire;
+mod workbench;
