@@ -1,19 +1,38 @@
-//! Running commands.
+//! Running commands: the rules on which may run, their output, and background jobs.
+//!
+//! Every command goes through the sandbox, and no process outlives its [`Shell`].
 
-use std::sync::Arc;
+mod jobs;
+mod output;
+mod run;
+mod running;
+mod tool;
+
+use std::sync::{Arc, Mutex};
 
 use crate::agent::AnyTool;
-use crate::platform::sandbox::{Sandbox, SandboxConfig};
+use crate::platform::sandbox::{Blocked, Sandbox, SandboxConfig};
 
 /// One session's commands and background jobs.
-pub struct Shell {}
+pub struct Shell {
+    sandbox: Arc<Sandbox>,
+    jobs: jobs::Jobs,
+    spills: output::Spills,
+    /// The latest job that the sandbox stopped. Starting its command again asks for the grant.
+    blocked_job: Mutex<Option<(String, Blocked)>>,
+}
 
 impl Shell {
-    pub fn new(_sandbox: &Arc<Sandbox>, _config: &SandboxConfig) -> anyhow::Result<Arc<Self>> {
-        Ok(Arc::new(Self {}))
+    pub fn new(sandbox: &Arc<Sandbox>, _config: &SandboxConfig) -> anyhow::Result<Arc<Self>> {
+        Ok(Arc::new(Self {
+            sandbox: sandbox.clone(),
+            jobs: jobs::Jobs::default(),
+            spills: output::Spills::new(sandbox),
+            blocked_job: Mutex::default(),
+        }))
     }
 }
 
-pub fn tools(_shell: &Arc<Shell>) -> Vec<Box<dyn AnyTool>> {
-    Vec::new()
+pub fn tools(shell: &Arc<Shell>) -> Vec<Box<dyn AnyTool>> {
+    vec![Box::new(tool::ShellTool(shell.clone())), Box::new(jobs::JobsTool(shell.clone()))]
 }

@@ -1,0 +1,165 @@
+//! One command from approval to result.
+
+use std::io;
+use std::time::Duration;
+
+use super::Shell;
+use super::output::Kept;
+use super::running::{End, Running};
+use crate::agent::{Caller, ToolContext, ToolError, ToolOutput};
+use crate::platform::lock;
+use crate::platform::sandbox::Blocked;
+use crate::protocol::{Grant, Question, ToolStatus};
+
+/// How many times one call may be blocked, granted more and run again.
+const MOST_RERUNS: usize = 3;
+/// How much of a failed command's output is searched for signs of the sandbox.
+const DIAGNOSED_BYTES: usize = 64 * 1024;
+
+impl Shell {
+    /// Runs a command in the foreground, under the rules. Only exit status 0 is `Ok`.
+    pub async fn run(
+        &self,
+        command: &str,
+        limit: Duration,
+        cx: &ToolContext,
+    ) -> Result<ToolOutput, ToolError> {
+        let mut grants = self.admit(command, cx).await?;
+        let mut restored = Vec::new();
+        let mut reruns = 0;
+        loop {
+            let mut running = self.start(command, &grants, cx).await?;
+            let end = running.watch(limit, cx).await.map_err(cannot_run)?;
+            restored.extend(self.sandbox.after_command().await);
+            let output = running.take_output();
+            let (mut status, mut notes) = verdict(end, limit, &output);
+            if status == ToolStatus::Failed
+                && let Some(blocked) = self.diagnose(command, &output, &grants)
+            {
+                notes.push(blocked_note(&blocked));
+                let is_new = |needed: &Grant| !grants.iter().any(|held| held.covers(needed));
+                if reruns < MOST_RERUNS && blocked.grant.as_ref().is_some_and(is_new) {
+                    match ask_to_rerun(command, blocked, &mut grants, cx).await {
+                        Ok(()) => {
+                            reruns += 1;
+                            continue;
+                        }
+                        Err(refusal) => {
+                            status = refusal.status;
+                            notes.push(refusal.text);
+                        }
+                    }
+                }
+            }
+            if matches!(end, End::Exited(_)) && running.is_alive() {
+                notes.push(match self.jobs.make_room().await {
+                    Ok(()) => self.keep(command, grants, running, cx),
+                    Err(full) => format!("What it left running was killed. {full}"),
+                });
+            }
+            notes.append(&mut restored);
+            let text = self.spills.present(output, &notes, cx.budget).await;
+            return match status {
+                ToolStatus::Ok => Ok(ToolOutput::text(text)),
+                status => Err(ToolError { status, text }),
+            };
+        }
+    }
+
+    pub(super) async fn run_in_background(
+        &self,
+        command: &str,
+        cx: &ToolContext,
+    ) -> Result<ToolOutput, ToolError> {
+        self.jobs.make_room().await?;
+        let grants = self.admit(command, cx).await?;
+        let running = self.start(command, &grants, cx).await?;
+        Ok(ToolOutput::text(self.keep(command, grants, running, cx)))
+    }
+
+    pub(super) fn diagnose(&self, command: &str, output: &Kept, held: &[Grant]) -> Option<Blocked> {
+        if let Some(whole) = output.within(DIAGNOSED_BYTES) {
+            return self.sandbox.diagnose(command, whole, held);
+        }
+        let (head, _, tail) = output.ends(DIAGNOSED_BYTES);
+        self.sandbox.diagnose(command, &format!("{head}\n{tail}"), held)
+    }
+
+    /// Gives the grants that the command runs with, or the reason why it does not run.
+    async fn admit(&self, command: &str, cx: &ToolContext) -> Result<Vec<Grant>, ToolError> {
+        if command.trim().is_empty() {
+            return Err(ToolError::failed("Not run: the command is empty."));
+        }
+        let mut grants = cx.grants().await;
+        let blocked = lock(&self.blocked_job).take_if(|(earlier, _)| earlier == command);
+        if let Some((_, blocked)) = blocked {
+            ask_to_rerun(command, blocked, &mut grants, cx).await?;
+        }
+        Ok(grants)
+    }
+
+    async fn start(
+        &self,
+        command: &str,
+        grants: &[Grant],
+        cx: &ToolContext,
+    ) -> Result<Running, ToolError> {
+        if cx.cancel.is_cancelled() {
+            return Err(ToolError::interrupted("Interrupted; not run."));
+        }
+        Running::start(&self.sandbox, command, grants).await.map_err(cannot_run)
+    }
+
+    fn keep(&self, command: &str, held: Vec<Grant>, running: Running, cx: &ToolContext) -> String {
+        let id = self.jobs.add(&self.sandbox, command, held, running);
+        match cx.caller {
+            Caller::User => "[what runs in the background ends when troop exits]".into(),
+            Caller::Model { .. } => format!(
+                "[running in the background as job {id}; for its output call use_tool with \
+                 {{\"name\":\"jobs\",\"arguments\":{{\"action\":\"read\",\"id\":{id}}}}}]"
+            ),
+        }
+    }
+}
+
+fn verdict(end: End, limit: Duration, output: &Kept) -> (ToolStatus, Vec<String>) {
+    let is_empty = output.within(64).is_some_and(|text| text.trim().is_empty());
+    let silence = if is_empty { "no output; " } else { "" };
+    let (status, ending) = match end {
+        End::Exited(0) if !is_empty => return (ToolStatus::Ok, Vec::new()),
+        End::Exited(0) => (ToolStatus::Ok, "exit status 0".into()),
+        End::Exited(status) => (ToolStatus::Failed, format!("exit status {status}")),
+        End::Cancelled => (ToolStatus::Interrupted, "interrupted and killed".into()),
+        End::TimedOut => {
+            let advice = "To run longer, give a larger timeout, or use shell with background: true";
+            (ToolStatus::Failed, format!("timed out after {} s. {advice}", limit.as_secs()))
+        }
+    };
+    (status, vec![format!("[{silence}{ending}]")])
+}
+
+pub(super) fn blocked_note(blocked: &Blocked) -> String {
+    format!("The sandbox blocked this command: {}.", blocked.reason.trim_end_matches('.'))
+}
+
+async fn ask_to_rerun(
+    command: &str,
+    blocked: Blocked,
+    grants: &mut Vec<Grant>,
+    cx: &ToolContext,
+) -> Result<(), ToolError> {
+    let reason = blocked.reason.trim_end_matches('.');
+    cx.ask(Question {
+        action: command.into(),
+        reason: format!("{reason} (if allowed, the command will run again)"),
+        grants: Vec::from_iter(blocked.grant.clone()),
+        ..Question::default()
+    })
+    .await?;
+    grants.extend(blocked.grant);
+    Ok(())
+}
+
+pub(super) fn cannot_run(error: io::Error) -> ToolError {
+    ToolError::failed(format!("Cannot run the command: {error}"))
+}
