@@ -1,5 +1,8 @@
 //! The one policy on what an agent may touch, and the kernel's enforcement of it for commands.
 
+mod git;
+mod policy;
+
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -7,7 +10,8 @@ use std::sync::Mutex;
 
 use serde::Deserialize;
 
-use super::dirs::Dirs;
+use self::policy::Policy;
+use super::dirs::{self, Dirs};
 use super::lock;
 use super::process::{Output, Process};
 use crate::protocol::{Grant, SandboxMode, SandboxRoute, SandboxStatus};
@@ -48,7 +52,7 @@ pub struct Blocked {
 
 /// One for each session. It does no work until it is used.
 pub struct Sandbox {
-    workspace: PathBuf,
+    policy: Policy,
     mode: Mutex<SandboxMode>,
 }
 
@@ -56,16 +60,20 @@ impl Sandbox {
     /// `workspace` is absolute and free of links. `secret_variables` never reach a command.
     pub fn new(
         workspace: &Path,
-        _dirs: &Dirs,
+        dirs: &Dirs,
         config: &SandboxConfig,
         _secret_variables: Vec<String>,
     ) -> anyhow::Result<Self> {
-        let mode = Mutex::new(config.mode.unwrap_or(SandboxMode::Workspace));
-        Ok(Self { workspace: workspace.into(), mode })
+        let policy = Policy::new(workspace, dirs, config)?;
+        let mode = config.mode.unwrap_or_else(|| match policy.is_too_wide(workspace) {
+            true => SandboxMode::ReadOnly,
+            false => SandboxMode::Workspace,
+        });
+        Ok(Self { policy, mode: Mutex::new(mode) })
     }
 
     pub fn workspace(&self) -> &Path {
-        &self.workspace
+        &self.policy.workspace
     }
 
     pub fn mode(&self) -> SandboxMode {
@@ -82,27 +90,25 @@ impl Sandbox {
     }
 
     /// `path` is absolute, with every link and `..` resolved. Cheap enough for each file of a walk.
-    pub fn read_access(&self, _path: &Path) -> Access {
-        Access::Allowed
+    pub fn read_access(&self, path: &Path) -> Access {
+        self.policy.read_access(path)
     }
 
     /// `path` is absolute, with every link and `..` resolved.
     pub fn write_access(&self, path: &Path) -> Access {
-        match self.mode() {
-            SandboxMode::ReadOnly => Access::Denied("the sandbox is read-only".into()),
-            _ if path.starts_with(&self.workspace) => Access::Allowed,
-            _ => Access::Ask("it is outside the workspace".into()),
-        }
+        self.policy.write_access(path, self.mode())
     }
 
     /// The session's private temp folder, which commands and file tools share.
     pub fn temp_folder(&self) -> io::Result<PathBuf> {
-        Ok(std::env::temp_dir())
+        let temp = &self.policy.places().temp;
+        dirs::create_private(temp)?;
+        Ok(temp.clone())
     }
 
     /// Starts a shell script in the workspace, with stdin at its end and no terminal.
     pub async fn spawn(&self, script: &str, _grants: &[Grant]) -> io::Result<(Process, Output)> {
-        Process::spawn(script, &self.workspace)
+        Process::spawn(script, &self.policy.workspace)
     }
 
     /// Call after each command. Puts back protected paths that it changed, a sentence for each.

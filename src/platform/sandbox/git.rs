@@ -1,0 +1,176 @@
+//! Where git keeps the files that make it run programs, found without running git.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::policy::{Policy, real};
+
+/// The entries of a git folder that name programs, or that lead git to other such entries.
+const CONTROLS: [&str; 4] = ["hooks", "config", "config.worktree", "commondir"];
+/// Git's own limit on includes. It also bounds the search for submodules.
+const MAX_DEPTH: usize = 10;
+
+#[derive(Debug, Default, Clone)]
+pub struct Repositories {
+    /// Each git folder: of clones, linked worktrees and submodules.
+    pub folders: BTreeSet<PathBuf>,
+    /// Each working tree with its git folder.
+    pub trees: Vec<(PathBuf, PathBuf)>,
+}
+
+impl Repositories {
+    /// Those that `path` or the workspace lies in.
+    pub fn around(policy: &Policy, path: &Path) -> Self {
+        let mut found = Self::default();
+        let above: BTreeSet<_> = path.ancestors().chain(policy.workspace.ancestors()).collect();
+        above.into_iter().for_each(|tree| found.add_tree(tree));
+        found
+    }
+
+    pub fn add_tree(&mut self, tree: &Path) {
+        if let Some(folder) = folder_of(tree) {
+            self.add_folder(common_folder(&folder));
+            self.add_folder(folder.clone());
+            self.trees.push((tree.into(), folder));
+        }
+    }
+
+    pub fn add_folder(&mut self, folder: PathBuf) {
+        if self.folders.insert(folder.clone()) {
+            self.add_below(&folder.join("modules"), MAX_DEPTH);
+            self.add_below(&folder.join("worktrees"), 1);
+        }
+    }
+
+    fn add_below(&mut self, parent: &Path, depth: usize) {
+        for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
+            let path = entry.path();
+            if path.join("HEAD").exists() {
+                self.add_folder(real(&path));
+            } else if depth > 1 && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                self.add_below(&path, depth - 1);
+            }
+        }
+    }
+
+    /// Every path, present or not, whose content decides what the user's git runs.
+    pub fn protected(&self, policy: &Policy) -> Vec<PathBuf> {
+        let mut paths = BTreeSet::new();
+        let mut shared_hooks = Vec::new();
+        for home in policy.dirs.home.iter() {
+            for name in [".gitconfig", ".config/git/config"] {
+                follow_config(policy, &home.join(name), &mut paths, &mut shared_hooks, 0);
+            }
+        }
+        for folder in &self.folders {
+            paths.extend(CONTROLS.map(|name| folder.join(name)));
+            paths.extend(hooks_in(&folder.join("hooks")).filter_map(|hook| link_target(&hook)));
+        }
+        for (tree, folder) in &self.trees {
+            let mut hooks = shared_hooks.clone();
+            for config in [common_folder(folder).join("config"), folder.join("config.worktree")] {
+                follow_config(policy, &config, &mut paths, &mut hooks, 0);
+            }
+            // Husky points git at `.husky/_`, whose scripts run those in `.husky`.
+            let hooks = hooks.iter().map(|path| path.strip_suffix("/_").unwrap_or(path));
+            paths.extend(hooks.map(|path| expand(policy, tree, path)));
+            if *folder != tree.join(".git") {
+                paths.insert(tree.join(".git"));
+            }
+        }
+        let targets: Vec<_> = paths.iter().filter_map(|path| link_target(path)).collect();
+        paths.extend(targets.into_iter().filter(|target| !self.folders.contains(target)));
+        paths.into_iter().filter(|path| !policy.workspace.starts_with(path)).collect()
+    }
+}
+
+/// The git folder that `tree/.git` is, or points to.
+pub fn folder_of(tree: &Path) -> Option<PathBuf> {
+    let marker = tree.join(".git");
+    if fs::metadata(&marker).ok()?.is_dir() {
+        return Some(real(&marker));
+    }
+    Some(real(&tree.join(read(&marker).strip_prefix("gitdir:")?.trim())))
+}
+
+/// The folder that a linked worktree shares with its clone; for any other, the folder itself.
+pub fn common_folder(folder: &Path) -> PathBuf {
+    match read(&folder.join("commondir")).trim() {
+        "" => folder.into(),
+        common => real(&folder.join(common)),
+    }
+}
+
+/// The entries of a hooks folder, less the samples that git never runs.
+pub fn hooks_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    paths.filter(|path| path.extension().is_none_or(|extension| extension != "sample"))
+}
+
+fn link_target(path: &Path) -> Option<PathBuf> {
+    Some(real(&path.parent()?.join(fs::read_link(path).ok()?)))
+}
+
+/// Notes a config file, the files it includes, and each `core.hooksPath` in them.
+fn follow_config(
+    policy: &Policy,
+    file: &Path,
+    files: &mut BTreeSet<PathBuf>,
+    hooks: &mut Vec<String>,
+    depth: usize,
+) {
+    if !files.insert(file.into()) && depth > 0 || depth > MAX_DEPTH {
+        return;
+    }
+    for Setting { name, value, .. } in settings(&read(file)) {
+        match name.as_str() {
+            "core.hookspath" if !value.is_empty() => hooks.push(value),
+            "include.path" | "includeif.path" => {
+                let included = expand(policy, file.parent().unwrap_or(file), &value);
+                follow_config(policy, &included, files, hooks, depth + 1);
+            }
+            _ => {}
+        }
+    }
+}
+
+fn expand(policy: &Policy, base: &Path, path: &str) -> PathBuf {
+    if path.starts_with('~') { policy.resolve(path.as_ref()) } else { real(&base.join(path)) }
+}
+
+/// A small file's text, or none: a command may have put a pipe or anything else in its place.
+pub fn read(file: &Path) -> String {
+    let is_small = fs::metadata(file).is_ok_and(|it| it.is_file() && it.len() < 4 << 20);
+    let bytes = if is_small { fs::read(file).unwrap_or_default() } else { Vec::new() };
+    String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned()
+}
+
+/// One line of a git config file.
+pub struct Setting<'a> {
+    pub line: &'a str,
+    /// `section.key` in lower case, without the subsection. Empty if the line sets nothing.
+    pub name: String,
+    pub value: String,
+}
+
+pub fn settings(text: &str) -> impl Iterator<Item = Setting<'_>> {
+    let mut section = "";
+    text.lines().map(move |line| {
+        let mut rest = line.trim();
+        if let Some((header, after)) = rest.strip_prefix('[').and_then(|it| it.split_once(']')) {
+            section = header.split([' ', '\t', '.']).next().unwrap_or(header);
+            rest = after.trim();
+        }
+        if rest.is_empty() || rest.starts_with(['#', ';']) {
+            return Setting { line, name: String::new(), value: String::new() };
+        }
+        let (key, value) = rest.split_once('=').unwrap_or((rest, ""));
+        let value = match value.trim().strip_prefix('"') {
+            Some(quoted) => quoted.split('"').next(),
+            None => value.split(['#', ';']).next().map(str::trim),
+        };
+        let name = format!("{section}.{}", key.trim()).to_ascii_lowercase();
+        Setting { line, name, value: value.unwrap_or_default().into() }
+    })
+}

@@ -1,0 +1,225 @@
+//! Which paths may be read and written. File tools ask here, and each command's plan starts here.
+
+use std::ffi::OsStr;
+use std::path::{Component, Path, PathBuf};
+use std::sync::OnceLock;
+
+use super::git::Repositories;
+use super::{Access, SandboxConfig};
+use crate::platform::dirs::Dirs;
+use crate::protocol::SandboxMode;
+
+/// Where programs keep keys and passwords, below the home folder.
+const KEY_STORES: &[&str] = &[
+    ".aws",
+    ".azure",
+    ".cache/huggingface/stored_tokens",
+    ".cache/huggingface/token",
+    ".cargo/credentials",
+    ".cargo/credentials.toml",
+    ".claude.json",
+    ".claude/.credentials.json",
+    ".codex/auth.json",
+    ".config/BraveSoftware",
+    ".config/chromium",
+    ".config/gcloud",
+    ".config/gh",
+    ".config/git/credentials",
+    ".config/glab-cli",
+    ".config/google-chrome",
+    ".config/op",
+    ".config/rclone",
+    ".config/sops",
+    ".docker/config.json",
+    ".gem/credentials",
+    ".git-credentials",
+    ".gnupg",
+    ".kube",
+    ".local/share/keyrings",
+    ".local/share/kwalletd",
+    ".mozilla",
+    ".netrc",
+    ".npmrc",
+    ".ollama/id_ed25519",
+    ".password-store",
+    ".pgpass",
+    ".pypirc",
+    ".ssh",
+    ".terraform.d/credentials.tfrc.json",
+    ".vault-token",
+    ".Xauthority",
+    "Library/Keychains",
+];
+
+pub const GIT_REASON: &str = "git's hooks and settings are protected, as git would run what they \
+                              name outside the sandbox";
+const TROOP_REASON: &str = "troop's own files are protected";
+
+pub struct Policy {
+    pub workspace: PathBuf,
+    pub dirs: Dirs,
+    config: SandboxConfig,
+    session_name: String,
+    places: OnceLock<Places>,
+}
+
+/// The policy's paths with their links resolved, which waits until they are needed.
+pub struct Places {
+    /// Holds the temp folder and the sandbox's own scratch files.
+    pub session: PathBuf,
+    pub temp: PathBuf,
+    /// The workspace, and what the config adds.
+    pub writable: Vec<PathBuf>,
+    pub hidden: Vec<(PathBuf, &'static str)>,
+    /// troop's folders, and the workspace's `.troop`.
+    pub own: Vec<PathBuf>,
+}
+
+impl Policy {
+    pub fn new(workspace: &Path, dirs: &Dirs, config: &SandboxConfig) -> anyhow::Result<Self> {
+        for path in config.writable.iter().chain(&config.hidden) {
+            let text = path.to_string_lossy();
+            anyhow::ensure!(
+                !text.is_empty() && !text.contains('*'),
+                "[sandbox] has the path {text:?}; name a file or folder, without wildcards"
+            );
+        }
+        Ok(Self {
+            workspace: workspace.into(),
+            dirs: dirs.clone(),
+            config: config.clone(),
+            session_name: format!("troop-{}", crate::platform::random_id(10)),
+            places: OnceLock::new(),
+        })
+    }
+
+    /// Whether `folder` is the home folder, one above it, or a root: too much to hand over.
+    pub fn is_too_wide(&self, folder: &Path) -> bool {
+        let holds_home = |home: &PathBuf| real(home).starts_with(folder);
+        folder.parent().is_none() || self.dirs.home.as_ref().is_some_and(holds_home)
+    }
+
+    /// The real path that a user means by `~/notes` or `../lib`.
+    pub fn resolve(&self, path: &Path) -> PathBuf {
+        match (path.strip_prefix("~"), &self.dirs.home) {
+            (Ok(rest), Some(home)) => real(&home.join(rest)),
+            _ => real(&self.workspace.join(path)),
+        }
+    }
+
+    pub fn places(&self) -> &Places {
+        self.places.get_or_init(|| {
+            let Dirs { config, data, cache, home } = &self.dirs;
+            let mut hidden = vec![(real(config), TROOP_REASON), (real(data), TROOP_REASON)];
+            let stores = home.iter().flat_map(|home| KEY_STORES.iter().map(|it| home.join(it)));
+            hidden.extend(stores.map(|path| (real(&path), "it holds keys or passwords")));
+            let configured = self.config.hidden.iter().map(|path| self.resolve(path));
+            hidden.extend(configured.map(|path| (path, "the config hides it")));
+            // Whoever starts troop in such a folder means to work there.
+            hidden.retain(|(path, _)| !self.workspace.starts_with(path));
+
+            let mut writable = vec![self.workspace.clone()];
+            writable.extend(self.config.writable.iter().map(|path| self.resolve(path)));
+            let settings = self.workspace.join(".troop");
+            let mut own = Vec::from([config, data, cache, &settings].map(|path| real(path)));
+            own.retain(|path| !self.workspace.starts_with(path));
+            let session = real(&std::env::temp_dir()).join(&self.session_name);
+            Places { temp: session.join("tmp"), session, writable, hidden, own }
+        })
+    }
+
+    pub fn read_access(&self, path: &Path) -> Access {
+        let bytes = path.as_os_str().as_encoded_bytes();
+        // Comparing bytes first keeps this cheap enough for a walk.
+        let holds = |hidden: &Path| {
+            bytes.starts_with(hidden.as_os_str().as_encoded_bytes()) && path.starts_with(hidden)
+        };
+        if let Some((_, reason)) = self.places().hidden.iter().find(|(hidden, _)| holds(hidden)) {
+            return Access::Denied((*reason).into());
+        }
+        if bytes.strip_prefix(b"/proc/").and_then(<[u8]>::first).is_some_and(u8::is_ascii_digit) {
+            return Access::Denied("a process's memory and environment may hold keys".into());
+        }
+        // A Python environment is often a folder named `.env`.
+        if path.file_name().is_some_and(is_env_file)
+            && path.starts_with(&self.workspace)
+            && !path.is_dir()
+        {
+            return Access::Ask(".env files often hold secrets".into());
+        }
+        Access::Allowed
+    }
+
+    pub fn write_access(&self, path: &Path, mode: SandboxMode) -> Access {
+        let places = self.places();
+        if path.starts_with(&places.temp) {
+            return Access::Allowed;
+        }
+        if mode == SandboxMode::ReadOnly {
+            return Access::Denied("the sandbox is read-only".into());
+        }
+        if let Some(reason) = self.protection(path) {
+            return Access::Denied(reason.into());
+        }
+        match self.read_access(path) {
+            // A new `.env` file has no secrets to lose.
+            Access::Ask(_) if !path.exists() => Access::Allowed,
+            Access::Allowed if !is_below(path, &places.writable) => {
+                Access::Ask("it is outside the workspace".into())
+            }
+            access => access,
+        }
+    }
+
+    fn protection(&self, path: &Path) -> Option<&'static str> {
+        // Letter case is ignored because many file systems ignore it.
+        let inner = path.strip_prefix(&self.workspace).unwrap_or(path);
+        let has = |name: &str| inner.iter().any(|part| part.eq_ignore_ascii_case(name));
+        if has(".troop") || is_below(path, &self.places().own) {
+            return Some(TROOP_REASON);
+        }
+        // Together these two make git take any folder for a repository and obey it.
+        let completes = |name: &str, other: &str| {
+            path.file_name().is_some_and(|it| it.eq_ignore_ascii_case(name))
+                && path.with_file_name(other).is_file()
+        };
+        let is_git = has(".git") && !path.ends_with("info/exclude")
+            || completes("config", "HEAD")
+            || completes("HEAD", "config")
+            || is_below(path, &Repositories::around(self, path).protected(self));
+        is_git.then_some(GIT_REASON)
+    }
+}
+
+/// `.env`, `.env.local` and the like, but not the samples that projects publish.
+pub fn is_env_file(name: &OsStr) -> bool {
+    const SAMPLES: [&str; 7] =
+        ["example", "sample", "template", "tpl", "dist", "defaults", "schema"];
+    let Some((start, rest)) = name.to_str().and_then(|name| name.split_at_checked(4)) else {
+        return false;
+    };
+    let is_sample = |word: &str| SAMPLES.iter().any(|sample| word.eq_ignore_ascii_case(sample));
+    start.eq_ignore_ascii_case(".env")
+        && (rest.is_empty() || rest.starts_with('.'))
+        && !rest.split('.').any(is_sample)
+}
+
+pub fn is_below(path: &Path, folders: &[PathBuf]) -> bool {
+    folders.iter().any(|folder| path.starts_with(folder))
+}
+
+/// An absolute path with its links resolved as far as it exists.
+pub fn real(path: &Path) -> PathBuf {
+    dunce::canonicalize(path).unwrap_or_else(|_| {
+        let mut parts = path.components();
+        match parts.next_back() {
+            Some(Component::Normal(name)) => real(parts.as_path()).join(name),
+            Some(Component::ParentDir) => {
+                let mut above = real(parts.as_path());
+                above.pop();
+                above
+            }
+            _ => path.into(),
+        }
+    })
+}
