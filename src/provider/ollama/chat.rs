@@ -1,175 +1,176 @@
-//! The `/api/chat` wire format.
-
-use std::borrow::Cow;
+//! Conversation over `/api/chat`.
+//!
+//! Every request for a model, the warm-up included, has the same window, `truncate` and `shift`:
+//! a change to them makes the server load the model again and lose its prompt cache.
 
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
 
-use super::Server;
-use crate::protocol::{
-    Arguments, Block, Message, ModelInfo, Reply, Role, Stop, Timing, ToolCall, ToolSpec, calls_of,
-    text_of,
-};
+use super::wire::{self, Frame, Sent};
+use super::{Facts, Server};
+use crate::protocol::{Arguments, Block, ModelInfo, Reply, Stop, Timing};
 use crate::provider::lines::Lines;
 use crate::provider::{
     Delta, DeltaSink, EncodedMessages, Endpoint, ErrorKind, Provider, ProviderError, Request,
+    Thinking, Tuning,
 };
 
-pub async fn connect(endpoint: &Endpoint) -> Result<Box<dyn Provider>, ProviderError> {
-    #[derive(Deserialize)]
-    struct Shown {
-        capabilities: Vec<String>,
-        model_info: Arguments,
-    }
+/// Ollama's own five minutes would drop the prompt cache while the user reads a diff.
+const KEEP_ALIVE: &str = "30m";
+/// Raw options by these names are fields of the request. Any other is a model option.
+const REQUEST_FIELDS: [&str; 4] = ["keep_alive", "think", "truncate", "shift"];
 
-    let server = endpoint.url.clone().map_or_else(Server::from_env, Server::at)?;
-    let name = endpoint
-        .model
-        .as_deref()
-        .ok_or_else(|| ProviderError::new(ErrorKind::NoModel, "run `troop setup`"))?;
-    let response = server.post("/api/show", json!({"model": name}).to_string().into()).await?;
-    let shown: Shown = response.json().await.map_err(|e| ProviderError::fatal(e.to_string()))?;
-    let can = |what: &str| shown.capabilities.iter().any(|has| has == what);
-    let fact = |end: &str| shown.model_info.iter().find(|(k, _)| k.ends_with(end))?.1.as_u64();
-    let trained = fact(".context_length").map(|tokens| tokens.min(32_768) as u32);
+pub async fn connect(endpoint: &Endpoint) -> Result<Box<dyn Provider>, ProviderError> {
+    let server = Server::new(endpoint)?;
+    let (name, facts) = server.find(endpoint.model.as_deref()).await?;
+    let tuning = &endpoint.tuning;
+    let (mut fields, mut options) = request_settings(&facts, tuning);
+    let raw_window = options.get("num_ctx").and_then(|it| it.as_u64()?.try_into().ok());
+    let native_tools = facts.can("tools") && tuning.native_tools != Some(false);
     let model = ModelInfo {
         provider: endpoint.profile.clone(),
-        name: name.into(),
-        window: endpoint.tuning.window.or(trained),
-        native_tools: can("tools"),
-        vision: can("vision"),
-        thinking: can("thinking"),
-        small: !can("tools") || fact(".parameter_count").is_some_and(|n| n < 4_000_000_000),
-        local: server.is_local(),
+        window: facts.window(&server, tuning.window.or(raw_window)),
+        native_tools,
+        vision: tuning.vision.unwrap_or(facts.can("vision")),
+        thinking: facts.can("thinking"),
+        small: tuning.small.unwrap_or(facts.is_small() || !native_tools),
+        local: server.is_local() && !facts.is_relayed(),
+        name,
     };
-    Ok(Box::new(Chat { server, model, messages: EncodedMessages::default() }))
+    fields.insert("model".into(), model.name.clone().into());
+    options.extend(model.window.map(|tokens| ("num_ctx".into(), tokens.into())));
+    let (is_relayed, messages) = (facts.is_relayed(), EncodedMessages::default());
+    Ok(Box::new(Chat { server, model, is_relayed, fields, options, messages }))
+}
+
+/// The fields of every request, and its model options.
+fn request_settings(facts: &Facts, tuning: &Tuning) -> (Arguments, Arguments) {
+    let (mut fields, mut options) = (Arguments::new(), Arguments::new());
+    fields.insert("truncate".into(), false.into());
+    fields.insert("shift".into(), false.into());
+    fields.insert("keep_alive".into(), KEEP_ALIVE.into());
+    if let Some(thinking) = tuning.thinking.filter(|_| facts.can("thinking")) {
+        // Some servers refuse a level for any other model.
+        let think = match thinking {
+            Thinking::Off => false.into(),
+            level if facts.architecture() == "gptoss" => serde_json::json!(level),
+            _ => true.into(),
+        };
+        fields.insert("think".into(), think);
+    }
+
+    // A model's makers know its sampling best. Ollama's defaults suit prose: they make a small
+    // model stray, and penalise copying a file's text exactly. Greedy thinking tends to loop.
+    let steady = if facts.is_small() && !facts.can("thinking") { 0.0 } else { 0.6 };
+    for (name, value) in [("temperature", steady), ("repeat_penalty", 1.0)] {
+        options.extend((!facts.sets(name)).then(|| (name.into(), value.into())));
+    }
+    options.extend(tuning.temperature.map(|value| ("temperature".into(), value.into())));
+    options.extend(tuning.max_output.map(|tokens| ("num_predict".into(), tokens.into())));
+    for (name, value) in tuning.options.clone().into_iter().flatten() {
+        match value {
+            Value::Object(nested) if name == "options" => options.extend(nested),
+            _ if REQUEST_FIELDS.contains(&name.as_str()) => fields.extend([(name, value)]),
+            _ => options.extend([(name, value)]),
+        }
+    }
+    (fields, options)
 }
 
 struct Chat {
     server: Server,
     model: ModelInfo,
+    is_relayed: bool,
+    fields: Arguments,
+    options: Arguments,
     messages: EncodedMessages,
 }
 
 #[derive(Serialize)]
-struct Fields<'a> {
-    model: &'a str,
-    truncate: bool,
-    shift: bool,
-    options: Options,
+struct Head<'a> {
+    #[serde(flatten)]
+    fields: &'a Arguments,
+    options: &'a Arguments,
     #[serde(skip_serializing_if = "Option::is_none")]
     format: Option<&'a Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<WireTool<'a>>,
-}
-
-#[derive(Serialize)]
-struct Options {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    num_ctx: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    num_predict: Option<u32>,
-}
-
-#[derive(Serialize)]
-#[serde(tag = "type", rename = "function")]
-struct WireTool<'a> {
-    function: &'a ToolSpec,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-struct WireMessage<'a> {
-    #[serde(skip_deserializing)]
-    role: &'a str,
-    #[serde(borrow)]
-    content: Cow<'a, str>,
-    #[serde(borrow, skip_serializing_if = "str::is_empty")]
-    thinking: Cow<'a, str>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    tool_calls: Vec<WireCall>,
-    #[serde(skip_deserializing, skip_serializing_if = "str::is_empty")]
-    tool_name: &'a str,
-    #[serde(skip_deserializing, skip_serializing_if = "str::is_empty")]
-    tool_call_id: &'a str,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-struct WireCall {
-    id: String,
-    function: WireFunction,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-struct WireFunction {
-    index: usize,
-    name: String,
-    arguments: Arguments,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Frame<'a> {
-    #[serde(borrow)]
-    message: WireMessage<'a>,
-    error: Option<String>,
-    done: bool,
-    done_reason: String,
-    prompt_eval_count: u64,
-    eval_count: u64,
-    load_duration: u64,
-    prompt_eval_duration: u64,
-    eval_duration: u64,
+    tools: Vec<wire::Tool<'a>>,
 }
 
 impl Chat {
-    fn body(&mut self, request: Request<'_>, limit: Option<u32>) -> Result<Vec<u8>, ProviderError> {
-        let content = request.prefix.system.as_str().into();
-        let system = WireMessage { role: "system", content, ..WireMessage::default() };
-        self.messages.update(request, |out| out.push(&system), encode)?;
-        let fields = Fields {
-            model: &self.model.name,
-            truncate: false,
-            shift: false,
-            options: Options { num_ctx: self.model.window, num_predict: limit },
+    fn body(
+        &mut self,
+        request: Request<'_>,
+        options: Option<&Arguments>,
+    ) -> Result<Vec<u8>, ProviderError> {
+        self.messages.update(
+            request,
+            |out| out.push(&Sent::new("system", &request.prefix.system)),
+            |out, message| wire::encode(out, message, &self.model),
+        )?;
+        let head = Head {
+            fields: &self.fields,
+            options: options.unwrap_or(&self.options),
             format: request.format,
-            tools: request.prefix.tools.iter().map(|function| WireTool { function }).collect(),
+            tools: request.prefix.tools.iter().map(|function| wire::Tool { function }).collect(),
         };
-        self.messages.body(&fields, "messages")
+        self.messages.body(&head, "messages")
+    }
+
+    async fn read(&self, mut lines: Lines, sink: DeltaSink<'_>) -> Result<Reply, ProviderError> {
+        let (mut thinking, mut text, mut calls) = (String::new(), String::new(), Vec::new());
+        while let Some(line) = lines.next().await? {
+            if line.trim_ascii().is_empty() {
+                continue;
+            }
+            let mut frame: Frame<'_> = match serde_json::from_slice(&line) {
+                Ok(frame) => frame,
+                Err(error) if error.is_eof() => break,
+                Err(_) => return Err(self.server.not_ollama("a reply of another form")),
+            };
+            if let Some(error) = frame.error {
+                return Err(self.server.explain(200, &error));
+            }
+            sink(Delta::Thinking(&frame.message.thinking));
+            sink(Delta::Text(&frame.message.content));
+            thinking += &frame.message.thinking;
+            text += &frame.message.content;
+            calls.extend(frame.message.tool_calls.take().into_iter().flatten().map(Block::from));
+            if frame.done {
+                // Reading to the end lets the connection serve the next request.
+                let _ = lines.next().await;
+                let thinking = Some(thinking).filter(|text| !text.is_empty());
+                let thinking = thinking.map(|text| Block::Thinking { text, seal: None });
+                let text = Some(text).filter(|text| !text.is_empty()).map(Block::text);
+                return finish(thinking.into_iter().chain(text).chain(calls).collect(), &frame);
+            }
+        }
+        Err(ProviderError::passing(
+            "Ollama ended the reply before it was complete, as it does when the model repeats \
+             one token",
+        ))
     }
 }
 
-fn encode(out: &mut EncodedMessages, message: &Message) -> serde_json::Result<()> {
-    if message.role == Role::Tool {
-        return message.blocks.iter().try_for_each(|block| match block {
-            Block::ToolResult(result) => out.push(&WireMessage {
-                role: "tool",
-                content: result.text.as_str().into(),
-                tool_name: &result.name,
-                tool_call_id: &result.id,
-                ..WireMessage::default()
-            }),
-            _ => Ok(()),
-        });
+fn finish(blocks: Vec<Block>, last: &Frame<'_>) -> Result<Reply, ProviderError> {
+    let stop = if last.done_reason == "length" { Stop::Length } else { Stop::Done };
+    // One token is the end marker. More, with nothing to show, were a call that was dropped.
+    if blocks.is_empty() && stop == Stop::Done && last.eval_count > 1 {
+        let message = "Ollama dropped a call that was malformed or named an unknown tool";
+        return Err(ProviderError::new(ErrorKind::MalformedCall, message));
     }
-    let calls = calls_of(&message.blocks).enumerate().map(|(index, call)| WireCall {
-        id: call.id.clone(),
-        function: WireFunction {
-            index,
-            name: call.name.clone(),
-            arguments: call.arguments.clone(),
-        },
-    });
-    out.push(&WireMessage {
-        role: if message.role == Role::User { "user" } else { "assistant" },
-        content: text_of(&message.blocks).into(),
-        tool_calls: calls.collect(),
-        ..WireMessage::default()
-    })
+    let timing = Timing {
+        load_ms: last.load_duration / 1_000_000,
+        read_ms: last.prompt_eval_duration / 1_000_000,
+        write_ms: last.eval_duration / 1_000_000,
+        total_ms: 0,
+    };
+    let mut reply = Reply { blocks, stop, timing, ..Reply::default() };
+    reply.usage.input_tokens = last.prompt_eval_count;
+    reply.usage.output_tokens = last.eval_count;
+    Ok(reply)
 }
 
 #[async_trait]
@@ -184,50 +185,21 @@ impl Provider for Chat {
         sink: DeltaSink<'_>,
     ) -> Result<Reply, ProviderError> {
         let body = self.body(request, None)?;
-        let mut lines = Lines::new(self.server.post("/api/chat", body).await?);
-        let (mut thinking, mut text, mut calls) = (String::new(), String::new(), Vec::new());
-        while let Some(line) = lines.next().await? {
-            let frame: Frame<'_> =
-                serde_json::from_slice(&line).map_err(|e| ProviderError::passing(e.to_string()))?;
-            if let Some(error) = frame.error {
-                return Err(ProviderError::passing(error));
-            }
-            sink(Delta::Thinking(&frame.message.thinking));
-            sink(Delta::Text(&frame.message.content));
-            thinking += &frame.message.thinking;
-            text += &frame.message.content;
-            calls.extend(frame.message.tool_calls.into_iter().map(|call| {
-                let WireFunction { name, arguments, .. } = call.function;
-                Block::ToolCall(ToolCall { id: call.id, name, arguments, ..ToolCall::default() })
-            }));
-            if frame.done {
-                // Reading to the end lets the connection serve the next request.
-                let _ = lines.next().await;
-                let mut reply = Reply::default();
-                if !thinking.is_empty() {
-                    reply.blocks.push(Block::Thinking { text: thinking, seal: None });
-                }
-                reply.blocks.extend((!text.is_empty()).then_some(Block::Text { text }));
-                reply.blocks.append(&mut calls);
-                reply.stop = if frame.done_reason == "length" { Stop::Length } else { Stop::Done };
-                reply.usage.input_tokens = frame.prompt_eval_count;
-                reply.usage.output_tokens = frame.eval_count;
-                reply.timing = Timing {
-                    load_ms: frame.load_duration / 1_000_000,
-                    read_ms: frame.prompt_eval_duration / 1_000_000,
-                    write_ms: frame.eval_duration / 1_000_000,
-                    total_ms: 0,
-                };
-                return Ok(reply);
-            }
-        }
-        Err(ProviderError::passing("the reply ended before it was complete"))
+        let response = self.server.send(self.server.post("/api/chat", body)).await?;
+        self.read(Lines::new(response), sink).await
     }
 
     fn warm_up(&mut self, request: Request<'_>) -> Option<BoxFuture<'static, ()>> {
-        let (server, body) = (self.server.clone(), self.body(request, Some(1)).ok()?);
+        if self.is_relayed {
+            return None;
+        }
+        let mut options = self.options.clone();
+        // Zero would mean no limit.
+        options.insert("num_predict".into(), 1.into());
+        let (server, body) = (self.server.clone(), self.body(request, Some(&options)).ok()?);
         Some(Box::pin(async move {
-            if let Ok(response) = server.post("/api/chat", body).await {
+            // The first real request meets the same fault and reports it.
+            if let Ok(response) = server.send(server.post("/api/chat", body)).await {
                 let _ = response.bytes().await;
             }
         }))

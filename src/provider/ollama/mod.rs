@@ -1,11 +1,26 @@
 //! Ollama's native API: chat, and managing the server's models.
 
+mod address;
 mod chat;
+mod facts;
+mod failure;
+mod installed;
 mod server;
+mod wire;
 
 pub use chat::connect;
+pub use facts::Facts;
+pub use installed::{Installed, best, list_models};
 pub use server::Server;
 
-pub async fn list_models(_endpoint: &super::Endpoint) -> Result<Vec<String>, super::ProviderError> {
-    Ok(Vec::new())
+/// The one spelling of a model's name. `hf:ORG/REPO` is what importing it makes.
+pub fn model_name(given: &str) -> String {
+    let name = given.trim();
+    let name = name.strip_suffix(":latest").unwrap_or(name);
+    match name.split_once(':') {
+        Some((scheme, repo)) if scheme.eq_ignore_ascii_case("hf") && repo.contains('/') => {
+            format!("hf.co/{repo}")
+        }
+        _ => name.into(),
+    }
 }

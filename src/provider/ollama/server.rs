@@ -1,58 +1,150 @@
-//! An Ollama server's address, and the errors that all of its endpoints share.
+//! One Ollama server, and the handling that all of its endpoints share. No error made here holds
+//! a key, a header's value or a URL's password.
 
-use reqwest::{Response, Url};
+use std::fmt;
+use std::time::Duration;
+
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue, RETRY_AFTER};
+use reqwest::{Method, RequestBuilder, Response, Url, redirect};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
-use crate::provider::{ErrorKind, ProviderError, http};
+use super::{address, failure};
+use crate::protocol::text::one_line;
+use crate::provider::{Endpoint, ErrorKind, ProviderError, http};
 
-#[derive(Debug, Clone)]
+/// For the endpoints that only describe things. A program that is not Ollama may never answer.
+const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(30);
+/// A shorter value could be an ordinary word of a message.
+const MIN_SECRET_BYTES: usize = 6;
+
+#[derive(Clone)]
 pub struct Server {
     url: Url,
     client: reqwest::Client,
+    secrets: Vec<String>,
 }
 
 impl Server {
-    pub fn from_env() -> Result<Self, ProviderError> {
-        let host = std::env::var("OLLAMA_HOST").unwrap_or_else(|_| "http://127.0.0.1:11434".into());
-        Self::at(host.parse().map_err(|error| ProviderError::fatal(format!("{error}")))?)
-    }
+    pub fn new(endpoint: &Endpoint) -> Result<Self, ProviderError> {
+        let mut url = endpoint.url.clone().map_or_else(address::from_env, Ok)?;
+        let path = url.path().trim_end_matches('/');
+        let root =
+            path.strip_suffix("/v1").or(path.strip_suffix("/api")).unwrap_or(path).to_owned();
+        url.set_path(&root);
 
-    pub fn at(url: Url) -> Result<Self, ProviderError> {
-        Ok(Self { client: http::build(http::client_builder(&url)?)?, url })
+        let mut headers = endpoint.headers.clone();
+        if let Some(key) = &endpoint.key {
+            let value = HeaderValue::from_str(&format!("Bearer {key}")).map_err(|_| {
+                ProviderError::fatal("the key has a character that no key can have. Enter it again")
+            })?;
+            headers.entry(AUTHORIZATION).or_insert(value);
+        }
+        let values = headers.values().filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
+        let secrets = values.chain(url.password()).filter(|value| value.len() >= MIN_SECRET_BYTES);
+        let secrets = secrets.map(String::from).collect();
+
+        // A redirect would carry the profile's headers to another host.
+        let mut builder =
+            http::client_builder(&url)?.default_headers(headers).redirect(redirect::Policy::none());
+        if let Some(timeout) = endpoint.timeout {
+            builder = builder.read_timeout(timeout);
+        }
+        Ok(Self { client: http::build(builder)?, url, secrets })
     }
 
     pub fn is_local(&self) -> bool {
         http::is_loopback(&self.url)
     }
 
-    pub async fn post(&self, path: &str, body: Vec<u8>) -> Result<Response, ProviderError> {
+    pub(super) fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        let mut url = self.url.clone();
+        url.set_path(&format!("{}{path}", self.url.path().trim_end_matches('/')));
+        self.client.request(method, url)
+    }
+
+    pub(super) fn post(&self, path: &str, json: impl Into<reqwest::Body>) -> RequestBuilder {
+        self.request(Method::POST, path).header(CONTENT_TYPE, "application/json").body(json)
+    }
+
+    /// Any status but a success is an error.
+    pub(super) async fn send(&self, request: RequestBuilder) -> Result<Response, ProviderError> {
         #[derive(Deserialize)]
-        struct Failure {
+        struct Refusal {
             error: String,
         }
 
-        let url = format!("{}{path}", self.url.as_str().trim_end_matches('/'));
-        let response = self.client.post(url).body(body).send().await.map_err(|error| {
-            let cause = http::root_cause(&error);
-            if error.is_connect() {
-                let message = format!("no Ollama at {} ({cause}). Run `troop setup`", self.url);
-                return ProviderError::new(ErrorKind::Unreachable, message);
-            }
-            ProviderError::passing(format!("Ollama closed the connection ({cause})"))
-        })?;
+        let response = request.send().await.map_err(|error| self.lost(&error))?;
         let status = response.status();
         if status.is_success() {
             return Ok(response);
         }
-        let text = response.json::<Failure>().await.map_or(status.to_string(), |body| body.error);
-        Err(match status.as_u16() {
-            _ if text.contains("context length") => ProviderError::new(ErrorKind::Overflow, text),
-            404 => ProviderError::new(
-                ErrorKind::UnknownModel,
-                format!("{text}. See `troop model list`"),
-            ),
-            429 | 500.. => ProviderError::passing(text),
-            _ => ProviderError::fatal(text),
-        })
+        let wait =
+            response.headers().get(RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
+        let mut error = match (response.json::<Refusal>().await, status.as_u16()) {
+            (Ok(refusal), status) => self.explain(status, &refusal.error),
+            // A proxy in front of the server speaks for it.
+            (Err(_), code @ (401 | 403 | 408 | 429 | 500..)) => {
+                self.explain(code, &status.to_string())
+            }
+            (Err(_), _) => self.not_ollama(&status.to_string()),
+        };
+        if let ErrorKind::Passing { retry_after } = &mut error.kind {
+            *retry_after = wait.map(Duration::from_secs);
+        }
+        Err(error)
+    }
+
+    /// Sends a request whose answer is one quick JSON object.
+    pub(super) async fn describe<T: DeserializeOwned>(
+        &self,
+        request: RequestBuilder,
+    ) -> Result<T, ProviderError> {
+        let response = self.send(request.timeout(DESCRIBE_TIMEOUT)).await?;
+        let body = response.bytes().await.map_err(|error| self.lost(&error))?;
+        serde_json::from_slice(&body).map_err(|_| self.not_ollama("an answer of another form"))
+    }
+
+    pub(super) fn explain(&self, status: u16, text: &str) -> ProviderError {
+        let text = self.secrets.iter().fold(text.to_owned(), |text, it| text.replace(it, "[key]"));
+        failure::explain(status, &one_line(&text, 400))
+    }
+
+    pub(super) fn not_ollama(&self, sign: &str) -> ProviderError {
+        ProviderError::fatal(format!(
+            "the server at {self} does not answer like Ollama ({sign}). Correct OLLAMA_HOST or \
+             the profile's URL, or stop the program that has that port"
+        ))
+    }
+
+    fn lost(&self, error: &reqwest::Error) -> ProviderError {
+        let cause = http::root_cause(error);
+        if error.is_connect() {
+            let advice = if self.is_local() {
+                "Run `troop setup` to start or install it"
+            } else {
+                "Start it on that machine, or correct OLLAMA_HOST or the profile's URL"
+            };
+            let message = format!("cannot reach Ollama at {self} ({cause}). {advice}");
+            ProviderError::new(ErrorKind::Unreachable, message)
+        } else if error.is_timeout() {
+            // Sending it again would start the reading of the prompt afresh.
+            ProviderError::fatal(format!(
+                "Ollama at {self} did not answer in time. Check it with `troop doctor`, or raise \
+                 the profile's timeout"
+            ))
+        } else if cause.starts_with("invalid HTTP") {
+            self.not_ollama(&cause)
+        } else {
+            ProviderError::passing(format!("Ollama at {self} closed the connection ({cause})"))
+        }
+    }
+}
+
+/// The address, with no password or query.
+impl fmt::Display for Server {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let path = self.url.path().trim_end_matches('/');
+        write!(out, "{}{path}", self.url.origin().ascii_serialization())
     }
 }
