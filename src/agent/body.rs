@@ -13,8 +13,8 @@ use futures_util::stream::FuturesOrdered;
 use super::tool::PreparedCall;
 use super::toolbox::ResolvedCall;
 use super::{
-    Approvals, Caller, Effect, Hook, Journal, Note, ToolContext, ToolError, ToolOutput, Toolbox,
-    TurnInfo,
+    Approvals, Caller, Effect, Hook, Journal, Note, Redactor, ToolContext, ToolError, ToolOutput,
+    Toolbox, TurnInfo,
 };
 use crate::platform::lock;
 use crate::platform::store::StoreError;
@@ -30,6 +30,7 @@ pub struct Body {
     pub toolbox: Toolbox,
     pub hooks: Vec<Arc<dyn Hook>>,
     pub approvals: Arc<Approvals>,
+    pub redactor: Arc<Redactor>,
 }
 
 #[derive(Default)]
@@ -81,6 +82,7 @@ impl Body {
                     call: call.id.clone(),
                     emitter: turn.emitter.clone(),
                     approvals: self.approvals.clone(),
+                    redactor: self.redactor.clone(),
                     touched: touched.clone(),
                 };
                 let prepared = resolved.map(|resolved| announce(call, resolved, journal));
@@ -91,7 +93,14 @@ impl Body {
             }
             journal.save().await?;
             while let Some((call, outcome, elapsed)) = running.next().await {
-                finished.results.push(record(call, outcome, elapsed, budget, journal));
+                finished.results.push(record(
+                    call,
+                    outcome,
+                    elapsed,
+                    budget,
+                    &self.redactor,
+                    journal,
+                ));
             }
         }
         for path in lock(&touched).iter() {
@@ -161,12 +170,15 @@ fn record(
     outcome: Result<ToolOutput, ToolError>,
     elapsed: Duration,
     budget: usize,
+    redactor: &Redactor,
     journal: &mut Journal,
 ) -> ToolResult {
-    let (status, output) = match outcome {
+    let (status, mut output) = match outcome {
         Ok(output) => (ToolStatus::Ok, output),
         Err(error) => (error.status, ToolOutput::text(error.text)),
     };
+    redactor.mask(&mut output.text);
+    output.diffs.iter_mut().for_each(|diff| redactor.mask(&mut diff.hunks));
     // Tools keep to the budget themselves and say how to get the rest. This is the backstop.
     let text = clip_middle(&output.text, budget.saturating_mul(2)).into_owned();
     let (id, name) = (call.id.clone(), call.name.clone());

@@ -11,7 +11,7 @@ use super::history::History;
 use super::{Emitter, Journal, Note, guard};
 use crate::platform::random_id;
 use crate::protocol::{Block, EventKind, ModelInfo, Prefix, Reply, Stop, ToolSpec, Wait};
-use crate::provider::{Delta, ErrorKind, Provider, ProviderError};
+use crate::provider::{Delta, Provider, ProviderError, Request};
 
 /// A streaming reply is checked for endless repetition each time it grows by this much.
 const RUNAWAY_CHECK_BYTES: usize = 512;
@@ -21,6 +21,9 @@ const RUNAWAY_CHECK_BYTES: usize = 512;
 pub trait Connector: Send + Sync {
     async fn connect(&self) -> Result<Box<dyn Provider>, ProviderError>;
 
+    /// Called when the first choice failed. Gives the model that takes over, if there is one.
+    async fn fall_back(&self, error: ProviderError) -> Result<Box<dyn Provider>, ProviderError>;
+
     fn prefix(&self, model: &ModelInfo, tools: Vec<ToolSpec>, notes: &[Note]) -> Prefix;
 }
 
@@ -29,6 +32,7 @@ pub struct Brain {
     provider: Option<Box<dyn Provider>>,
     warm_up: Option<AbortOnDropHandle<()>>,
     is_warm: bool,
+    on_fallback: bool,
 }
 
 pub(super) enum Thought {
@@ -42,7 +46,7 @@ pub(super) enum Thought {
 impl Brain {
     /// Connects on first use.
     pub fn new(connector: Box<dyn Connector>) -> Self {
-        Self { connector, provider: None, warm_up: None, is_warm: false }
+        Self { connector, provider: None, warm_up: None, is_warm: false, on_fallback: false }
     }
 
     /// Finds the model, and records it and its prefix unless the history already has them.
@@ -54,11 +58,10 @@ impl Brain {
     ) -> Result<ModelInfo, ProviderError> {
         let provider = match self.provider.take() {
             Some(provider) => provider,
-            None => self.connector.connect().await.inspect_err(|error| {
-                if matches!(error.kind, ErrorKind::Unreachable | ErrorKind::NoModel) {
-                    journal.emitter.emit(EventKind::SetupNeeded { reason: error.to_string() });
-                }
-            })?,
+            None => match self.connector.connect().await {
+                Ok(provider) => provider,
+                Err(error) => self.fallback(error).await?,
+            },
         };
         let model = self.provider.insert(provider).model().clone();
         let before = journal.history.model();
@@ -74,6 +77,29 @@ impl Brain {
         Ok(model)
     }
 
+    /// Hands over to the fallback after `error`, unless that is the one that failed.
+    pub(super) async fn fall_back(&mut self, error: ProviderError) -> Result<(), ProviderError> {
+        self.provider = None;
+        if self.on_fallback {
+            return Err(error);
+        }
+        self.provider = Some(self.fallback(error).await?);
+        Ok(())
+    }
+
+    async fn fallback(&mut self, error: ProviderError) -> Result<Box<dyn Provider>, ProviderError> {
+        let provider = self.connector.fall_back(error).await?;
+        self.on_fallback = true;
+        Ok(provider)
+    }
+
+    /// Makes the next [`Self::wake`] try the first choice again.
+    pub(super) fn leave_fallback(&mut self) {
+        if std::mem::take(&mut self.on_fallback) {
+            self.provider = None;
+        }
+    }
+
     /// Lets the server read the history in the background.
     pub(super) fn warm_up(&mut self, history: &History) {
         if let Some(provider) = self.provider.as_mut().filter(|_| !self.is_warm) {
@@ -86,6 +112,7 @@ impl Brain {
     pub(super) async fn think(
         &mut self,
         history: &History,
+        format: Option<&serde_json::Value>,
         emitter: &Emitter,
         cancel: &CancellationToken,
     ) -> Thought {
@@ -122,7 +149,8 @@ impl Brain {
                 stop.cancel();
             }
         };
-        match stop.run_until_cancelled(provider.reply(history.request(), &mut sink)).await {
+        let request = Request { format, ..history.request() };
+        match stop.run_until_cancelled(provider.reply(request, &mut sink)).await {
             None if cancel.is_cancelled() => Thought::Cancelled(text),
             None => Thought::Runaway,
             Some(Err(error)) => Thought::Failed(error),

@@ -39,7 +39,10 @@ pub enum Next {
     Retry {
         attempt: u32,
         wait: Duration,
+        reason: String,
     },
+    /// Send the request to the fallback, if there is one.
+    FallBack(ProviderError),
     End(Ending),
 }
 
@@ -48,6 +51,7 @@ pub enum Next {
 pub struct Setbacks {
     nudges: u32,
     retries: u32,
+    mismatches: u32,
 }
 
 impl Setbacks {
@@ -74,9 +78,10 @@ impl Setbacks {
         }
     }
 
-    pub fn after_error(&mut self, error: &ProviderError) -> Next {
+    pub fn after_error(&mut self, error: ProviderError) -> Next {
         let give_up = |reason: String| Next::End(Ending::because(Outcome::Failed, reason));
         match error.kind {
+            ErrorKind::Unreachable => Next::FallBack(error),
             ErrorKind::Overflow => Next::End(Ending::window_full()),
             ErrorKind::MalformedCall => self.nudge(
                 format!("Your tool call could not be parsed ({error}). Write it again, correctly."),
@@ -88,7 +93,7 @@ impl Setbacks {
             ErrorKind::Passing { retry_after } if self.retries < MAX_RETRIES => {
                 let wait = retry_after.unwrap_or(FIRST_RETRY_WAIT * 3u32.pow(self.retries));
                 self.retries += 1;
-                Next::Retry { attempt: self.retries, wait }
+                Next::Retry { attempt: self.retries, wait, reason: error.message }
             }
             ErrorKind::Passing { .. } => give_up(format!(
                 "{error}, also after {MAX_RETRIES} retries. Check the server with `troop doctor`, \
@@ -96,6 +101,25 @@ impl Setbacks {
             )),
             _ => give_up(error.to_string()),
         }
+    }
+
+    /// The answer does not match the output schema.
+    pub fn after_mismatch(&mut self, problem: &str) -> Next {
+        self.mismatches += 1;
+        if self.mismatches > MAX_NUDGES {
+            let reason = format!(
+                "the answer does not match the output schema: {problem}. Simplify the schema or try another model"
+            );
+            return Next::End(Ending::because(Outcome::Failed, reason));
+        }
+        Next::Nudge(format!(
+            "Your answer does not match the schema: {problem}. Send only the corrected JSON."
+        ))
+    }
+
+    /// The work is done and only the answer's form is wrong, so the server may enforce that.
+    pub fn only_form_is_left(&self) -> bool {
+        self.mismatches > 0
     }
 
     fn nudge(&mut self, text: String, otherwise: &str) -> Next {

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::{Approvals, Emitter, schema};
+use super::{Approvals, Emitter, Redactor, schema};
 use crate::platform::lock;
 use crate::protocol::{
     Arguments, EventKind, FileDiff, Grant, Image, Question, ToolSpec, ToolStatus,
@@ -97,17 +97,27 @@ pub struct ToolContext {
     pub(super) call: String,
     pub(super) emitter: Emitter,
     pub(super) approvals: Arc<Approvals>,
+    pub(super) redactor: Arc<Redactor>,
     pub(super) touched: Arc<Mutex<Vec<PathBuf>>>,
 }
 
 impl ToolContext {
     /// Shows output while the call runs. The text must already be printable.
     pub fn progress(&self, text: impl Into<String>) {
-        self.emitter.emit(EventKind::ToolOutput { id: self.call.clone(), text: text.into() });
+        let mut text = text.into();
+        self.redactor.mask(&mut text);
+        self.emitter.emit(EventKind::ToolOutput { id: self.call.clone(), text });
+    }
+
+    /// Provider keys. The body masks them in whole results; a tool that cuts or streams its output
+    /// must mask them first.
+    pub fn secrets(&self) -> &[String] {
+        self.redactor.secrets()
     }
 
     /// Returns at once if the question's grants are all held. Otherwise asks the user.
-    pub async fn ask(&self, question: Question) -> Result<(), ToolError> {
+    pub async fn ask(&self, mut question: Question) -> Result<(), ToolError> {
+        question.diffs.iter_mut().for_each(|diff| self.redactor.mask(&mut diff.hunks));
         self.approvals.ask(&self.call, question, &self.cancel).await
     }
 

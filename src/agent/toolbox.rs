@@ -5,11 +5,9 @@ use std::sync::{LazyLock, OnceLock};
 use serde_json::{Value, json};
 
 use super::tool::PreparedCall;
-use super::{AnyTool, near_miss, schema};
+use super::{AnyTool, schema};
 use crate::protocol::text::one_line;
-use crate::protocol::{Arguments, ToolSpec};
-
-const USE_TOOL: &str = "use_tool";
+use crate::protocol::{Arguments, ToolSpec, USE_TOOL, near_miss};
 
 static USE_TOOL_PARAMETERS: LazyLock<Value> = LazyLock::new(|| {
     json!({

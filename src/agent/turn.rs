@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::brain::Thought;
 use super::guard::{Guard, Verdict};
 use super::next::{Ending, Next, Setbacks};
-use super::{Body, Brain, Caller, Journal, Note, TurnInfo, window};
+use super::{Body, Brain, Caller, Journal, Note, Shape, TurnInfo, window};
 use crate::platform::lock;
 use crate::platform::store::StoreError;
 use crate::protocol::text::{counted, one_line};
@@ -55,6 +55,7 @@ pub struct Agent {
     pub journal: Journal,
     pub inbox: Inbox,
     pub limits: Limits,
+    pub shape: Option<Arc<Shape>>,
 }
 
 /// What a turn has to remember from step to step.
@@ -73,17 +74,27 @@ impl From<StoreError> for Ending {
     }
 }
 
+impl From<ProviderError> for Ending {
+    fn from(error: ProviderError) -> Self {
+        Self::because(Outcome::Failed, error)
+    }
+}
+
 impl Agent {
     /// Connects, and has the server read the history while the user is still typing.
     pub async fn warm_up(&mut self) -> Result<(), ProviderError> {
-        let notes = self.body.notes();
-        self.brain.wake(&mut self.journal, || self.body.toolbox.offered(), &notes).await?;
+        self.wake(&self.body.notes()).await?;
         self.brain.warm_up(&self.journal.history);
         Ok(())
     }
 
+    async fn wake(&mut self, notes: &[Note]) -> Result<ModelInfo, ProviderError> {
+        self.brain.wake(&mut self.journal, || self.body.toolbox.offered(), notes).await
+    }
+
     /// Takes a turn on the prompts in the inbox. With none, goes on with a turn that was cut short.
     pub async fn turn(&mut self, cancel: &CancellationToken) {
+        lock(&self.inbox.0).iter_mut().for_each(|prompt| self.body.redactor.mask(&mut prompt.text));
         let title = lock(&self.inbox.0).first().map(|prompt| one_line(&prompt.text, 80));
         let info = TurnInfo {
             session: self.journal.session().into(),
@@ -94,6 +105,7 @@ impl Agent {
         };
         let ending = self.steps_within_time(&info).await;
 
+        self.brain.leave_fallback();
         self.journal.answer_open_calls();
         if ending != Ending::DONE {
             // What the user typed meanwhile is kept, but a stopped agent stays stopped.
@@ -151,10 +163,10 @@ impl Agent {
             let reason = "there is no unfinished turn to go on with. Give a prompt";
             return Err(Ending::because(Outcome::Failed, reason));
         }
-        let notes = self.body.notes();
-        let waking = self.brain.wake(&mut self.journal, || self.body.toolbox.offered(), &notes);
-        let woken = info.cancel.run_until_cancelled(waking).await.ok_or(Ending::INTERRUPTED)?;
-        let model = woken.map_err(|error| Ending::because(Outcome::Failed, error))?;
+        let mut notes = self.body.notes();
+        let woken = info.cancel.run_until_cancelled(self.wake(&notes)).await;
+        let model = woken.ok_or(Ending::INTERRUPTED)??;
+        notes.extend(self.shape.as_deref().map(Shape::note));
         let mut turn =
             Progress { info, model, setbacks: Setbacks::default(), guard: Guard::default(), notes };
 
@@ -205,7 +217,8 @@ impl Agent {
     /// A prompt that cannot fit in `window` by itself is refused, so that the session stays usable.
     fn take_prompts(&mut self, window: Option<u32>) -> Option<Ending> {
         let mut refusal = None;
-        for Prompt { text, images } in self.inbox.take() {
+        for Prompt { mut text, images } in self.inbox.take() {
+            self.body.redactor.mask(&mut text);
             if window::surely_overflows(window, 0, text.len()) {
                 let (bytes, tokens) = (text.len(), window.unwrap_or_default());
                 let reason = format!(
@@ -228,8 +241,10 @@ impl Agent {
         let TurnInfo { cancel, emitter, .. } = turn.info;
         loop {
             let mut calls = Vec::new();
-            let mut failure = String::new();
-            let next = match self.brain.think(&self.journal.history, emitter, cancel).await {
+            let enforced = self.shape.as_deref().filter(|_| turn.setbacks.only_form_is_left());
+            let format = enforced.map(|shape| &shape.schema);
+            let next = match self.brain.think(&self.journal.history, format, emitter, cancel).await
+            {
                 Thought::Cancelled(text) => {
                     self.record_cut_reply(text);
                     return Ok(Break(Ending::INTERRUPTED));
@@ -238,14 +253,17 @@ impl Agent {
                     self.record_cut_reply(String::new());
                     return Ok(self.heed(turn.guard.after_runaway()));
                 }
-                Thought::Failed(error) => {
-                    failure = error.to_string();
-                    turn.setbacks.after_error(&error)
-                }
-                Thought::Reply(reply) => {
+                Thought::Failed(error) => turn.setbacks.after_error(error),
+                Thought::Reply(mut reply) => {
                     *usage = reply.usage;
                     calls.extend(calls_of(&reply.blocks).cloned());
-                    let next = turn.setbacks.after_reply(&reply);
+                    let mut next = turn.setbacks.after_reply(&reply);
+                    if let Some(shape) =
+                        self.shape.as_deref().filter(|_| next == Next::End(Ending::DONE))
+                        && let Err(problem) = shape.check(&mut reply)
+                    {
+                        next = turn.setbacks.after_mismatch(&problem);
+                    }
                     self.journal.record(EventKind::Reply(reply));
                     next
                 }
@@ -257,9 +275,19 @@ impl Agent {
                     self.nudge(text);
                     return Ok(Continue(()));
                 }
-                Next::Retry { attempt, wait } => {
+                Next::FallBack(error) => {
+                    let handing_over = async {
+                        self.brain.fall_back(error).await?;
+                        self.wake(&self.body.notes()).await
+                    };
+                    turn.model = cancel
+                        .run_until_cancelled(handing_over)
+                        .await
+                        .ok_or(Ending::INTERRUPTED)??;
+                }
+                Next::Retry { attempt, wait, reason } => {
                     let wait_ms = wait.as_millis() as u64;
-                    self.journal.record(EventKind::Retry { attempt, wait_ms, reason: failure });
+                    self.journal.record(EventKind::Retry { attempt, wait_ms, reason });
                     let waited = cancel.run_until_cancelled(tokio::time::sleep(wait)).await;
                     waited.ok_or(Ending::INTERRUPTED)?;
                 }

@@ -12,7 +12,9 @@ use super::console;
 use crate::platform::blocking;
 use crate::platform::signals::StopSignals;
 use crate::protocol::text::one_line;
-use crate::protocol::{Command, EventKind, Outcome, ToolStatus, Usage, calls_of, text_of};
+use crate::protocol::{
+    Command, EventKind, LeftOut, Outcome, ToolStatus, UndoEvent, Usage, calls_of, text_of,
+};
 use crate::runtime::{self, Session, Settings};
 
 const MAX_STDIN_BYTES: usize = 16 << 20;
@@ -69,6 +71,7 @@ pub async fn with_stdin(prompt: String) -> anyhow::Result<String> {
 
 pub async fn run(settings: Settings, prompt: String, output: Output) -> anyhow::Result<ExitCode> {
     let mut signals = StopSignals::listen()?;
+    let must_match = settings.options.output_schema.is_some();
     let Session { commands, mut events } = runtime::start(settings);
     commands.send(Command::prompt(prompt));
     let mut report = Report {
@@ -95,6 +98,7 @@ pub async fn run(settings: Settings, prompt: String, output: Output) -> anyhow::
         } else if in_turn {
             narrate(&event.kind);
         }
+        warn(&event.kind);
         match event.kind {
             EventKind::TurnStart => in_turn = true,
             // A turn that a crash left open ends before ours starts.
@@ -108,6 +112,9 @@ pub async fn run(settings: Settings, prompt: String, output: Output) -> anyhow::
         }
     }
     written?;
+    if must_match && !matches!(report.outcome, Outcome::Done | Outcome::Refused) {
+        report.text.clear();
+    }
     match output {
         Output::Text if !report.text.is_empty() => console::out(&report.text)?,
         Output::Json => console::json(&report)?,
@@ -131,7 +138,6 @@ impl Report {
                 self.steps += 1;
                 self.usage += usage;
             }
-            EventKind::Notice { text, .. } => console::err(format_args!("troop: {text}")),
             EventKind::TurnEnd { outcome, reason } => {
                 (self.outcome, self.reason) = (outcome, reason)
             }
@@ -143,6 +149,19 @@ impl Report {
             }
             _ => {}
         }
+    }
+}
+
+/// Tells stderr what the user must know, whatever the output.
+pub fn warn(event: &EventKind) {
+    match event {
+        EventKind::Notice { text, .. } => console::err(format_args!("troop: {text}")),
+        EventKind::Undo(UndoEvent::Checkpoint { left_out, .. }) => {
+            for LeftOut { path, reason, .. } in left_out.iter().filter(|it| it.changed) {
+                console::err(format_args!("troop: undo cannot bring back {path}: {reason}"));
+            }
+        }
+        _ => {}
     }
 }
 

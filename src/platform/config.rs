@@ -1,26 +1,15 @@
-//! The `config.toml` format.
+//! Reading and changing TOML files that people also edit by hand.
 
-use std::num::NonZeroU32;
+use std::fs::File;
 use std::path::Path;
 
-use anyhow::anyhow;
-use serde::Deserialize;
+use anyhow::{Context, anyhow};
 use serde::de::DeserializeOwned;
+use toml_edit::DocumentMut;
 
-use super::dirs::read_optional;
-use super::sandbox::SandboxConfig;
+use super::dirs::{create_private, read_optional, write_private};
 
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Config {
-    pub provider: Option<String>,
-    pub model: Option<String>,
-    pub context: Option<NonZeroU32>,
-    pub max_steps: Option<NonZeroU32>,
-    pub sandbox: SandboxConfig,
-}
-
-/// Reads a TOML file. A missing file gives the defaults.
+/// A missing file gives the defaults.
 pub fn load<T: DeserializeOwned + Default>(file: &Path) -> anyhow::Result<T> {
     read_optional(file)?.map_or_else(|| Ok(T::default()), |text| parse(file, &text))
 }
@@ -30,10 +19,31 @@ pub fn parse<T: DeserializeOwned>(file: &Path, text: &str) -> anyhow::Result<T> 
     toml_edit::de::from_str(text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         anyhow!(
-            "{}, line {}: {}. Correct that line, or move the file away to use the defaults",
+            "{}, line {}: {}. Correct the file, or move it away to use the defaults",
             file.display(),
             before.matches('\n').count() + 1,
             error.message().trim_end().replace('\n', "; "),
         )
     })
+}
+
+/// Changes a file and keeps its comments. `change` sees the file as a `T` too, and no other troop
+/// changes it meanwhile. Nothing is written unless the result is a `T` again.
+pub fn edit<T: DeserializeOwned>(
+    file: &Path,
+    change: impl FnOnce(T, &mut DocumentMut) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    let cannot_write = || format!("cannot write {}", file.display());
+    create_private(file.parent().unwrap_or(file)).with_context(cannot_write)?;
+    let lock = File::create(file.with_file_name(".lock")).with_context(cannot_write)?;
+    lock.lock()?;
+    let text = read_optional(file)?.unwrap_or_default();
+    let current = parse(file, &text)?;
+    let mut document: DocumentMut = text.parse()?;
+    change(current, &mut document)?;
+    let text = document.to_string();
+    parse::<T>(file, &text)?;
+    // The file is often a link into a folder of dotfiles.
+    let target = std::fs::canonicalize(file).unwrap_or_else(|_| file.into());
+    write_private(&target, text.as_bytes()).with_context(cannot_write)
 }

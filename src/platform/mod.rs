@@ -8,8 +8,10 @@ pub mod fs;
 pub mod machine;
 pub mod process;
 pub mod sandbox;
+pub mod secrets;
 pub mod signals;
 pub mod store;
+pub mod terminal;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

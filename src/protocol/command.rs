@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, Grant, Image, SandboxMode};
+use super::{Answer, Grant, Image, ProfileCommand, SandboxMode, UndoCommand};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -40,6 +40,10 @@ pub enum Command {
     },
     /// Interrupts, saves and ends the session.
     Quit,
+    #[serde(untagged)]
+    Profile(ProfileCommand),
+    #[serde(untagged)]
+    Undo(UndoCommand),
 }
 
 impl Command {

@@ -9,8 +9,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Answer, Arguments, FileDiff, HeldGrant, Image, ModelInfo, Prefix, Question, Reply,
-    SandboxStatus, ToolResult, Usage,
+    Answer, Arguments, FileDiff, HeldGrant, Image, ModelInfo, Prefix, ProfileEvent, Question,
+    Reply, SandboxStatus, ToolResult, UndoEvent, Usage,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -149,6 +149,11 @@ pub enum EventKind {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         error: Option<String>,
     },
+
+    #[serde(untagged)]
+    Profile(ProfileEvent),
+    #[serde(untagged)]
+    Undo(UndoEvent),
 }
 
 /// The stored events that still count once every [`EventKind::Rewound`] is applied.
@@ -183,6 +188,8 @@ impl EventKind {
                 | Self::Grants { .. }
                 | Self::Notice { .. }
                 | Self::SessionEnd { .. }
+                | Self::Profile(_)
+                | Self::Undo(_)
         )
     }
 }

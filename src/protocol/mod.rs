@@ -7,12 +7,17 @@ mod command;
 mod event;
 mod message;
 mod model;
+pub(crate) mod near_miss;
+mod profile;
 pub mod text;
 mod tool;
+mod undo;
 
 pub use approval::*;
 pub use command::*;
 pub use event::*;
 pub use message::*;
 pub use model::*;
+pub use profile::*;
 pub use tool::*;
+pub use undo::*;

@@ -3,6 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+/// The tool through which every other one is reached. Its description ends in `Tools: a (brief), b`.
+pub const USE_TOOL: &str = "use_tool";
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ToolSpec {
     pub name: String,

@@ -6,6 +6,8 @@ mod error;
 pub mod http;
 pub mod lines;
 pub mod ollama;
+mod priced;
+mod profile;
 mod remote;
 mod scaffold;
 
@@ -16,6 +18,7 @@ use serde_json::Value;
 pub use encoded::EncodedMessages;
 pub use endpoint::{Endpoint, Kind, LimitField, Prices, Thinking, Tuning};
 pub use error::{ErrorKind, ProviderError};
+pub use profile::{OLLAMA, Profile, presets};
 
 use crate::protocol::{Message, ModelInfo, Prefix, Reply};
 
@@ -25,7 +28,11 @@ pub async fn connect(endpoint: &Endpoint) -> Result<Box<dyn Provider>, ProviderE
         Kind::Ollama => ollama::connect(endpoint).await?,
         _ => remote::connect(endpoint).await?,
     };
-    Ok(scaffold::support(provider, endpoint))
+    let provider = scaffold::support(provider, endpoint);
+    Ok(match endpoint.tuning.prices {
+        Some(prices) => Box::new(priced::Priced(provider, prices)),
+        None => provider,
+    })
 }
 
 /// The names of the models that can be chatted with.

@@ -19,7 +19,8 @@ pub struct Equipment {
 
 pub fn equip(settings: &Settings, emitter: &Emitter) -> anyhow::Result<(Body, Equipment)> {
     let Settings { options, config, dirs, store, workspace, .. } = settings;
-    let sandbox = Arc::new(Sandbox::new(workspace, dirs, &config.sandbox, Vec::new())?);
+    let sandbox =
+        Arc::new(Sandbox::new(workspace, dirs, &config.sandbox, settings.key_variables())?);
     let approvals = Arc::new(Approvals::new(
         options.approvals,
         &options.allow,
@@ -34,6 +35,7 @@ pub fn equip(settings: &Settings, emitter: &Emitter) -> anyhow::Result<(Body, Eq
         toolbox: Toolbox::new(tools.into_iter().flatten()),
         hooks: vec![Arc::new(Briefing::new(&sandbox, dirs, emitter)), checkpoints.clone()],
         approvals: approvals.clone(),
+        redactor: settings.redactor(),
     };
     Ok((body, Equipment { sandbox, approvals, checkpoints }))
 }

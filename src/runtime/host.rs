@@ -2,19 +2,20 @@
 
 use std::collections::VecDeque;
 use std::pin::pin;
+use std::sync::Arc;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::equipment::{Equipment, equip};
-use super::{Events, LEAD, Resume, Settings};
-use crate::agent::{Agent, Brain, Emitter, Inbox, Journal, event_stream};
+use super::models::Models;
+use super::{Events, LEAD, Resume, Settings, profiles, undo};
+use crate::agent::{Agent, Brain, Emitter, Inbox, Journal, Shape, event_stream};
 use crate::platform::dirs::create_private;
 use crate::platform::random_id;
 use crate::platform::store::{SessionKey, SessionLease};
 use crate::protocol::{Command, EventKind, Level};
-use crate::provider::ErrorKind;
 
 const SESSION_ID_CHARS: usize = 10;
 
@@ -63,7 +64,6 @@ impl Drop for CloseOnDrop {
 struct Host {
     agent: Agent,
     desk: Desk,
-    settings: Settings,
     lease: Option<SessionLease>,
 }
 
@@ -74,6 +74,7 @@ struct Desk {
     later: VecDeque<Command>,
     inbox: Inbox,
     equipment: Equipment,
+    settings: Settings,
     emitter: Emitter,
 }
 
@@ -84,6 +85,9 @@ impl Host {
         commands: mpsc::UnboundedReceiver<Command>,
     ) -> anyhow::Result<Self> {
         let (body, equipment) = equip(&settings, &emitter)?;
+        let shape = settings.options.output_schema.clone().map(Shape::new).transpose();
+        let shape =
+            shape.map_err(|problem| anyhow!("the output schema is not valid: {problem}"))?;
         let earlier = find_session(&settings).await?;
         let lease = earlier.as_deref().map(|id| settings.store.lease(id)).transpose()?;
         let resumed = earlier.is_some();
@@ -97,17 +101,27 @@ impl Host {
         }
         emitter.emit(EventKind::SessionStart { session, workspace, resumed });
         journal.close_crashed_turn();
-        if let Some((provider, model)) = journal.last_model() {
+        // A fallback served only for want of the first choice, which is tried again.
+        if let Some((provider, model)) =
+            journal.last_model().filter(|last| !settings.is_fallback(last.0))
+        {
             let options = &mut settings.options;
             if options.provider.get_or_insert_with(|| provider.into()) == provider {
                 options.model.get_or_insert_with(|| model.into());
             }
         }
         let inbox = Inbox::default();
-        let brain = Brain::new(Box::new(settings.clone()));
-        let agent = Agent { brain, body, journal, inbox: inbox.clone(), limits: settings.limits() };
-        let desk = Desk { commands, later: VecDeque::new(), inbox, equipment, emitter };
-        Ok(Self { agent, desk, settings, lease })
+        let desk = Desk {
+            commands,
+            later: VecDeque::new(),
+            inbox: inbox.clone(),
+            equipment,
+            settings,
+            emitter,
+        };
+        let (brain, limits) = (desk.brain(), desk.settings.limits());
+        let agent = Agent { brain, body, journal, inbox, limits, shape: shape.map(Arc::new) };
+        Ok(Self { agent, desk, lease })
     }
 
     /// Runs until told to quit. Says whether the session is in the history.
@@ -120,12 +134,11 @@ impl Host {
                     self.take_turns().await;
                 }
                 Command::WarmUp => self.warm_up().await,
-                Command::SetModel { provider, model } => {
-                    let options = &mut self.settings.options;
-                    (options.provider, options.model) =
-                        (provider.or(options.provider.take()), model);
-                    self.agent.brain = Brain::new(Box::new(self.settings.clone()));
-                    self.warm_up().await;
+                Command::SetModel { provider, model } => self.set_model(provider, model).await,
+                Command::Undo(command) => {
+                    let Desk { equipment, emitter, .. } = &self.desk;
+                    undo::serve(command, &equipment.checkpoints, &mut self.agent.journal, emitter)
+                        .await;
                 }
                 other => self.desk.handle(other).await,
             }
@@ -136,9 +149,13 @@ impl Host {
     async fn take_turns(&mut self) {
         if self.lease.is_none() {
             // If the disk refuses these, saving the turn fails too and says why.
-            self.lease = self.settings.store.lease(self.agent.journal.session()).ok();
-            let network =
-                self.settings.dirs.workspace_data(&self.settings.workspace).join("network");
+            self.lease = self.desk.settings.store.lease(self.agent.journal.session()).ok();
+            let network = self
+                .desk
+                .settings
+                .dirs
+                .workspace_data(&self.desk.settings.workspace)
+                .join("network");
             let _ = create_private(&network.join(LEAD));
         }
         loop {
@@ -150,13 +167,25 @@ impl Host {
         }
     }
 
+    async fn set_model(&mut self, provider: Option<String>, model: Option<String>) {
+        let desk = &mut self.desk;
+        match desk.settings.reload() {
+            Ok(now) => desk.settings = now,
+            Err(error) => return desk.emitter.notice(Level::Error, format!("{error:#}")),
+        }
+        let options = &mut desk.settings.options;
+        (options.provider, options.model) = (provider.or(options.provider.take()), model);
+        self.agent.brain = desk.brain();
+        self.agent.body.redactor = desk.settings.redactor();
+        self.warm_up().await;
+    }
+
     async fn warm_up(&mut self) {
         self.desk.report_sandbox().await;
         let cancel = CancellationToken::new();
         let work = cancel.run_until_cancelled(self.agent.warm_up());
-        // For the other two kinds the brain has sent `setup_needed`.
         if let Some(Err(error)) = self.desk.attend(work, &cancel, false).await
-            && !matches!(error.kind, ErrorKind::Unreachable | ErrorKind::NoModel)
+            && !self.desk.settings.needs_setup(&error)
         {
             self.desk.emitter.notice(Level::Error, error.to_string());
         }
@@ -164,6 +193,13 @@ impl Host {
 }
 
 impl Desk {
+    fn brain(&self) -> Brain {
+        Brain::new(Box::new(Models {
+            settings: self.settings.clone(),
+            emitter: self.emitter.clone(),
+        }))
+    }
+
     async fn next(&mut self) -> Option<Command> {
         match self.later.pop_front() {
             Some(command) => Some(command),
@@ -223,6 +259,9 @@ impl Desk {
             Command::SetSandbox { mode } => {
                 sandbox.set_mode(mode);
                 self.report_sandbox().await;
+            }
+            Command::Profile(command) => {
+                tokio::spawn(profiles::serve(command, self.settings.clone(), self.emitter.clone()));
             }
             Command::ListGrants => self.report_grants().await,
             Command::Revoke { grant } => {

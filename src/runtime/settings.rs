@@ -7,8 +7,10 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 
 use super::ApprovalMode;
+use super::config::Config;
+use super::trust::{CONFIG_FILE, Offer, Trust};
 use crate::agent::Limits;
-use crate::platform::config::{self, Config};
+use crate::platform::config;
 use crate::platform::dirs::Dirs;
 use crate::platform::store::Store;
 use crate::protocol::{Grant, SandboxMode};
@@ -31,6 +33,8 @@ pub struct Options {
     pub sandbox: Option<SandboxMode>,
     pub allow: Vec<Grant>,
     pub approvals: ApprovalMode,
+    /// A JSON schema that each turn's answer must match.
+    pub output_schema: Option<serde_json::Value>,
     pub resume: Resume,
     /// Send a resumed session's stored events before the new ones.
     pub replay: bool,
@@ -53,6 +57,8 @@ pub struct Settings {
     pub(crate) dirs: Dirs,
     pub(crate) store: Store,
     pub(crate) workspace: PathBuf,
+    pub(crate) offer: Offer,
+    pub(crate) trust: Trust,
 }
 
 impl Settings {
@@ -60,8 +66,6 @@ impl Settings {
     pub fn load(mut options: Options) -> anyhow::Result<Self> {
         let dirs = Dirs::find()?;
         let workspace = find_workspace(options.workspace.as_deref().unwrap_or(Path::new(".")))?;
-        let mut config: Config = config::load(&dirs.config_file())?;
-        config.sandbox.mode = options.sandbox.or(config.sandbox.mode);
         options.provider = options.provider.or_else(|| variable("TROOP_PROVIDER"));
         options.model = options.model.or_else(|| variable("TROOP_MODEL"));
         for grant in &mut options.allow {
@@ -69,7 +73,21 @@ impl Settings {
                 *path = real_path(&workspace, dirs.home.as_deref(), path);
             }
         }
-        Ok(Self { store: Store::in_folder(&dirs.data), options, config, dirs, workspace })
+        let store = Store::in_folder(&dirs.data);
+        let (config, offer, trust) = (Config::default(), Offer::default(), Trust::NothingToTrust);
+        Self { options, config, dirs, store, workspace, offer, trust }.reload()
+    }
+
+    /// The same options with the config files as they are now.
+    pub(crate) fn reload(&self) -> anyhow::Result<Self> {
+        let mut now = Self { config: config::load(&self.dirs.config_file())?, ..self.clone() };
+        now.offer = Offer::read(&now.workspace, |name| now.is_key_variable(name));
+        now.trust = now.find_trust();
+        if let (Some(text), Trust::Trusted) = (&now.offer.config, now.trust) {
+            now.config.overlay(config::parse(&now.workspace.join(CONFIG_FILE), text)?);
+        }
+        now.config.sandbox.mode = now.options.sandbox.or(now.config.sandbox.mode);
+        Ok(now)
     }
 
     /// Absolute, with no links in it.
@@ -86,7 +104,7 @@ impl Settings {
     }
 }
 
-fn variable(name: &str) -> Option<String> {
+pub(super) fn variable(name: &str) -> Option<String> {
     Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty())
 }
 

@@ -3,18 +3,23 @@
 mod doctor;
 mod model;
 mod options;
+mod provider;
 mod session;
 mod tool;
+mod trust;
 mod undo;
 
 use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use anyhow::Context;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 
 use super::print::{self, Output};
 use super::{console, tui, wizard};
+use crate::platform::dirs::read_optional;
 use crate::platform::sandbox;
 use crate::runtime::{ApprovalMode, Options, Resume, Settings};
 use options::RunOptions;
@@ -38,6 +43,10 @@ struct Cli {
     #[arg(long, value_name = "FORM", requires = "print", ignore_case = true)]
     output: Option<Output>,
 
+    /// Make the answer of --print match this JSON schema, or fail
+    #[arg(long, value_name = "FILE", requires = "print")]
+    output_schema: Option<PathBuf>,
+
     #[command(flatten)]
     options: RunOptions,
 
@@ -54,6 +63,9 @@ enum Subcommand {
     /// List and download models
     #[command(subcommand)]
     Model(model::Verb),
+    /// Manage profiles for other servers and remote providers
+    #[command(subcommand)]
+    Provider(Box<provider::Verb>),
     /// List, read, search, export and delete sessions
     #[command(subcommand)]
     Session(session::Verb),
@@ -64,6 +76,8 @@ enum Subcommand {
     Undo(undo::Args),
     /// Bring back what undo took
     Redo(undo::Args),
+    /// Let this workspace's .troop/config.toml and the keys in its .env take effect
+    Trust(trust::Args),
     /// Print the completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -91,9 +105,10 @@ pub fn main() -> ExitCode {
 }
 
 async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
-    let Cli { prompt, print, output, options, command } = cli;
-    let yes = options.yes;
-    let options = Options::from(options);
+    let Cli { prompt, print, output, output_schema, options, command } = cli;
+    let (yes, model) = (options.yes, options.model.clone());
+    let output_schema = output_schema.as_deref().map(read_schema).transpose()?;
+    let options = Options { output_schema, ..options.into() };
     let Some(command) = command else {
         return if print {
             headless(options, prompt, output).await
@@ -111,8 +126,10 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Subcommand::Setup => wizard::run(&settings()?, yes).await.map(|_| ExitCode::SUCCESS),
         Subcommand::Doctor => doctor::run(settings()).await,
         Subcommand::Model(verb) => model::run(verb, &settings()?).await,
+        Subcommand::Provider(verb) => provider::run(*verb, model, &settings()?).await,
+        Subcommand::Trust(args) => trust::run(&args, &settings()?),
         Subcommand::Session(verb) => session::run(verb, &settings()?).await,
-        Subcommand::Tool(verb) => tool::run(verb, &settings()?).await,
+        Subcommand::Tool(verb) => tool::run(verb, &trust::warn(settings()?)).await,
         Subcommand::Undo(args) => undo::undo(args, &settings()?).await,
         Subcommand::Redo(args) => undo::redo(args, &settings()?).await,
         Subcommand::Completions { shell } => {
@@ -130,7 +147,7 @@ async fn headless(
     output: Option<Output>,
 ) -> anyhow::Result<ExitCode> {
     let is_new = options.resume == Resume::No;
-    let settings = Settings::load(options)?;
+    let settings = trust::warn(Settings::load(options)?);
     let prompt = print::with_stdin(prompt.unwrap_or_default()).await?;
     if is_new && prompt.is_empty() {
         wrong_usage("--print needs a prompt, as an argument or on stdin");
@@ -145,7 +162,15 @@ async fn workbench(mut options: Options, prompt: Option<String>) -> anyhow::Resu
     if options.approvals == ApprovalMode::Refuse {
         options.approvals = ApprovalMode::Ask;
     }
-    tui::run(Settings::load(Options { replay: true, ..options })?, prompt).await
+    tui::run(trust::ask(Settings::load(Options { replay: true, ..options })?)?, prompt).await
+}
+
+fn read_schema(file: &Path) -> anyhow::Result<serde_json::Value> {
+    let shown = file.display();
+    let text = read_optional(file)?
+        .with_context(|| format!("there is no file {shown} for --output-schema"))?;
+    serde_json::from_str(&text)
+        .with_context(|| format!("{shown} must hold a JSON schema, and is not JSON"))
 }
 
 fn wrong_usage(message: &str) -> ! {

@@ -12,7 +12,7 @@ use crate::runtime::{ApprovalMode, Options, Resume};
 pub struct RunOptions {
     /// The model [default: the last one used, else the best one installed]
     #[arg(short, long, global = true)]
-    model: Option<String>,
+    pub model: Option<String>,
 
     /// The provider profile [default: ollama]
     #[arg(long, global = true, value_name = "PROFILE")]

@@ -71,22 +71,19 @@ async fn run_one(
     let mut events = tools::run(settings, name, arguments, cancel).await?;
     let mut outcome = Outcome::Interrupted;
     while let Some(event) = events.next().await {
-        match &event.kind {
-            EventKind::Notice { text, .. } => console::err(format_args!("troop: {text}")),
-            EventKind::ToolResult { result, .. } => {
-                outcome = match result.status {
-                    ToolStatus::Ok => Outcome::Done,
-                    ToolStatus::Failed => Outcome::Failed,
-                    ToolStatus::Refused => Outcome::Refused,
-                    ToolStatus::Interrupted => Outcome::Interrupted,
-                };
-                match outcome {
-                    _ if json => console::json(&event.kind)?,
-                    Outcome::Done => console::out(&result.text)?,
-                    _ => console::err(&result.text),
-                }
+        print::warn(&event.kind);
+        if let EventKind::ToolResult { result, .. } = &event.kind {
+            outcome = match result.status {
+                ToolStatus::Ok => Outcome::Done,
+                ToolStatus::Failed => Outcome::Failed,
+                ToolStatus::Refused => Outcome::Refused,
+                ToolStatus::Interrupted => Outcome::Interrupted,
+            };
+            match outcome {
+                _ if json => console::json(&event.kind)?,
+                Outcome::Done => console::out(&result.text)?,
+                _ => console::err(&result.text),
             }
-            _ => {}
         }
     }
     Ok(outcome)

@@ -211,6 +211,30 @@ impl Store {
         .await
     }
 
+    /// What the user wrote in a workspace, newest first.
+    pub async fn recent_prompts(
+        &self,
+        workspace: &Path,
+        limit: usize,
+    ) -> Result<Vec<String>, StoreError> {
+        let sessions = self.sessions(Some(workspace), limit as u32).await?;
+        self.with(move |connection| {
+            let mut query = connection.prepare(
+                r#"SELECT json ->> 'text' FROM events
+                   WHERE key > ? AND key < ? AND json GLOB '{"type":"user",*' ORDER BY key DESC LIMIT ?"#,
+            )?;
+            let mut prompts = Vec::new();
+            for SessionSummary { number, .. } in sessions {
+                let range = [number << 32, (number + 1) << 32, (limit - prompts.len()) as i64];
+                for prompt in query.query_map(range, |row| row.get(0))? {
+                    prompts.push(prompt?);
+                }
+            }
+            Ok(prompts)
+        })
+        .await
+    }
+
     /// Removes a session and overwrites its text on disk.
     pub async fn delete(&self, session: &SessionSummary) -> Result<(), StoreError> {
         let _lease = self.lease(&session.id)?;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::protocol::Arguments;
+use super::Arguments;
 
 /// What models learned from other agents, with case and punctuation removed.
 const TOOL_ALIASES: &[(&str, &[&str])] = &[

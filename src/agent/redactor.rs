@@ -1,0 +1,37 @@
+//! Masks the provider keys that troop knows, before a model, a screen or the history sees them.
+
+use std::sync::LazyLock;
+
+const MASK: &str = "[redacted]";
+
+/// A shorter value is a placeholder such as `none`, and masking it would only garble text.
+const MIN_SECRET_BYTES: usize = 12;
+
+type Load = Box<dyn FnOnce() -> Vec<String> + Send>;
+
+pub struct Redactor(LazyLock<Vec<String>, Load>);
+
+impl Redactor {
+    /// `load` runs when the first text is masked.
+    pub fn new(load: impl FnOnce() -> Vec<String> + Send + 'static) -> Self {
+        Self(LazyLock::new(Box::new(|| {
+            let mut secrets = load();
+            secrets.retain(|secret| secret.len() >= MIN_SECRET_BYTES);
+            // One secret may hold another.
+            secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+            secrets
+        })))
+    }
+
+    pub fn secrets(&self) -> &[String] {
+        &self.0
+    }
+
+    pub fn mask(&self, text: &mut String) {
+        for secret in self.secrets() {
+            if text.contains(secret) {
+                *text = text.replace(secret, MASK);
+            }
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! `troop trust`, and the question that the workbench asks before it opens.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use crate::frontend::console;
+use crate::runtime::Settings;
+use crate::runtime::trust::{CONFIG_FILE, Trust};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Stop trusting them
+    #[arg(long)]
+    revoke: bool,
+}
+
+pub fn run(args: &Args, settings: &Settings) -> anyhow::Result<ExitCode> {
+    if settings.trust == Trust::NothingToTrust {
+        console::err(format_args!(
+            "Nothing to trust: there is no {CONFIG_FILE}, and no provider key in .env."
+        ));
+        return Ok(ExitCode::SUCCESS);
+    }
+    if args.revoke {
+        settings.decide_trust(false)?;
+        console::err("This workspace's settings are no longer trusted.");
+    } else {
+        show(settings);
+        settings.decide_trust(true)?;
+        console::err("Trusted, until they change. `troop trust --revoke` takes that back.");
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// `--yes` never answers this.
+pub fn ask(settings: Settings) -> anyhow::Result<Settings> {
+    if !settings.wants_trust() {
+        return Ok(settings);
+    }
+    let changed = settings.trust == Trust::Undecided { changed: true };
+    let news = if changed { "has changed its settings" } else { "has settings of its own" };
+    console::err(format_args!("{} {news}.\n", settings.workspace().display()));
+    show(&settings);
+    write!(
+        io::stderr(),
+        "They can loosen the sandbox and send your code to a server. Trust them? [y/N] "
+    )?;
+    let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
+    settings.decide_trust(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
+/// With nobody to ask, the run goes on without the workspace's settings.
+pub fn warn(settings: Settings) -> Settings {
+    if settings.wants_trust() && settings.offer.config.is_some() {
+        console::err(format_args!(
+            "troop: {CONFIG_FILE} is ignored until you run `troop trust` here"
+        ));
+    }
+    settings
+}
+
+fn show(settings: &Settings) {
+    if let Some(config) = &settings.offer.config {
+        let lines: String = config.lines().map(|line| format!("    {line}\n")).collect();
+        console::err(format_args!("{CONFIG_FILE}:\n{lines}"));
+    }
+    if !settings.offer.keys.is_empty() {
+        let names: Vec<_> = settings.offer.keys.keys().map(String::as_str).collect();
+        console::err(format_args!(".env: the keys in {}\n", names.join(", ")));
+    }
+}

@@ -1,0 +1,82 @@
+//! A provider profile as a config file holds it, and the built-in presets.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Kind, Tuning};
+use crate::protocol::Arguments;
+
+/// The profile that is always there, and the default.
+pub const OLLAMA: &str = "ollama";
+
+static PRESETS: LazyLock<BTreeMap<String, Profile>> = LazyLock::new(|| {
+    toml_edit::de::from_str(include_str!("../../assets/presets.toml")).unwrap_or_default()
+});
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Profile {
+    /// Supplies every field that is left out.
+    pub preset: Option<String>,
+    pub kind: Option<Kind>,
+    pub url: Option<String>,
+    pub model: Option<String>,
+    /// Patterns for the model to take when none is named.
+    pub prefer: Option<Vec<String>>,
+    /// Sealed.
+    pub key: Option<String>,
+    /// The variable that holds the key, if none is sealed.
+    pub key_env: Option<String>,
+    /// The values are sealed.
+    pub headers: Option<BTreeMap<String, String>>,
+    /// Seconds of silence after which a request is given up.
+    pub timeout: Option<u64>,
+    /// Takes over when the chosen profile cannot be reached.
+    pub fallback: Option<bool>,
+    #[serde(flatten)]
+    pub tuning: Tuning,
+}
+
+pub fn presets() -> impl Iterator<Item = &'static str> {
+    PRESETS.keys().map(String::as_str)
+}
+
+impl Profile {
+    /// A profile that is only the preset of this name, in any letter case.
+    pub fn of_preset(name: &str) -> Option<Self> {
+        let name = presets().find(|preset| preset.eq_ignore_ascii_case(name))?;
+        Some(Self { preset: Some(name.into()), ..Self::default() })
+    }
+
+    /// The fields that are set.
+    pub fn fields(&self) -> Arguments {
+        let Ok(Value::Object(mut fields)) = serde_json::to_value(self) else {
+            return Arguments::new();
+        };
+        fields.retain(|_, value| !value.is_null());
+        fields
+    }
+
+    /// This profile with its preset filled in. `None` if there is no such preset.
+    pub fn completed(&self) -> Option<Self> {
+        let Some(name) = &self.preset else { return Some(self.clone()) };
+        let mut preset = PRESETS.get(&name.to_lowercase())?.clone();
+        // The vendor's key must not go to some other server just because it is in the environment.
+        preset.key_env.take_if(|_| self.url.is_some() && self.url != preset.url);
+        let mut fields = preset.fields();
+        fields.extend(self.fields());
+        serde_json::from_value(fields.into()).ok()
+    }
+
+    /// Picks among a server's models.
+    pub fn preferred<'a>(&self, models: &'a [String]) -> Option<&'a String> {
+        let by_pattern = self.prefer.iter().flatten().find_map(|pattern| {
+            let pattern = globset::Glob::new(pattern).ok()?.compile_matcher();
+            models.iter().filter(|model| pattern.is_match(model)).max()
+        });
+        by_pattern.or(models.first().filter(|_| models.len() == 1))
+    }
+}

@@ -1,0 +1,98 @@
+//! Workspace trust: a workspace's config and the keys in its `.env` count only once the user has
+//! agreed to exactly that content.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use serde::{Deserialize, Serialize};
+
+use super::Settings;
+use crate::platform::config;
+use crate::platform::dirs::{read_optional, write_private};
+
+pub const CONFIG_FILE: &str = ".troop/config.toml";
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+/// What in a workspace would change how troop behaves.
+#[derive(Clone, Default)]
+pub struct Offer {
+    pub config: Option<String>,
+    /// The variables of `.env` that may hold provider keys.
+    pub keys: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Trust {
+    NothingToTrust,
+    /// The user has not seen this content. `changed` means that they decided on an earlier one.
+    Undecided {
+        changed: bool,
+    },
+    Trusted,
+    Declined,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Decision {
+    fingerprint: String,
+    trusted: bool,
+}
+
+impl Offer {
+    pub(super) fn read(workspace: &Path, is_key: impl Fn(&str) -> bool) -> Self {
+        // An untrusted file that is huge, a pipe or not text must not keep troop from starting.
+        let read = |name: &str| {
+            let file = workspace.join(name);
+            file.metadata().ok().filter(|it| it.is_file() && it.len() <= MAX_FILE_BYTES)?;
+            read_optional(&file).ok().flatten()
+        };
+        let env = read(".env").unwrap_or_default();
+        let variables = dotenvy::from_read_iter(env.as_bytes()).flatten();
+        Self {
+            config: read(CONFIG_FILE).filter(|text| !text.trim().is_empty()),
+            keys: variables.filter(|(name, value)| is_key(name) && !value.is_empty()).collect(),
+        }
+    }
+
+    fn fingerprint(&self) -> String {
+        let content = serde_json::json!([self.config, self.keys]);
+        blake3::hash(content.to_string().as_bytes()).to_hex().to_string()
+    }
+}
+
+impl Settings {
+    pub(super) fn find_trust(&self) -> Trust {
+        if self.offer.config.is_none() && self.offer.keys.is_empty() {
+            return Trust::NothingToTrust;
+        }
+        let decision: Decision = config::load(&self.trust_file()).unwrap_or_default();
+        match decision.trusted {
+            _ if decision.fingerprint != self.offer.fingerprint() => {
+                Trust::Undecided { changed: !decision.fingerprint.is_empty() }
+            }
+            true => Trust::Trusted,
+            false => Trust::Declined,
+        }
+    }
+
+    /// Whether trusting the workspace would make a difference to this run. Many a `.env` holds a
+    /// key for the project's own use, and that is no reason to ask.
+    pub(crate) fn wants_trust(&self) -> bool {
+        matches!(self.trust, Trust::Undecided { .. })
+            && (self.offer.config.is_some() || self.lacks_key_among(&self.offer.keys))
+    }
+
+    /// Keeps the decision, and gives the settings that follow from it.
+    pub(crate) fn decide_trust(&self, trusted: bool) -> anyhow::Result<Self> {
+        let decision = Decision { fingerprint: self.offer.fingerprint(), trusted };
+        let file = self.trust_file();
+        write_private(&file, toml_edit::ser::to_string(&decision)?.as_bytes())
+            .with_context(|| format!("cannot write {}", file.display()))?;
+        self.reload()
+    }
+
+    fn trust_file(&self) -> PathBuf {
+        self.dirs.workspace_data(&self.workspace).join("trust.toml")
+    }
+}
