@@ -7,6 +7,9 @@ use std::process::Stdio;
 
 use tokio::io::AsyncRead;
 
+/// Scripts are PowerShell, not bash.
+pub const POWERSHELL: bool = cfg!(windows);
+
 /// A command's stdout and stderr, merged in the order they were written.
 pub type Output = Box<dyn AsyncRead + Send + Unpin>;
 
