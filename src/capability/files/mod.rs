@@ -1,10 +1,48 @@
 //! Reading, changing and finding files.
+//!
+//! Every path is resolved and judged by the sandbox's policy first (`gate`), and from then on is
+//! used only through `platform::fs`, which follows no link. Every change goes through `change`.
+
+mod change;
+mod diff;
+mod document;
+mod edit;
+mod excerpt;
+mod gate;
+mod glob;
+mod grep;
+mod matching;
+mod read;
+mod seen;
+mod suggest;
+mod walk;
+mod write;
 
 use std::sync::Arc;
 
 use crate::agent::AnyTool;
 use crate::platform::sandbox::Sandbox;
+pub use diff::file_diff;
 
-pub fn tools(_sandbox: &Arc<Sandbox>) -> Vec<Box<dyn AnyTool>> {
-    Vec::new()
+/// The largest file that the tools change, since a change holds it in memory.
+const MAX_FILE_BYTES: u64 = 32 << 20;
+/// The part of a result's budget that is kept for the sentences around its content.
+const NOTE_BYTES: usize = 250;
+
+/// What one agent's file tools share.
+#[derive(Clone)]
+struct Files {
+    sandbox: Arc<Sandbox>,
+    seen: Arc<seen::Seen>,
+}
+
+pub fn tools(sandbox: &Arc<Sandbox>) -> Vec<Box<dyn AnyTool>> {
+    let files = Files { sandbox: sandbox.clone(), seen: Arc::default() };
+    vec![
+        Box::new(read::Read(files.clone())),
+        Box::new(write::Write(files.clone())),
+        Box::new(edit::Edit(files.clone())),
+        Box::new(grep::Grep(files.clone())),
+        Box::new(glob::Glob(files)),
+    ]
 }
