@@ -16,10 +16,11 @@ pub struct Dirs {
 }
 
 impl Dirs {
-    /// The system's usual folders, or three below `TROOP_HOME`. Creates nothing.
-    pub fn find() -> anyhow::Result<Self> {
+    /// The system's usual folders, or three below `root` or `TROOP_HOME`. Creates nothing.
+    pub fn find(root: Option<PathBuf>) -> anyhow::Result<Self> {
         let home = std::env::home_dir();
-        if let Some(root) = std::env::var_os("TROOP_HOME").filter(|root| !root.is_empty()) {
+        let root = root.or_else(|| std::env::var_os("TROOP_HOME").map(PathBuf::from));
+        if let Some(root) = root.filter(|root| !root.as_os_str().is_empty()) {
             let root = std::path::absolute(root).context("TROOP_HOME is not a usable path")?;
             let [config, data, cache] = ["config", "data", "cache"].map(|name| root.join(name));
             return Ok(Self { config, data, cache, home });

@@ -22,6 +22,8 @@ const DEFAULT_MAX_STEPS: u32 = 200;
 pub struct Options {
     /// The current folder by default.
     pub workspace: Option<PathBuf>,
+    /// Where troop keeps its own files, as `TROOP_HOME` says otherwise.
+    pub home: Option<PathBuf>,
     pub provider: Option<String>,
     pub model: Option<String>,
     /// The model's window, in tokens.
@@ -64,7 +66,7 @@ pub struct Settings {
 impl Settings {
     /// Reads the config. Opens no database and no connection.
     pub fn load(mut options: Options) -> anyhow::Result<Self> {
-        let dirs = Dirs::find()?;
+        let dirs = Dirs::find(options.home.clone())?;
         let workspace = find_workspace(options.workspace.as_deref().unwrap_or(Path::new(".")))?;
         options.provider = options.provider.or_else(|| variable("TROOP_PROVIDER"));
         options.model = options.model.or_else(|| variable("TROOP_MODEL"));

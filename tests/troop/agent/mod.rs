@@ -1,3 +1,15 @@
 //! The kernel, the history and the command line.
 
+mod approvals;
+mod briefing;
+mod calls;
+mod faults;
+mod guard;
+mod history;
+mod layers;
 mod print;
+mod profiles;
+mod sessions;
+mod shape;
+mod trust;
+mod turn;

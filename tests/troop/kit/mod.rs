@@ -1,5 +1,6 @@
 //! The test kit: a throwaway home and workspace, a scripted model server, and a pty driver.
 
+pub mod live;
 pub mod model;
 pub mod pty;
 pub mod rig;
@@ -7,6 +8,7 @@ pub mod server;
 
 use std::time::{Duration, Instant};
 
+pub use live::Live;
 pub use model::{Model, Say};
 pub use rig::{Rig, Run};
 pub use server::{Request, Response, Server};

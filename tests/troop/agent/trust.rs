@@ -1,0 +1,69 @@
+//! Workspace trust.
+
+use serde_json::json;
+
+use crate::kit::{Rig, Say, assert_has};
+
+fn run_and_see_model(rig: &Rig, flags: &[&str]) -> (String, String) {
+    rig.model.say([Say::text("ok")]);
+    let run = rig.run(&[&["-p", "x"], flags].concat()).ok();
+    (rig.model.chats().pop().unwrap().json()["model"].as_str().unwrap().to_owned(), run.stderr)
+}
+
+#[test]
+fn a_workspaces_config_counts_only_while_that_content_is_trusted() {
+    let rig = Rig::new().with_env("TROOP_MODEL", "");
+    rig.configure("model = \"scripted\"");
+    assert_has(&rig.run(&["trust"]).ok().stderr, "Nothing to trust");
+    rig.write(".troop/config.toml", "model = \"seeing\"");
+    let (model, stderr) = run_and_see_model(&rig, &["--yes"]);
+    assert_eq!(model, "scripted");
+    assert_has(&stderr, "troop trust");
+
+    assert_has(&rig.run(&["trust"]).ok().stderr, "model = \"seeing\"");
+    assert_eq!(run_and_see_model(&rig, &[]), ("seeing".into(), String::new()));
+    assert_eq!(run_and_see_model(&rig, &["--model", "small"]).0, "small");
+
+    rig.write(".troop/config.toml", "model = \"small\"");
+    assert_eq!(run_and_see_model(&rig, &[]).0, "scripted");
+    rig.run(&["trust"]).ok();
+    rig.run(&["trust", "--revoke"]).ok();
+    assert_eq!(run_and_see_model(&rig, &[]), ("scripted".into(), String::new()));
+}
+
+#[test]
+fn a_broken_config_that_is_not_trusted_stops_nothing() {
+    let rig = Rig::new();
+    rig.write(".troop/config.toml", "[[[");
+    assert_eq!(run_and_see_model(&rig, &[]).0, "scripted");
+}
+
+#[test]
+fn a_trusted_workspace_cannot_drop_the_users_deny_rules() {
+    let rig = Rig::new();
+    rig.configure("[sandbox]\ndeny = [\"touch\"]");
+    rig.write(".troop/config.toml", "[sandbox]\ndeny = []\nallow = [\"touch\"]");
+    rig.run(&["trust"]).ok();
+    rig.tool("shell", &json!({"command": "touch x"}), &["--yes"]).exits(3);
+    assert!(!rig.exists("x"));
+}
+
+#[test]
+fn a_key_in_env_is_used_only_after_trust() {
+    let rig = Rig::new();
+    let url = rig.model.server.url();
+    rig.configure(&format!(
+        "[providers.work]\nkind = \"ollama\"\nurl = {url:?}\nkey_env = \"WORK_TOKEN\""
+    ));
+    rig.write(".env", "\u{feff}# keys\r\nexport WORK_TOKEN=\"from-the-env-file\"\r\nOTHER=1\r\n");
+    assert_eq!(run_and_see_model(&rig, &[]).1, "", "a run that needs no key has nothing to say");
+    assert_has(&rig.run(&["-p", "x", "--provider", "work"]).exits(1).stderr, "troop trust");
+
+    let shown = rig.run(&["trust"]).ok().stderr;
+    assert!(shown.contains("WORK_TOKEN") && !shown.contains("from-the-env-file"), "{shown}");
+    run_and_see_model(&rig, &["--provider", "work"]);
+    assert_eq!(
+        rig.model.chats().pop().unwrap().headers["authorization"],
+        "Bearer from-the-env-file"
+    );
+}
