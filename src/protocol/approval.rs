@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::FileDiff;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[serde(rename_all = "kebab-case", try_from = "String")]
 pub enum SandboxMode {
     ReadOnly,
     Workspace,
@@ -34,6 +34,14 @@ impl FromStr for SandboxMode {
             .into_iter()
             .find(|mode| mode.to_string().eq_ignore_ascii_case(text.trim()))
             .ok_or_else(|| "expected read-only, workspace or off".to_owned())
+    }
+}
+
+impl TryFrom<String> for SandboxMode {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use clap::ValueEnum;
 use reqwest::Url;
 use reqwest::header::HeaderMap;
 use serde::{Deserialize, Serialize};
@@ -9,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use crate::protocol::Arguments;
 
 /// A wire format.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "lowercase", try_from = "String")]
 pub enum Kind {
     #[default]
     Ollama,
@@ -28,13 +29,30 @@ impl std::fmt::Display for Kind {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "lowercase", try_from = "String")]
 pub enum Thinking {
     Off,
     Low,
     Medium,
     High,
+}
+
+impl TryFrom<String> for Kind {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Self::from_str(&text, true)
+            .or(Err("the kind is ollama, openai, responses, anthropic or gemini"))
+    }
+}
+
+impl TryFrom<String> for Thinking {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Self::from_str(&text, true).or(Err("thinking is off, low, medium or high"))
+    }
 }
 
 /// US dollars for a million tokens.
@@ -43,6 +61,7 @@ pub enum Thinking {
 pub struct Prices {
     pub input: f64,
     pub output: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub cached: Option<f64>,
 }
 

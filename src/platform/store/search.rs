@@ -80,16 +80,33 @@ fn index_stale_sessions(connection: &mut Connection) -> Result<(), Fault> {
 pub(super) fn catch_up(connection: &Connection, number: i64) -> Result<(), Fault> {
     let sql = "SELECT ifnull(max(indexed_seq), 0) FROM sessions WHERE number = ?";
     let indexed = connection.query_row(sql, [number], |row| row.get(0))?;
-    let mut insert = connection.prepare_cached("INSERT INTO search (rowid, text) VALUES (?, ?)")?;
-    each_event(connection, number, indexed, |key, event| {
-        let text = searchable(&event.kind);
-        if !text.is_empty() {
-            insert.execute(params![key, spaced(&text)])?;
-        }
-        Ok(())
-    })?;
+    for_each_text(connection, number, indexed, "INSERT INTO search (rowid, text) VALUES (?, ?)")?;
     connection.execute("UPDATE sessions SET indexed_seq = last_seq WHERE number = ?", [number])?;
     Ok(())
+}
+
+/// Takes a session's words out of the index.
+pub(super) fn forget(connection: &Connection, number: i64) -> Result<(), Fault> {
+    catch_up(connection, number)?;
+    let sql = "INSERT INTO search (search, rowid, text) VALUES ('delete', ?, ?)";
+    for_each_text(connection, number, 0, sql)
+}
+
+/// A change to the text that an event gives needs a migration that builds the index anew.
+fn for_each_text(
+    connection: &Connection,
+    number: i64,
+    after_seq: i64,
+    sql: &str,
+) -> Result<(), Fault> {
+    let mut statement = connection.prepare_cached(sql)?;
+    each_event(connection, number, after_seq, |key, event| {
+        let text = searchable(&event.kind);
+        if !text.is_empty() {
+            statement.execute(params![key, spaced(&text)])?;
+        }
+        Ok(())
+    })
 }
 
 fn searchable(kind: &EventKind) -> Cow<'_, str> {

@@ -242,7 +242,7 @@ impl Store {
         self.with(move |connection| {
             let change = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             let range = [number << 32, (number + 1) << 32];
-            change.execute("DELETE FROM search WHERE rowid >= ? AND rowid < ?", range)?;
+            search::forget(&change, number)?;
             change.execute("DELETE FROM events WHERE key >= ? AND key < ?", range)?;
             change.execute("DELETE FROM sessions WHERE number = ?", [number])?;
             change.commit()?;

@@ -79,7 +79,10 @@ impl Settings {
             if change.set.key_env.is_some() {
                 table.remove("key");
             }
-            for (field, value) in toml_edit::ser::to_document(&change.set.fields())?.iter() {
+            let fields = toml_edit::ser::to_document(&change.set.fields());
+            for (field, value) in
+                fields.context("config.toml cannot hold a null; leave it out")?.iter()
+            {
                 table.insert(field, value.clone());
             }
             if change.key.is_none() && change.headers.is_empty() {

@@ -1,8 +1,5 @@
 //! Answers a frontend's commands about profiles.
 
-use anyhow::anyhow;
-use clap::ValueEnum;
-
 use super::{Change, Presence};
 use crate::agent::Emitter;
 use crate::platform::blocking;
@@ -40,9 +37,7 @@ pub async fn serve(command: ProfileCommand, settings: Settings, emitter: Emitter
 
 fn save(form: ProfileForm, settings: &Settings) -> anyhow::Result<String> {
     let filled = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
-    let kind = filled(&form.kind).map(|kind| Kind::from_str(&kind, true)).transpose();
-    let kind =
-        kind.map_err(|_| anyhow!("the kind is ollama, openai, responses, anthropic or gemini"))?;
+    let kind = filled(&form.kind).map(Kind::try_from).transpose().map_err(anyhow::Error::msg)?;
     let set =
         Profile { kind, url: filled(&form.url), model: filled(&form.model), ..Profile::default() };
     let key = Some(form.key).filter(|key| !key.0.trim().is_empty());

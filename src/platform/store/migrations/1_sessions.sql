@@ -17,10 +17,11 @@ CREATE TABLE events (
     json TEXT NOT NULL
 ) STRICT;
 
--- Its rowid is the event's key.
+-- Its rowid is the event's key. It keeps no copy of the text, so a delete must supply that again.
 CREATE VIRTUAL TABLE search USING fts5(
-    text, content = '', contentless_delete = 1, tokenize = 'unicode61 remove_diacritics 2'
+    text, content = '', columnsize = 0, tokenize = 'unicode61 remove_diacritics 2'
 );
+INSERT INTO search (search, rank) VALUES ('secure-delete', 1);
 
 CREATE TABLE grants (
     workspace BLOB NOT NULL,
