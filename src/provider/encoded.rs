@@ -35,6 +35,11 @@ impl EncodedMessages {
         Ok(())
     }
 
+    /// How many messages of this epoch have been encoded, examples included.
+    pub fn count_in(&self, epoch: u64) -> usize {
+        if self.epoch == Some(epoch) { self.count } else { 0 }
+    }
+
     pub fn push(&mut self, item: &impl Serialize) -> serde_json::Result<()> {
         if !self.json.is_empty() {
             self.json.push(b',');

@@ -4,16 +4,70 @@ use std::error::Error;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use reqwest::{ClientBuilder, Url};
+use reqwest::header::{HeaderName, HeaderValue};
+use reqwest::{ClientBuilder, Url, redirect};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{DigitallySignedStruct, SignatureScheme};
 use rustls_platform_verifier::Verifier;
 
-use super::ProviderError;
+use super::{Endpoint, ProviderError};
+use crate::protocol::text::one_line;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+/// A shorter value could be an ordinary word of a message.
+const MIN_SECRET_BYTES: usize = 5;
+
+/// A client that sends a profile's key and headers, and knows them so as to keep them out of errors.
+#[derive(Clone)]
+pub struct Access {
+    pub client: reqwest::Client,
+    secrets: Vec<String>,
+}
+
+impl Access {
+    /// The key goes in `key_header` after `scheme`, unless the profile sets that header itself.
+    pub fn new(
+        endpoint: &Endpoint,
+        url: &Url,
+        (key_header, scheme): (HeaderName, &str),
+        timeout: Option<Duration>,
+    ) -> Result<Self, ProviderError> {
+        let mut headers = endpoint.headers.clone();
+        if let Some(key) = &endpoint.key {
+            let value = HeaderValue::from_str(&format!("{scheme}{key}")).map_err(|_| {
+                ProviderError::fatal("the key has a character that no key can have. Enter it again")
+            })?;
+            headers.entry(key_header).or_insert(value);
+        }
+        headers.values_mut().for_each(|value| value.set_sensitive(true));
+
+        let values = headers.values().map(|value| String::from_utf8_lossy(value.as_bytes()));
+        let values = values.chain(url.query_pairs().map(|(_, value)| value));
+        let mut secrets = Vec::from_iter(url.password().map(String::from));
+        for value in values {
+            secrets.extend(value.split_once(' ').map(|(_scheme, token)| token.to_owned()));
+            secrets.push(value.into_owned());
+        }
+        secrets.retain(|secret| secret.len() >= MIN_SECRET_BYTES);
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+
+        // A redirect would carry the headers to another host.
+        let mut builder =
+            client_builder(url)?.default_headers(headers).redirect(redirect::Policy::none());
+        if let Some(timeout) = timeout {
+            builder = builder.read_timeout(timeout);
+        }
+        Ok(Self { client: build(builder)?, secrets })
+    }
+
+    /// What a server said, as one short line with no secret in it.
+    pub fn quote(&self, text: &str) -> String {
+        let text = self.secrets.iter().fold(text.to_owned(), |text, it| text.replace(it, "[key]"));
+        one_line(&text, 400)
+    }
+}
 
 /// A client for `url` and its like. It has no time limit once connected: a slow CPU can take
 /// many minutes to send its first byte. A server on this machine is never reached by proxy.
@@ -43,7 +97,17 @@ pub fn build(builder: ClientBuilder) -> Result<reqwest::Client, ProviderError> {
 
 pub fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|ip| ip.is_loopback())
+    // Servers print the address that they listen on, `0.0.0.0`, and people paste it.
+    let is_here = |ip: std::net::IpAddr| ip.is_loopback() || ip.is_unspecified();
+    host == "localhost" || host.parse().is_ok_and(is_here)
+}
+
+/// The server stayed silent for longer than the profile allows.
+pub fn timed_out(url: &Url) -> ProviderError {
+    let message =
+        "the server did not answer in time. If it is only slow, raise the profile's timeout";
+    // A local server would start reading the prompt afresh.
+    if is_loopback(url) { ProviderError::fatal(message) } else { ProviderError::passing(message) }
 }
 
 /// The innermost message, which names the cause and holds no URL.

@@ -39,6 +39,9 @@ impl Lines {
                     self.searched = 0;
                     return Ok(Some(self.buffer.split()).filter(|rest| !rest.is_empty()));
                 }
+                Err(error) if error.is_timeout() => {
+                    return Err(http::timed_out(self.response.url()));
+                }
                 Err(error) => {
                     let cause = http::root_cause(&error);
                     return Err(ProviderError::passing(format!(

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::sloppy;
-use crate::protocol::ToolSpec;
+use crate::protocol::{ToolSpec, USE_TOOL, near_miss};
 
 #[derive(Clone, Copy)]
 pub struct Offered<'a>(pub &'a [ToolSpec]);
@@ -24,12 +24,12 @@ impl<'a> Offered<'a> {
 
     fn meant_by(self, name: &str) -> Option<&'a str> {
         let listed = self.0.iter().map(|spec| spec.name.as_str());
-        listed.chain(self.behind_use_tool()).find(|known| Some(*known) == name.rsplit('.').next())
+        near_miss::tool_name(name, listed.chain(self.behind_use_tool()))
     }
 
     /// Its description ends in a list such as `Tools: one (a few words, or none), two`.
     fn behind_use_tool(self) -> Vec<&'a str> {
-        let use_tool = self.0.iter().find(|spec| spec.name == "use_tool");
+        let use_tool = self.0.iter().find(|spec| spec.name == USE_TOOL);
         let list = use_tool.and_then(|spec| spec.description.split_once("Tools: "));
         let mut depth = 0;
         let entries = list.unwrap_or_default().1.split(|c| {
