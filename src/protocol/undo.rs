@@ -98,7 +98,7 @@ pub struct RestoreReport {
     pub turns: Vec<String>,
     /// What the restore itself does to each path.
     pub restored: Vec<FileChange>,
-    /// Those of `restored` that were edited since; the edits are kept.
+    /// Files whose later edits are merged in, and folders that stay for what else is in them.
     pub kept: Vec<String>,
     /// Left as they are.
     pub conflicts: Vec<Conflict>,

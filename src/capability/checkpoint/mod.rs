@@ -1,17 +1,198 @@
-//! A checkpoint around every turn that changes files.
+//! A checkpoint around every turn that changes files, and the restores that use them.
+//!
+//! The store holds one tree, the workspace as last seen, and for each turn only what it changed.
+//! A turn's first changing call waits for a scan, and a second scan follows the turn. Nothing is
+//! ever deleted or overwritten on the word of a checkpoint that did not hold it, and version
+//! control data is neither read nor written.
 
-use std::sync::Arc;
+mod apply;
+mod ignored;
+mod limits;
+mod merge;
+mod node;
+mod notes;
+mod plan;
+mod prune;
+mod records;
+mod restore;
+mod scan;
+mod stamp;
+mod store;
+mod tree;
+mod turn;
+mod view;
+mod walk;
 
-use crate::agent::Hook;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use anyhow::{Result, ensure};
+use async_trait::async_trait;
+use jiff::Timestamp;
+use tokio_util::sync::CancellationToken;
+
+use crate::agent::{Hook, Note, ToolError, TurnInfo};
 use crate::platform::dirs::Dirs;
+use crate::platform::fs::{self, tree::below};
 use crate::platform::sandbox::Sandbox;
+use crate::platform::{blocking, lock};
+use crate::protocol::{
+    DiffSpan, EventKind, Level, RestoreTarget, RewindScope, SandboxMode, SandboxRoute, UndoEvent,
+};
+pub use restore::{Asker, Restored};
+use store::Store;
+use turn::RunningTurn;
 
-pub struct Checkpoints {}
+pub struct Checkpoints {
+    place: Arc<Place>,
+    opened: Timestamp,
+    /// Set once the session may have turns that somebody could undo.
+    session: OnceLock<String>,
+    running: Arc<Mutex<Option<RunningTurn>>>,
+}
 
-impl Checkpoints {
-    pub fn new(_sandbox: &Arc<Sandbox>, _dirs: &Dirs) -> Arc<Self> {
-        Arc::new(Self {})
+/// A workspace, and where its checkpoints are.
+struct Place {
+    sandbox: Arc<Sandbox>,
+    dirs: Dirs,
+    store: PathBuf,
+    /// Those of troop's own folders that are inside the workspace.
+    own: OnceLock<Vec<PathBuf>>,
+}
+
+impl Place {
+    fn workspace(&self) -> &Path {
+        self.sandbox.workspace()
+    }
+
+    fn path(&self, path: &[u8]) -> PathBuf {
+        below(self.workspace(), path)
+    }
+
+    fn is_own(&self, folder: &[u8], name: &[u8]) -> bool {
+        let own = self.own.get_or_init(|| {
+            let Dirs { config, data, cache, .. } = &self.dirs;
+            let all = [config, data, cache, &self.store].into_iter().flat_map(|it| fs::resolve(it));
+            all.filter(|own| own.starts_with(self.workspace())).collect()
+        });
+        !own.is_empty() && own.contains(&self.path(&node::join(folder, name)))
     }
 }
 
-impl Hook for Checkpoints {}
+impl Checkpoints {
+    /// Touches no file.
+    pub fn new(sandbox: &Arc<Sandbox>, dirs: &Dirs) -> Arc<Self> {
+        let store = dirs.workspace_data(sandbox.workspace()).join("checkpoints");
+        let place =
+            Place { sandbox: sandbox.clone(), dirs: dirs.clone(), store, own: OnceLock::new() };
+        let (session, running) = Default::default();
+        Arc::new(Self { place: place.into(), opened: Timestamp::now(), session, running })
+    }
+
+    /// From now on, the model of this session is told of restores, whoever makes them.
+    pub fn join(&self, session: &str) {
+        self.session.get_or_init(|| session.into());
+    }
+
+    /// `last_turn` is the session's latest `turn_start` event.
+    pub fn asker(&self, session: &str, last_turn: u64) -> Asker {
+        Asker::Session { id: session.into(), opened: self.opened, last_turn }
+    }
+
+    /// How many paths each turn in force has changed, by its `turn_start` event.
+    pub async fn change_counts(&self, asker: Asker) -> Result<HashMap<u64, usize>> {
+        if !store::exists(&self.place.store) {
+            return Ok(HashMap::new());
+        }
+        self.with_store(move |place, store| {
+            let records = view::settled_records(place, store)?.into_iter();
+            let turns = records.filter(|turn| turn.is_in_force() && asker.owns(turn));
+            turns.map(|turn| Ok((turn.seq.unwrap_or(0), store.count_changes(turn.id)?))).collect()
+        })
+        .await
+    }
+
+    pub async fn diff(&self, asker: Asker, span: DiffSpan) -> Result<UndoEvent> {
+        ensure!(store::exists(&self.place.store), view::NO_CHANGES);
+        self.with_store(move |place, store| view::diff(place, store, &asker, span)).await
+    }
+
+    /// Restores the files. Rewinding the conversation is up to the caller, who then reports it
+    /// with [`Self::set_rewound`].
+    pub async fn restore(
+        &self,
+        asker: Asker,
+        target: RestoreTarget,
+        preview: bool,
+    ) -> Result<Restored> {
+        let rewinds =
+            matches!(target, RestoreTarget::Rewind { scope, .. } if scope != RewindScope::Files);
+        ensure!(rewinds || store::exists(&self.place.store), restore::nothing_to_do(target));
+        if let Asker::Session { id, .. } = &asker {
+            self.join(id);
+        }
+        self.with_store(move |place, store| restore::restore(place, store, &asker, target, preview))
+            .await
+    }
+
+    /// Lets a redo of `record` take back the `rewound` event `seq` too.
+    pub async fn set_rewound(&self, record: i64, seq: u64) -> Result<()> {
+        self.with_store(move |_, store| store.set_seq(record, seq)).await
+    }
+
+    async fn with_store<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Place, &Store) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let place = self.place.clone();
+        blocking(move || {
+            store::with(&place.store, &CancellationToken::new(), |it| work(&place, it))
+        })
+        .await
+    }
+
+    async fn cannot_change_files(&self) -> bool {
+        let sandbox = &self.place.sandbox;
+        sandbox.mode() == SandboxMode::ReadOnly
+            && sandbox.status().await.route != SandboxRoute::Unenforced
+    }
+}
+
+#[async_trait]
+impl Hook for Checkpoints {
+    fn notes(&self) -> Vec<Note> {
+        Vec::from_iter(self.session.get().and_then(|id| notes::read(&self.place.store, id)))
+    }
+
+    async fn before_change(&self, turn: &TurnInfo) -> Result<(), ToolError> {
+        let is_author = lock(&self.running).as_ref().is_some_and(|it| it.is_author(&self.place));
+        if is_author || self.cannot_change_files().await {
+            return Ok(());
+        }
+        self.join(&turn.session);
+        let (place, running, info) = (self.place.clone(), self.running.clone(), turn.clone());
+        match blocking(move || turn::claim(&place, &running, &info)).await {
+            _ if turn.cancel.is_cancelled() => Err(ToolError::interrupted("Interrupted; not run.")),
+            Ok(()) => Ok(()),
+            Err(error) => {
+                let text = format!("no checkpoint could be taken: {error:#}");
+                turn.emitter.notice(Level::Error, &text);
+                Err(ToolError::failed(format!("Not run, since {text}. Tell the user.")))
+            }
+        }
+    }
+
+    async fn after_turn(&self, turn: &TurnInfo) {
+        let Some(running) = lock(&self.running).take() else { return };
+        // Not even an interrupt skips this, or the user's next edits would count as the turn's.
+        match self.with_store(move |place, store| running.end(place, store)).await {
+            Ok(None) => {}
+            Ok(Some(event)) => turn.emitter.emit(EventKind::Undo(event)),
+            Err(error) => {
+                let text = format!("the end of this turn could not be checkpointed: {error:#}");
+                turn.emitter.notice(Level::Warning, text);
+            }
+        }
+    }
+}

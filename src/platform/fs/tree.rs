@@ -1,1 +1,136 @@
-//! Listing whole trees with the facts that tell whether a file has changed.
+//! Listing trees with the facts that tell whether a file has changed. Names are plain bytes.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::os::Folder;
+use super::{Kind, locate};
+pub use system::{path_from_bytes, read_link, set_folder_mode};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Facts {
+    pub kind: Kind,
+    pub mode: u32,
+    pub size: u64,
+    /// Zero where the system does not tell.
+    pub inode: u64,
+    /// Unix time in nanoseconds.
+    pub modified: i128,
+    /// The time of the last change of any kind, which a program cannot set back. Where the system
+    /// has no such time, `modified`.
+    pub changed: i128,
+}
+
+pub fn facts(path: &Path) -> io::Result<Facts> {
+    locate(path).and_then(|(folder, name)| system::facts(&folder, name))
+}
+
+/// The entries of a folder, sorted by name. One that cannot be examined has only its kind.
+pub fn list(path: &Path) -> io::Result<Vec<(Vec<u8>, Facts)>> {
+    let folder = Folder::open(path)?;
+    let mut entries = folder.entries()?;
+    entries.sort_unstable_by(|a, b| a.0.as_encoded_bytes().cmp(b.0.as_encoded_bytes()));
+    let examined = entries.into_iter().filter_map(|(name, kind)| {
+        let facts = match system::facts(&folder, &name) {
+            Ok(facts) => facts,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return None,
+            Err(_) => Facts { kind, mode: 0, size: 0, inode: 0, modified: 0, changed: 0 },
+        };
+        Some((name.into_encoded_bytes(), facts))
+    });
+    Ok(examined.collect())
+}
+
+/// The path of `names`, which are joined by `/`, below `root`.
+pub fn below(root: &Path, names: &[u8]) -> PathBuf {
+    let mut path = root.to_owned();
+    path.extend(&*path_from_bytes(names));
+    path
+}
+
+#[cfg(unix)]
+mod system {
+    use std::ffi::OsStr;
+    use std::io;
+    use std::os::unix::ffi::OsStrExt;
+    use std::path::{Path, PathBuf};
+
+    use rustix::fs::{self, AtFlags, FileType, Mode};
+
+    use super::{Facts, Folder, Kind, locate};
+
+    pub fn path_from_bytes(bytes: &[u8]) -> PathBuf {
+        OsStr::from_bytes(bytes).into()
+    }
+
+    #[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
+    pub fn facts(folder: &Folder, name: &OsStr) -> io::Result<Facts> {
+        let stat = fs::statat(&folder.0, name, AtFlags::SYMLINK_NOFOLLOW)?;
+        Ok(Facts {
+            kind: match FileType::from_raw_mode(stat.st_mode) {
+                FileType::RegularFile => Kind::File,
+                FileType::Directory => Kind::Folder,
+                FileType::Symlink => Kind::Link,
+                _ => Kind::Special,
+            },
+            mode: stat.st_mode as u32 & 0o7777,
+            size: stat.st_size as u64,
+            inode: stat.st_ino as u64,
+            modified: stat.st_mtime as i128 * 1_000_000_000 + stat.st_mtime_nsec as i128,
+            changed: stat.st_ctime as i128 * 1_000_000_000 + stat.st_ctime_nsec as i128,
+        })
+    }
+
+    pub fn read_link(path: &Path) -> io::Result<Vec<u8>> {
+        let (folder, name) = locate(path)?;
+        Ok(fs::readlinkat(&folder.0, name, Vec::new())?.into_bytes())
+    }
+
+    /// Works on a folder that its owner cannot read, too.
+    pub fn set_folder_mode(path: &Path, mode: u32) -> io::Result<()> {
+        let mode = Mode::from_raw_mode(mode as _);
+        // Older Linux kernels can change a mode without following links only through `/proc`.
+        if cfg!(target_os = "linux") {
+            let folder = Folder::open(path)?;
+            let number = std::os::fd::AsRawFd::as_raw_fd(&folder.0);
+            return Ok(fs::chmod(format!("/proc/self/fd/{number}"), mode)?);
+        }
+        let (folder, name) = locate(path)?;
+        Ok(fs::chmodat(&folder.0, name, mode, AtFlags::SYMLINK_NOFOLLOW)?)
+    }
+}
+
+#[cfg(windows)]
+mod system {
+    use std::ffi::OsStr;
+    use std::io;
+    use std::path::{Path, PathBuf};
+
+    use super::{Facts, Folder, Kind, locate};
+
+    pub fn path_from_bytes(bytes: &[u8]) -> PathBuf {
+        String::from_utf8_lossy(bytes).into_owned().into()
+    }
+
+    pub fn facts(folder: &Folder, name: &OsStr) -> io::Result<Facts> {
+        let metadata = folder.0.join(name).symlink_metadata()?;
+        let modified = jiff::Timestamp::try_from(metadata.modified()?).unwrap_or_default();
+        let modified = modified.as_nanosecond();
+        let (kind, mode) = match metadata.file_type() {
+            it if it.is_symlink() => (Kind::Link, 0o777),
+            it if it.is_dir() => (Kind::Folder, 0o755),
+            _ => (Kind::File, crate::platform::fs::mode(&metadata)),
+        };
+        Ok(Facts { kind, mode, size: metadata.len(), inode: 0, modified, changed: modified })
+    }
+
+    pub fn read_link(path: &Path) -> io::Result<Vec<u8>> {
+        let (folder, name) = locate(path)?;
+        Ok(folder.0.join(name).read_link()?.into_os_string().into_encoded_bytes())
+    }
+
+    /// Folders have no mode here.
+    pub fn set_folder_mode(path: &Path, _mode: u32) -> io::Result<()> {
+        Folder::open(path).map(drop)
+    }
+}

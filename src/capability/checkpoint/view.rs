@@ -1,0 +1,89 @@
+//! Changes as people read them.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use tokio_util::sync::CancellationToken;
+
+use super::limits::MAX_TEXT_BYTES;
+use super::merge::combine;
+use super::node::{Change, Node, shown};
+use super::records::Record;
+use super::scan::{Occasion, scan};
+use super::store::Store;
+use super::tree::Tree;
+use super::{Asker, Place};
+use crate::capability::files::file_diff;
+use crate::platform::sandbox::Access;
+use crate::protocol::{DiffSpan, FileChange, FileDiff, LeftOut, UndoEvent};
+
+const MAX_DIFFS: usize = 200;
+const MAX_DIFF_BYTES: usize = 1 << 20;
+pub const NO_CHANGES: &str = "no turn has changed files, or all that did are undone";
+
+/// The records, after a turn that was cut off has been given its changes.
+pub fn settled_records(place: &Place, store: &Store) -> Result<Vec<Record>> {
+    if store.records()?.iter().any(|record| record.claim.is_some()) {
+        scan(place, store, Occasion::Other, &CancellationToken::new())?;
+    }
+    store.records()
+}
+
+pub fn diff(place: &Place, store: &Store, asker: &Asker, span: DiffSpan) -> Result<UndoEvent> {
+    let mut turns = settled_records(place, store)?;
+    match span {
+        DiffSpan::LastTurn => turns = Vec::from_iter(asker.last_turn(turns)?),
+        DiffSpan::Session => turns.retain(|turn| turn.is_in_force() && asker.owns(turn)),
+    }
+    turns.first().context(NO_CHANGES)?;
+    let mut total = BTreeMap::<_, Change>::new();
+    for turn in turns.iter().rev() {
+        for change in store.changes(turn.id)? {
+            let both = total.get(&change.path).map(|later| combine(store, &change, later));
+            total.insert(change.path.clone(), both.transpose()?.unwrap_or(change));
+        }
+    }
+    let changes: Vec<_> = total.into_values().filter(|it| it.before != it.after).collect();
+    let (files, left_out) = summary(&changes, &Tree::load(store)?);
+    Ok(UndoEvent::Diff { span, files, diffs: diffs(place, store, &changes), left_out })
+}
+
+/// The changes that are stored, and all that is not.
+pub fn summary(changes: &[Change], tree: &Tree) -> (Vec<FileChange>, Vec<LeftOut>) {
+    let stored = changes.iter().filter(|change| change.left_out().is_none());
+    let changed = changes.iter().filter_map(Change::left_out).collect();
+    (stored.map(Change::described).collect(), all_left_out(changed, tree))
+}
+
+/// Each path once, and those that were changed first.
+pub fn all_left_out(changed: Vec<LeftOut>, tree: &Tree) -> Vec<LeftOut> {
+    let by_path: BTreeMap<_, _> =
+        tree.left_out().chain(changed).map(|it| (it.path.clone(), it)).collect();
+    let mut all: Vec<_> = by_path.into_values().collect();
+    all.sort_by_key(|it| !it.changed);
+    all
+}
+
+/// A file that the sandbox hides shows no content, like a binary one.
+pub fn diffs(place: &Place, store: &Store, changes: &[Change]) -> Vec<FileDiff> {
+    let content = |node: Option<Node>| match node.and_then(Node::blob) {
+        Some(hash) => store.get(hash).ok().filter(|data| data.len() <= MAX_TEXT_BYTES),
+        None => Some(Vec::new()),
+    };
+    let has_content =
+        |it: &&Change| [it.before, it.after].iter().flatten().any(|n| n.blob().is_some());
+    let mut diffs = Vec::new();
+    let mut bytes = 0;
+    for change in changes.iter().filter(has_content).filter(|it| it.left_out().is_none()) {
+        if diffs.len() == MAX_DIFFS || bytes > MAX_DIFF_BYTES {
+            break;
+        }
+        let is_visible = place.sandbox.read_access(&place.path(&change.path)) == Access::Allowed;
+        let sides = is_visible.then(|| content(change.before).zip(content(change.after)));
+        let (old, new) = sides.flatten().unwrap_or_default();
+        let diff = file_diff(&shown(&change.path, false), &old, &new);
+        bytes += diff.hunks.len();
+        diffs.push(diff);
+    }
+    diffs
+}
