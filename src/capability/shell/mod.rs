@@ -4,11 +4,16 @@
 
 mod jobs;
 mod output;
+mod query;
+mod rules;
 mod run;
 mod running;
 mod tool;
+pub mod validation;
 
 use std::sync::{Arc, Mutex};
+
+pub use query::Query;
 
 use crate::agent::AnyTool;
 use crate::platform::sandbox::{Blocked, Sandbox, SandboxConfig};
@@ -16,6 +21,7 @@ use crate::platform::sandbox::{Blocked, Sandbox, SandboxConfig};
 /// One session's commands and background jobs.
 pub struct Shell {
     sandbox: Arc<Sandbox>,
+    rules: Arc<rules::Rules>,
     jobs: jobs::Jobs,
     spills: output::Spills,
     /// The latest job that the sandbox stopped. Starting its command again asks for the grant.
@@ -23,16 +29,25 @@ pub struct Shell {
 }
 
 impl Shell {
-    pub fn new(sandbox: &Arc<Sandbox>, _config: &SandboxConfig) -> anyhow::Result<Arc<Self>> {
+    pub fn new(sandbox: &Arc<Sandbox>, config: &SandboxConfig) -> anyhow::Result<Arc<Self>> {
         Ok(Arc::new(Self {
             sandbox: sandbox.clone(),
+            rules: Arc::new(rules::Rules::new(config)?),
             jobs: jobs::Jobs::default(),
             spills: output::Spills::new(sandbox),
             blocked_job: Mutex::default(),
         }))
     }
+
+    pub fn sandbox(&self) -> &Sandbox {
+        &self.sandbox
+    }
 }
 
 pub fn tools(shell: &Arc<Shell>) -> Vec<Box<dyn AnyTool>> {
-    vec![Box::new(tool::ShellTool(shell.clone())), Box::new(jobs::JobsTool(shell.clone()))]
+    vec![
+        Box::new(tool::ShellTool(shell.clone())),
+        Box::new(jobs::JobsTool(shell.clone())),
+        Box::new(validation::RunValidation(shell.clone())),
+    ]
 }

@@ -4,13 +4,16 @@ use std::io;
 use std::time::Duration;
 
 use super::Shell;
-use super::output::Kept;
+use super::output::{Kept, Transcript};
+use super::rules::{SHORT_COMMAND, Situation, Verdict};
 use super::running::{End, Running};
 use crate::agent::{Caller, ToolContext, ToolError, ToolOutput};
-use crate::platform::lock;
 use crate::platform::sandbox::Blocked;
-use crate::protocol::{Grant, Question, ToolStatus};
+use crate::platform::{blocking, lock};
+use crate::protocol::{Grant, Question, SandboxRoute, ToolStatus};
 
+/// Linux takes at most 128 KiB in one argument.
+const LONGEST_COMMAND: usize = 120_000;
 /// How many times one call may be blocked, granted more and run again.
 const MOST_RERUNS: usize = 3;
 /// How much of a failed command's output is searched for signs of the sandbox.
@@ -90,12 +93,51 @@ impl Shell {
         if command.trim().is_empty() {
             return Err(ToolError::failed("Not run: the command is empty."));
         }
+        if command.len() > LONGEST_COMMAND {
+            return Err(ToolError::failed(format!(
+                "Not run: a command may have {LONGEST_COMMAND} bytes. Put long text in a file."
+            )));
+        }
+        if command.contains('\0') {
+            return Err(ToolError::failed("Not run: a command cannot hold a NUL character."));
+        }
+        let enforced = self.sandbox.status().await.route != SandboxRoute::Unenforced;
+        self.approve(command, enforced, cx).await?;
         let mut grants = cx.grants().await;
         let blocked = lock(&self.blocked_job).take_if(|(earlier, _)| earlier == command);
         if let Some((_, blocked)) = blocked {
             ask_to_rerun(command, blocked, &mut grants, cx).await?;
         }
         Ok(grants)
+    }
+
+    /// `confined` says that something other than the rules keeps the command within bounds.
+    pub(super) async fn approve(
+        &self,
+        command: &str,
+        confined: bool,
+        cx: &ToolContext,
+    ) -> Result<(), ToolError> {
+        let (rules, sandbox) = (self.rules.clone(), self.sandbox.clone());
+        let (text, grants) = (command.to_owned(), cx.grants().await);
+        let judge = move || {
+            rules
+                .judge(&text, &Situation { sandbox: &sandbox, enforced: confined, grants: &grants })
+        };
+        // For a short command, the change of thread would cost more than the work.
+        match if command.len() <= SHORT_COMMAND { judge() } else { blocking(judge).await } {
+            Verdict::Run => Ok(()),
+            Verdict::Refuse(reason) => Err(ToolError::refused(format!("Not run: {reason}."))),
+            Verdict::Ask { reason, grants } => {
+                cx.ask(Question { action: command.into(), reason, grants, diffs: Vec::new() }).await
+            }
+        }
+    }
+
+    pub(super) fn transcript(&self, grants: &[Grant], cx: &ToolContext) -> Transcript {
+        let mut secrets = self.sandbox.secrets(grants);
+        secrets.extend_from_slice(cx.secrets());
+        Transcript::new(&secrets)
     }
 
     async fn start(
@@ -107,7 +149,8 @@ impl Shell {
         if cx.cancel.is_cancelled() {
             return Err(ToolError::interrupted("Interrupted; not run."));
         }
-        Running::start(&self.sandbox, command, grants).await.map_err(cannot_run)
+        let started = self.sandbox.spawn(command, grants).await.map_err(cannot_run)?;
+        Ok(Running::new(started, self.transcript(grants, cx)))
     }
 
     fn keep(&self, command: &str, held: Vec<Grant>, running: Running, cx: &ToolContext) -> String {

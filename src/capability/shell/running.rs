@@ -11,8 +11,6 @@ use tokio::time::{sleep_until, timeout};
 use super::output::{Kept, Live, Transcript};
 use crate::agent::ToolContext;
 use crate::platform::process::{Output, Process};
-use crate::platform::sandbox::Sandbox;
-use crate::protocol::Grant;
 
 const CHUNK_BYTES: usize = 32 * 1024;
 /// No pipe holds more, so whatever follows was written after the foreground ended.
@@ -39,16 +37,15 @@ pub struct Running {
 }
 
 impl Running {
-    pub async fn start(sandbox: &Sandbox, script: &str, grants: &[Grant]) -> io::Result<Self> {
-        let (process, pipe) = sandbox.spawn(script, grants).await?;
-        Ok(Self {
+    pub fn new((process, pipe): (Process, Output), transcript: Transcript) -> Self {
+        Self {
             process,
             pipe: Some(pipe),
             chunk: Vec::with_capacity(CHUNK_BYTES),
-            transcript: Transcript::new(&sandbox.secrets(grants)),
+            transcript,
             live: None,
             status: None,
-        })
+        }
     }
 
     /// Shows the output to the user until the foreground ends. Any other end kills the tree.

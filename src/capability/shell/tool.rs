@@ -7,8 +7,9 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Shell;
+use super::{Shell, rules};
 use crate::agent::{Effect, Tool, ToolContext, ToolError, ToolOutput};
+use crate::platform::process::POWERSHELL;
 
 const DEFAULT_SECONDS: u32 = 120;
 
@@ -28,14 +29,19 @@ impl Tool for ShellTool {
     type Args = Args;
 
     const NAME: &'static str = "shell";
-    const DESCRIPTION: &'static str = "Run a bash command. Each starts afresh in the workspace.";
+    const DESCRIPTION: &'static str = if POWERSHELL {
+        "Run a PowerShell command. Each starts afresh in the workspace."
+    } else {
+        "Run a bash command. Each starts afresh in the workspace."
+    };
 
     fn title(&self, args: &Args) -> String {
         args.command.clone()
     }
 
-    fn effect(&self, _args: &Args) -> Effect {
-        Effect::Changes
+    fn effect(&self, args: &Args) -> Effect {
+        let only_reads = args.background != Some(true) && rules::changes_nothing(&args.command);
+        if only_reads { Effect::Reads } else { Effect::Changes }
     }
 
     async fn run(&self, args: Args, cx: &ToolContext) -> Result<ToolOutput, ToolError> {

@@ -4,7 +4,7 @@ use memchr::memmem;
 
 use crate::protocol::text::printable;
 
-const MASK: &str = "[hidden]";
+const MASK: &str = "[redacted]";
 
 #[derive(Clone)]
 pub struct Masker {

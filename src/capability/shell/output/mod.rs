@@ -7,6 +7,8 @@ mod kept;
 mod live;
 mod mask;
 mod spill;
+#[cfg(test)]
+mod tests;
 
 use clean::Cleaner;
 pub use kept::Kept;
