@@ -1,9 +1,25 @@
 //! The workbench.
+//!
+//! [`app::App`] is the state, `update` changes it and returns effects, and `view` draws it. Neither
+//! does I/O: [`driver`] reads keys and events, carries out the effects and decides when to draw.
 
-use std::process::ExitCode;
+mod actions;
+mod app;
+mod chrome;
+mod composer;
+mod dialogs;
+mod driver;
+mod history;
+mod keys;
+mod panes;
+mod screen;
+mod status;
+#[cfg(test)]
+mod tests;
+mod text;
+mod theme;
+mod update;
+mod view;
+mod widgets;
 
-use crate::runtime::Settings;
-
-pub async fn run(_settings: Settings, _prompt: Option<String>) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("use --print")
-}
+pub use driver::run;

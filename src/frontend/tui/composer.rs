@@ -1,0 +1,174 @@
+//! The draft of the next message.
+
+use crossterm::event::KeyEvent;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use ratatui::style::Style;
+use ratatui::widgets::Widget;
+use ratatui_textarea::{CursorMove, TextArea, WrapMode};
+
+use super::app::Effect;
+use super::history::History;
+use super::widgets::{edit, pasted};
+use crate::protocol::text::counted;
+
+/// A paste beyond either of these is shown as a label.
+const FOLD_LINES: usize = 20;
+const FOLD_BYTES: usize = 4000;
+/// Every key wraps the whole draft again, so more than this always stays a label.
+const MAX_EDITED_BYTES: usize = 50_000;
+
+#[derive(Default)]
+pub struct Composer {
+    area: TextArea<'static>,
+    /// The width that `area` is wrapped to.
+    width: u16,
+    /// Labels in the draft, and the text that each stands for.
+    folds: Vec<(String, String)>,
+    history: History,
+    has_asked_for_history: bool,
+    /// Up was pressed with nothing to show yet.
+    awaits_history: bool,
+}
+
+impl Composer {
+    pub fn new() -> Self {
+        let mut composer = Self::default();
+        composer.clear();
+        composer
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.area.is_empty()
+    }
+
+    pub fn only_line(&self) -> Option<&str> {
+        match self.area.lines() {
+            [line] => Some(line),
+            _ => None,
+        }
+    }
+
+    /// With each folded paste in its place.
+    pub fn text(&self) -> String {
+        let draft = self.area.lines().join("\n");
+        self.folds.iter().rev().fold(draft, |draft, (label, text)| draft.replace(label, text))
+    }
+
+    pub fn clear(&mut self) {
+        self.area = TextArea::default();
+        self.area.set_wrap_mode(WrapMode::WordOrGlyph);
+        // The terminal's own cursor marks the caret.
+        self.area.set_cursor_style(Style::new());
+        self.area.set_cursor_line_style(Style::new());
+        self.area.set_selection_style(Style::new().reversed());
+        (self.width, self.folds, self.awaits_history) = (0, Vec::new(), false);
+    }
+
+    pub fn set(&mut self, text: &str) {
+        self.clear();
+        let text = pasted(text);
+        if text.len() > MAX_EDITED_BYTES { self.fold(text) } else { _ = self.area.insert_str(text) }
+    }
+
+    /// Moves the draft to the history.
+    pub fn put_aside(&mut self) {
+        self.remember(self.text());
+        self.clear();
+    }
+
+    pub fn remember(&mut self, prompt: String) {
+        self.history.add(prompt);
+    }
+
+    pub fn key(&mut self, key: KeyEvent) {
+        self.awaits_history = false;
+        edit(&mut self.area, key);
+    }
+
+    pub fn add_line(&mut self) {
+        self.area.insert_newline();
+    }
+
+    /// Says whether it was folded and can be unfolded by pasting it again.
+    pub fn paste(&mut self, text: &str) -> bool {
+        let text = pasted(text);
+        let is_editable = text.len() <= MAX_EDITED_BYTES;
+        let draft = self.area.lines().join("\n");
+        let is_again = |(label, held): &(String, String)| *held == text && draft.contains(label);
+        if let Some(at) = self.folds.iter().position(is_again).filter(|_| is_editable) {
+            let folds = std::mem::take(&mut self.folds);
+            self.set(&draft.replace(&folds[at].0, &text));
+            self.folds = folds;
+        } else if text.len() > FOLD_BYTES || text.lines().count() > FOLD_LINES {
+            self.fold(text);
+            return is_editable;
+        } else {
+            self.area.insert_str(text);
+        }
+        false
+    }
+
+    fn fold(&mut self, text: String) {
+        let label =
+            format!("[paste {}: {}]", self.folds.len() + 1, counted(text.lines().count(), "line"));
+        self.area.insert_str(&label);
+        self.folds.push((label, text));
+    }
+
+    pub fn up(&mut self) -> Option<Effect> {
+        if self.moves(CursorMove::Up) {
+            return None;
+        }
+        self.awaits_history = !self.recall();
+        (!std::mem::replace(&mut self.has_asked_for_history, true)).then_some(Effect::LoadHistory)
+    }
+
+    pub fn down(&mut self) {
+        if !self.moves(CursorMove::Down)
+            && let Some(text) = self.history.forward()
+        {
+            self.set(&text);
+        }
+    }
+
+    pub fn add_earlier(&mut self, prompts: Vec<String>) {
+        self.history.add_earlier(prompts);
+        if self.awaits_history {
+            self.recall();
+        }
+    }
+
+    fn recall(&mut self) -> bool {
+        self.history.back(self.text()).inspect(|prompt| self.set(prompt)).is_some()
+    }
+
+    fn moves(&mut self, movement: CursorMove) -> bool {
+        let before = self.area.cursor();
+        self.area.cancel_selection();
+        self.area.move_cursor(movement);
+        self.area.cursor() != before
+    }
+
+    /// The rows that the draft takes at this width, up to `most`.
+    pub fn height(&mut self, width: u16, most: u16) -> u16 {
+        if std::mem::replace(&mut self.width, width) != width && width > 0 {
+            // The text area learns its width only by being drawn.
+            let scratch = Rect::new(0, 0, width, most.max(1));
+            self.area.render(scratch, &mut Buffer::empty(scratch));
+        }
+        let start = |row: u16| self.area.screen_to_data(row.into(), 0);
+        (1..most).find(|row| start(*row) == start(row - 1)).unwrap_or(most).max(1)
+    }
+
+    /// Gives the caret, which can be one column past `area`.
+    pub fn draw(&self, buffer: &mut Buffer, area: Rect) -> Option<Position> {
+        if area.is_empty() {
+            return None;
+        }
+        self.area.render(area, buffer);
+        let (caret, (top, _)) = (self.area.screen_cursor(), self.area.scroll_offset());
+        let row = caret.row.saturating_sub(top.into()).min(usize::from(area.height) - 1);
+        Some(Position::new(area.x + caret.col.min(area.width.into()) as u16, area.y + row as u16))
+    }
+}

@@ -1,0 +1,125 @@
+//! The terminal while the workbench has it. Dropping a [`Screen`] gives it back as it was.
+//!
+//! The terminal is never queried, so no start waits for an answer and none lands in the input.
+
+use std::io::{self, Write};
+use std::sync::{Mutex, Once};
+
+use crossterm::event::{
+    DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture,
+    KeyboardEnhancementFlags, PopKeyboardEnhancementFlags, PushKeyboardEnhancementFlags,
+};
+use crossterm::terminal::{
+    self, BeginSynchronizedUpdate, Clear, ClearType, DisableLineWrap, EnableLineWrap,
+    EndSynchronizedUpdate, EnterAlternateScreen, LeaveAlternateScreen,
+};
+use crossterm::{cursor, queue};
+use ratatui::backend::{Backend, CrosstermBackend};
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+
+use crate::frontend::console;
+use crate::platform::lock;
+
+/// Reports of a pointer that only moves would wake an idle program.
+const BUTTONS_AND_WHEEL_ONLY: &[u8] = b"\x1b[?1003l\x1b[?1002l\x1b[?1000h";
+
+/// While there is a screen, panic messages wait here, because they would vanish with it.
+static PANICS: Mutex<Option<Vec<String>>> = Mutex::new(None);
+
+pub struct Screen {
+    shown: Buffer,
+    next: Buffer,
+    caret: Option<Position>,
+    /// What goes to the terminal with the next frame, in one write.
+    bytes: Vec<u8>,
+}
+
+impl Screen {
+    pub fn enter(mouse: bool) -> io::Result<Self> {
+        hold_back_panics();
+        let [shown, next] = Default::default();
+        let mut screen = Self { shown, next, caret: None, bytes: Vec::new() };
+        terminal::enable_raw_mode()?;
+        // With no wrapping, a glyph that is wider than expected cannot push the rows below it.
+        queue!(screen.bytes, EnterAlternateScreen, DisableLineWrap)?;
+        // The Windows console has neither of these.
+        let _ = queue!(screen.bytes, EnableBracketedPaste);
+        let flags = KeyboardEnhancementFlags::DISAMBIGUATE_ESCAPE_CODES;
+        let _ = queue!(screen.bytes, PushKeyboardEnhancementFlags(flags));
+        screen.capture_mouse(mouse)?;
+        screen.start_over()?;
+        Ok(screen)
+    }
+
+    pub fn capture_mouse(&mut self, capture: bool) -> io::Result<()> {
+        if capture {
+            queue!(self.bytes, EnableMouseCapture)?;
+            self.bytes.extend(BUTTONS_AND_WHEEL_ONLY);
+        } else {
+            // Windows refuses to end a capture that never began.
+            let _ = queue!(self.bytes, DisableMouseCapture);
+        }
+        Ok(())
+    }
+
+    /// Takes the terminal's size anew, and has the next frame draw every cell.
+    pub fn start_over(&mut self) -> io::Result<()> {
+        let (columns, rows) = terminal::size()?;
+        let area = Rect::new(0, 0, columns, rows);
+        (self.shown, self.next) = (Buffer::empty(area), Buffer::empty(area));
+        queue!(self.bytes, Clear(ClearType::All))
+    }
+
+    /// Writes the cells that changed, and nothing if none did. `view` gives the caret.
+    pub fn draw(&mut self, view: impl FnOnce(&mut Buffer) -> Option<Position>) -> io::Result<()> {
+        self.next.reset();
+        let caret = view(&mut self.next);
+        let mut changes = self.shown.diff_iter(&self.next).peekable();
+        if changes.peek().is_none() && caret == self.caret && self.bytes.is_empty() {
+            return Ok(());
+        }
+        queue!(self.bytes, BeginSynchronizedUpdate, cursor::Hide)?;
+        CrosstermBackend::new(&mut self.bytes).draw(changes)?;
+        if let Some(Position { x, y }) = caret {
+            queue!(self.bytes, cursor::MoveTo(x, y), cursor::Show)?;
+        }
+        queue!(self.bytes, EndSynchronizedUpdate)?;
+        std::mem::swap(&mut self.shown, &mut self.next);
+        self.caret = caret;
+        self.send()
+    }
+
+    fn send(&mut self) -> io::Result<()> {
+        let mut stdout = io::stdout().lock();
+        let sent = stdout.write_all(&self.bytes).and_then(|()| stdout.flush());
+        self.bytes.clear();
+        sent
+    }
+}
+
+impl Drop for Screen {
+    /// Each step is tried whatever became of the others: the terminal may be gone.
+    fn drop(&mut self) {
+        let _ = self.capture_mouse(false);
+        let _ = queue!(self.bytes, PopKeyboardEnhancementFlags);
+        let _ = queue!(self.bytes, DisableBracketedPaste);
+        let _ = queue!(self.bytes, EnableLineWrap, LeaveAlternateScreen, cursor::Show);
+        let _ = self.send();
+        let _ = terminal::disable_raw_mode();
+        lock(&PANICS).take().into_iter().flatten().for_each(console::err);
+    }
+}
+
+fn hold_back_panics() {
+    static HOOK: Once = Once::new();
+
+    *lock(&PANICS) = Some(Vec::new());
+    HOOK.call_once(|| {
+        let usual = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| match lock(&PANICS).as_mut() {
+            Some(held) => held.push(format!("troop {panic}")),
+            None => usual(panic),
+        }));
+    });
+}

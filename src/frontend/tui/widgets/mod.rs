@@ -1,0 +1,13 @@
+//! Parts that panes and dialogs are made of.
+
+mod field;
+mod menu;
+mod pager;
+mod panel;
+mod scroll;
+
+pub use field::{Field, edit, pasted};
+pub use menu::{Choice, Menu};
+pub use pager::Pager;
+pub use panel::{Hints, Panel, Room, frame, hint_spans, paint};
+pub use scroll::{Content, Move, Place, Scroll};

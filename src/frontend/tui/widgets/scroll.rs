@@ -1,0 +1,164 @@
+//! A window on content of any length.
+//!
+//! The position is a place in the content and not a count of rows, so it stays on the same text when
+//! more arrives or the width changes, and nothing off the screen has to be laid out.
+
+use super::Room;
+use crate::frontend::tui::text::Row;
+use crate::frontend::tui::theme::Look;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    pub section: usize,
+    pub part: usize,
+}
+
+pub trait Content {
+    fn sections(&self) -> usize;
+
+    /// Each part must be cheap to lay out.
+    fn parts(&self, _section: usize, _look: &Look) -> usize {
+        1
+    }
+
+    fn rows(&self, place: Place, width: usize, look: &Look) -> Vec<Row>;
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Move {
+    Rows(isize),
+    Pages(isize),
+    Start,
+    End,
+}
+
+/// A place and a row of it.
+type Anchor = (Place, usize);
+type Parts = Vec<(Place, Vec<Row>)>;
+
+#[derive(Debug, Default)]
+pub struct Scroll {
+    /// `None` keeps the end in view.
+    top: Option<Anchor>,
+    /// Once at the end, it stays there as the content grows.
+    follows: bool,
+    /// Rows to move by, which takes a width and so waits for the next frame.
+    pending: isize,
+    height: usize,
+    pub shown: Vec<Place>,
+    pub has_more: bool,
+}
+
+impl Scroll {
+    pub fn following() -> Self {
+        Self { follows: true, ..Self::default() }
+    }
+
+    pub fn from_start() -> Self {
+        Self { top: Some(Anchor::default()), ..Self::default() }
+    }
+
+    pub fn is_at_start(&self) -> bool {
+        self.top == Some(Anchor::default())
+    }
+
+    pub fn go(&mut self, movement: Move) {
+        match movement {
+            Move::Rows(rows) => self.pending += rows,
+            Move::Pages(pages) => self.pending += pages * (self.height as isize - 2).max(1),
+            Move::Start => (self.top, self.pending) = (Some(Anchor::default()), 0),
+            Move::End => (self.top, self.pending) = (None, 0),
+        }
+    }
+
+    pub fn window(&mut self, content: &impl Content, room: Room, look: &Look) -> Vec<Row> {
+        let walk = Walk { content, width: room.width, look };
+        let (end, mut parts) = walk.back_from(walk.past_end(), room.height);
+        let mut top = self.top.map_or(end, |top| walk.clamp(top).min(end));
+        let pending = std::mem::take(&mut self.pending);
+        if pending < 0 {
+            top = walk.back_from(top, pending.unsigned_abs()).0;
+        } else if pending > 0 {
+            top = walk.on_from(top, pending.unsigned_abs() + 1).0.min(end);
+        }
+        if top < end {
+            parts = walk.on_from(top, room.height).1;
+        }
+        (self.height, self.has_more) = (room.height, top < end);
+        self.top = Some(top).filter(|_| self.has_more || !self.follows);
+        self.shown = parts.iter().map(|(place, _)| *place).collect();
+        parts.into_iter().flat_map(|(_, rows)| rows).collect()
+    }
+}
+
+struct Walk<'a, C> {
+    content: &'a C,
+    width: usize,
+    look: &'a Look,
+}
+
+impl<C: Content> Walk<'_, C> {
+    fn past_end(&self) -> Anchor {
+        (Place { section: self.content.sections(), part: 0 }, 0)
+    }
+
+    fn parts(&self, section: usize) -> usize {
+        if section < self.content.sections() { self.content.parts(section, self.look) } else { 0 }
+    }
+
+    fn rows(&self, place: Place) -> Vec<Row> {
+        let exists = place.part < self.parts(place.section);
+        if exists { self.content.rows(place, self.width, self.look) } else { Vec::new() }
+    }
+
+    /// The content may have been folded, and the width may have grown.
+    fn clamp(&self, (place, row): Anchor) -> Anchor {
+        let part = if place.part < self.parts(place.section) { place.part } else { 0 };
+        let place = Place { part, ..place };
+        (place, row.min(self.rows(place).len().saturating_sub(1)))
+    }
+
+    /// Up to `count` rows before an anchor, and the anchor of the first.
+    fn back_from(&self, (mut place, row): Anchor, mut count: usize) -> (Anchor, Parts) {
+        let (mut first, mut parts) = ((place, row), Vec::new());
+        let mut rows = self.rows(place);
+        rows.truncate(row);
+        while count > 0 {
+            if !rows.is_empty() {
+                let skipped = rows.len().saturating_sub(count);
+                count -= rows.len() - skipped;
+                first = (place, skipped);
+                parts.push((place, rows.split_off(skipped)));
+            }
+            place = match place {
+                _ if count == 0 => break,
+                Place { section: 0, part: 0 } => break,
+                Place { section, part: 0 } => {
+                    Place { section: section - 1, part: self.parts(section - 1).saturating_sub(1) }
+                }
+                Place { section, part } => Place { section, part: part - 1 },
+            };
+            rows = self.rows(place);
+        }
+        parts.reverse();
+        (first, parts)
+    }
+
+    /// Up to `count` rows from an anchor on, and the anchor of the last.
+    fn on_from(&self, (mut place, mut row): Anchor, mut count: usize) -> (Anchor, Parts) {
+        let (mut last, mut parts) = ((place, row), Vec::new());
+        while count > 0 && place.section < self.content.sections() {
+            let rows: Vec<_> = self.rows(place).into_iter().skip(row).take(count).collect();
+            if !rows.is_empty() {
+                count -= rows.len();
+                last = (place, row + rows.len() - 1);
+                parts.push((place, rows));
+            }
+            (place.part, row) = (place.part + 1, 0);
+            if place.part >= self.parts(place.section) {
+                place = Place { section: place.section + 1, part: 0 };
+            }
+        }
+        (last, parts)
+    }
+}
