@@ -1,5 +1,12 @@
 //! What the machine has: memory, disk space, a graphics card, programs.
 
+mod programs;
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+pub use programs::{detach, find_program, program_in};
+
 /// Bytes of memory, or the container's limit if that is lower.
 pub fn total_memory() -> Option<u64> {
     let mut system = sysinfo::System::new().ok()?;
@@ -11,4 +18,25 @@ pub fn total_memory() -> Option<u64> {
 /// How much of `total` a model may take, leaving room for the system, an editor and a build.
 pub fn memory_for_models(total: u64) -> u64 {
     total - (total / 4).min(8 << 30)
+}
+
+/// The bytes of memory on all NVIDIA cards, if there is one. Runs a program, so it is slow.
+pub fn graphics_memory() -> Option<u64> {
+    let mut query = Command::new(find_program("nvidia-smi")?);
+    query.args(["--query-gpu=memory.total", "--format=csv,noheader,nounits"]).stdin(Stdio::null());
+    let listing = String::from_utf8(query.output().ok()?.stdout).ok()?;
+    let mebibytes = listing.lines().filter_map(|line| line.trim().parse::<u32>().ok());
+    mebibytes.map(|size| u64::from(size) << 20).reduce(|a, b| a + b)
+}
+
+/// The bytes that can still be written on the disk that holds `path`, or would hold it.
+#[cfg(unix)]
+pub fn free_space(path: &Path) -> Option<u64> {
+    let disk = path.ancestors().find_map(|folder| rustix::fs::statvfs(folder).ok())?;
+    Some(disk.f_bavail.saturating_mul(disk.f_frsize))
+}
+
+#[cfg(not(unix))]
+pub fn free_space(_path: &Path) -> Option<u64> {
+    None
 }

@@ -3,6 +3,8 @@
 //! The window depends only on the model and the machine's total memory, never on what is free:
 //! a `num_ctx` that changed from run to run would make the server load the model again.
 
+use std::path::Path;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -24,6 +26,10 @@ pub struct Facts {
     /// The model's own sampling settings, one on each line.
     #[serde(default)]
     parameters: String,
+    #[serde(default)]
+    template: String,
+    #[serde(default)]
+    modelfile: String,
     /// Set when the server only relays requests to another machine.
     #[serde(default)]
     remote_host: String,
@@ -69,6 +75,22 @@ impl Facts {
         !self.remote_host.is_empty()
     }
 
+    /// Without one, the server hands the model bare text with no turns in it.
+    pub fn has_chat_format(&self) -> bool {
+        let template: String = self.template.split_whitespace().collect();
+        !matches!(template.as_str(), "" | "{{.Prompt}}") || self.can("tools")
+    }
+
+    /// Where the weights are, on the server's machine.
+    pub fn weights_file(&self) -> Option<&Path> {
+        self.modelfile.lines().find_map(|line| line.strip_prefix("FROM ")).map(Path::new)
+    }
+
+    /// The name of the rule by which text is split before it becomes tokens.
+    pub fn pre_tokenizer(&self) -> Option<&str> {
+        self.info("tokenizer.ggml.pre")?.as_str()
+    }
+
     pub fn parameter_count(&self) -> Option<u64> {
         self.info("general.parameter_count")?.as_u64()
     }
@@ -77,7 +99,7 @@ impl Facts {
         self.parameter_count().is_some_and(|count| count < SMALL_MODEL_PARAMETERS)
     }
 
-    pub(super) fn architecture(&self) -> &str {
+    pub fn architecture(&self) -> &str {
         self.info("general.architecture").and_then(Value::as_str).unwrap_or_default()
     }
 

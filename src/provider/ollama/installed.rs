@@ -9,6 +9,9 @@ use super::{Facts, Server, model_name};
 use crate::platform::machine;
 use crate::provider::{Endpoint, ErrorKind, ProviderError};
 
+/// Marks a model whose import has not finished. It is never listed or chosen.
+pub const DRAFT_TAG: &str = "importing";
+
 const DESCRIBED_AT_ONCE: usize = 4;
 const NAMES_IN_AN_ERROR: usize = 8;
 
@@ -95,7 +98,8 @@ impl Server {
         }
 
         let tags: Tags = self.describe(self.request(Method::GET, "/api/tags")).await?;
-        Ok(tags.models.unwrap_or_default())
+        let is_draft = |tag: &Tag| tag.name.rsplit_once(':').is_some_and(|it| it.1 == DRAFT_TAG);
+        Ok(tags.models.into_iter().flatten().filter(|tag| !is_draft(tag)).collect())
     }
 }
 

@@ -5,12 +5,14 @@ mod chat;
 mod facts;
 mod failure;
 mod installed;
+mod manage;
 mod server;
 mod wire;
 
 pub use chat::connect;
 pub use facts::Facts;
-pub use installed::{Installed, best, list_models};
+pub use installed::{DRAFT_TAG, best, list_models};
+pub use manage::{Persistence, Progress, PullError, Recipe, Version};
 pub use server::Server;
 
 /// The one spelling of a model's name. `hf:ORG/REPO` is what importing it makes.

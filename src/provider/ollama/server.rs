@@ -57,6 +57,13 @@ impl Server {
         http::is_loopback(&self.url)
     }
 
+    /// Where a server that troop starts must listen, if it could be this one.
+    pub fn listen_address(&self) -> Option<String> {
+        let is_direct = self.is_local() && self.url.scheme() == "http" && self.url.path() == "/";
+        let (host, port) = (self.url.host_str()?, self.url.port_or_known_default()?);
+        is_direct.then(|| format!("{host}:{port}"))
+    }
+
     pub(super) fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let mut url = self.url.clone();
         url.set_path(&format!("{}{path}", self.url.path().trim_end_matches('/')));
@@ -106,8 +113,13 @@ impl Server {
     }
 
     pub(super) fn explain(&self, status: u16, text: &str) -> ProviderError {
+        failure::explain(status, &self.tidy(text))
+    }
+
+    /// The server's own words, made fit to show.
+    pub(super) fn tidy(&self, text: &str) -> String {
         let text = self.secrets.iter().fold(text.to_owned(), |text, it| text.replace(it, "[key]"));
-        failure::explain(status, &one_line(&text, 400))
+        one_line(&text, 400)
     }
 
     pub(super) fn not_ollama(&self, sign: &str) -> ProviderError {

@@ -1,0 +1,34 @@
+//! Finding a program, and starting one that outlives troop.
+
+use std::env::consts::EXE_SUFFIX;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// Relative entries of `PATH` are skipped: they would run a file from the workspace.
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    let path = std::env::var_os("PATH")?;
+    let mut folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
+    folders.find_map(|folder| program_in(&folder, name))
+}
+
+pub fn program_in(folder: &Path, name: &str) -> Option<PathBuf> {
+    let file = folder.join(format!("{name}{EXE_SUFFIX}"));
+    #[cfg(unix)]
+    rustix::fs::access(&file, rustix::fs::Access::EXEC_OK).ok()?;
+    file.is_file().then_some(file)
+}
+
+/// Keeps Ctrl+C and the closing of the terminal from reaching the command.
+#[cfg(unix)]
+pub fn detach(command: &mut Command) {
+    let new_session = || Ok(rustix::process::setsid().map(drop)?);
+    // SAFETY: the closure makes one system call, and neither allocates nor locks.
+    unsafe { std::os::unix::process::CommandExt::pre_exec(command, new_session) };
+}
+
+#[cfg(windows)]
+pub fn detach(command: &mut Command) {
+    const NEW_PROCESS_GROUP: u32 = 0x0000_0200;
+    const NO_WINDOW: u32 = 0x0800_0000;
+    std::os::windows::process::CommandExt::creation_flags(command, NEW_PROCESS_GROUP | NO_WINDOW);
+}
