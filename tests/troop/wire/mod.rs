@@ -1,1 +1,12 @@
-//! Tests: wire.
+//! The wire formats, and the support for weak models.
+
+mod anthropic;
+mod chat;
+mod errors;
+mod gemini;
+mod models;
+mod network;
+mod real;
+mod responses;
+mod scaffold;
+mod vendor;
