@@ -6,7 +6,8 @@ pub struct Place {
     fence: Option<(char, usize)>,
     /// The number of backticks that opened the code span. A span ends with its line.
     span: Option<usize>,
-    /// The last character of this line that is not white space.
+    /// The first and last characters of this line that are not white space.
+    first_visible: Option<char>,
     last_visible: Option<char>,
     after_space: bool,
 }
@@ -14,9 +15,10 @@ pub struct Place {
 impl Place {
     pub fn pass(&mut self, text: &str) {
         let line = text.rsplit_once('\n').map_or(text, |(_, line)| {
-            (self.span, self.last_visible) = (None, None);
+            (self.span, self.first_visible, self.last_visible) = (None, None, None);
             line
         });
+        self.first_visible = self.first_visible.or_else(|| line.trim_start().chars().next());
         self.last_visible = line.trim_end().chars().next_back().or(self.last_visible);
         self.after_space = text.ends_with(char::is_whitespace);
     }
@@ -36,8 +38,9 @@ impl Place {
         }
     }
 
-    pub fn in_code(&self) -> bool {
-        self.fence.is_some() || self.in_span()
+    /// In code or a block quote.
+    pub fn is_quoting(&self) -> bool {
+        self.fence.is_some() || self.in_span() || self.first_visible == Some('>')
     }
 
     pub fn in_span(&self) -> bool {

@@ -53,7 +53,10 @@ enum Piece {
     Plain,
     /// A run of backticks or tildes.
     Run(char),
-    FalseStart,
+    /// Looked like the start of a call, and is text.
+    FalseStart {
+        is_fence: bool,
+    },
     Calls(Vec<ToolCall>),
     Switch(Channel),
     LoneThinkEnd,
@@ -160,7 +163,7 @@ impl<'a> Scanner<'a> {
         if self.channel == Channel::Think && !self.place.in_span() && cursor.eat("</think>") {
             return Some(Piece::Switch(Channel::Prose));
         }
-        if self.place.in_code() || self.false_starts >= MAX_FALSE_STARTS {
+        if self.place.is_quoting() || self.false_starts >= MAX_FALSE_STARTS {
             return None;
         }
         let is_undeclared = self.channel == Channel::Undeclared;
@@ -182,7 +185,7 @@ impl<'a> Scanner<'a> {
             cursor.take_while(|c| c == ' ');
             cursor.peek().is_some_and(|next| !next.is_whitespace())
         };
-        let is_example = !matches!(piece, Piece::Run(_) | Piece::FalseStart)
+        let is_example = !matches!(piece, Piece::FalseStart { .. })
             && !self.is_reasoning()
             && self.place.in_sentence()
             && cursor.sees(line_goes_on);
@@ -192,24 +195,20 @@ impl<'a> Scanner<'a> {
     fn marked_calls(&self, cursor: &mut Cursor<'_>) -> Piece {
         let thought_goes_on =
             |cursor: &mut Cursor<'_>| cursor.until(|cursor| cursor.eat("</think>")).is_some();
-        let is_fenced = cursor.peek() == Some('`');
         match cursor.attempt(|cursor| dialects::marked(cursor, self.tools)) {
             // A call in reasoning that is closed later was only considered.
             Some(Marked::Calls(_))
                 if matches!(self.channel, Channel::Think | Channel::Undeclared)
                     && cursor.sees(thought_goes_on) =>
             {
-                Piece::FalseStart
+                Piece::FalseStart { is_fence: false }
             }
             Some(Marked::Calls(calls)) => Piece::Calls(calls),
             Some(Marked::Foreign) => Piece::Plain,
-            None if is_fenced => {
-                cursor.take_while(|c| c == '`');
-                Piece::Run('`')
-            }
             None => {
-                cursor.next();
-                Piece::FalseStart
+                let is_fence = !cursor.take_while(|c| c == '`').is_empty();
+                cursor.at += usize::from(!is_fence);
+                Piece::FalseStart { is_fence }
             }
         }
     }
@@ -250,9 +249,13 @@ impl<'a> Scanner<'a> {
                 self.place.toggle(mark, text.len());
                 return self.write(text);
             }
-            Piece::FalseStart => {
+            Piece::FalseStart { is_fence } => {
                 self.false_starts += 1;
-                return self.write(text);
+                return self.take(
+                    if is_fence { Piece::Run('`') } else { Piece::Plain },
+                    text,
+                    sink,
+                );
             }
             Piece::Calls(calls) => {
                 self.found.calls.extend(calls);

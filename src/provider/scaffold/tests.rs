@@ -128,6 +128,7 @@ fn examples_and_unknown_tools_stay_text() {
             vec![format!("Like this:\n````\n{call}\n````"), call.replace("read", "weather")];
         if !call.contains('\n') {
             replies.push(format!("Write `{call}`"));
+            replies.push(format!("The file says:\n> {call}"));
             replies.push(format!("A model writes {call} to see a file."));
         }
         for reply in replies {

@@ -70,7 +70,9 @@ fn certify(folder: &Path) -> Arc<ServerConfig> {
     }
     let chain = vec![CertificateDer::from_pem_file(folder.join("host.pem")).unwrap()];
     let key = PrivateKeyDer::from_pem_file(folder.join("host.key")).unwrap();
-    Arc::new(ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key).unwrap())
+    #[expect(deprecated, reason = "the other provider needs cmake to build")]
+    let builder = ServerConfig::builder();
+    Arc::new(builder.with_no_client_auth().with_single_cert(chain, key).unwrap())
 }
 
 /// A proxy that is itself the server at the end of each tunnel. Returns its URL and its log.

@@ -51,7 +51,7 @@ fn text_streams_before_the_reply_is_over() {
         rig.model.say([Say::text(start).and_stall()]);
         let mut child = rig.spawn(&["-p", "hi", "--output", "stream-json"]);
         let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
-        let first = lines.find(|line| line.contains(r#""type":"text""#)).unwrap();
+        let first = lines.find(|line| line.starts_with(r#"{"type":"text""#)).unwrap();
         child.kill().unwrap();
         child.wait().unwrap();
         assert_has(&first, r#""text":"Hel""#);
