@@ -20,16 +20,18 @@ fn tools() -> Vec<ToolSpec> {
     ]
 }
 
+fn show(delta: Delta<'_>, shown: &mut String) {
+    if let Delta::Text(text) = delta {
+        shown.push_str(text);
+    }
+}
+
 /// What a reply came to, and what was streamed as text.
 fn scan<'a>(chunks: impl IntoIterator<Item = &'a str>, is_constrained: bool) -> (Found, String) {
     let tools = tools();
     let (mut scanner, mut answer) = (Scanner::new(Offered(&tools)), AnswerReader::default());
     let (mut whole, mut streamed) = (String::new(), String::new());
-    let sink: DeltaSink<'_> = &mut |delta| {
-        if let Delta::Text(text) = delta {
-            streamed.push_str(text);
-        }
-    };
+    let sink: DeltaSink<'_> = &mut |delta| show(delta, &mut streamed);
     for chunk in chunks {
         whole.push_str(chunk);
         if is_constrained {
@@ -217,13 +219,10 @@ fn reasoning_is_set_apart() {
 #[test]
 fn ordinary_text_is_not_held_back() {
     for text in ["Hi", "a < b", "[link](x", "```rust\nfn main", "{\"total\": 1", "```json\n[1, 2"] {
-        let (tools, mut shown) = (tools(), 0);
+        let (tools, mut shown) = (tools(), String::new());
         let mut scanner = Scanner::new(Offered(&tools));
-        for chunk in characters(text) {
-            scanner
-                .push(chunk, &mut |(Delta::Text(new) | Delta::Thinking(new))| shown += new.len());
-        }
-        assert_eq!(shown, text.len(), "{text}");
+        characters(text).for_each(|chunk| scanner.push(chunk, &mut |it| show(it, &mut shown)));
+        assert_eq!(shown, text);
     }
 }
 
