@@ -3,14 +3,13 @@
 //! Neighbouring calls that only read run side by side; every other call runs alone, in order. A
 //! call is on disk before it starts, and results are recorded in the order of the calls.
 
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesOrdered;
 
-use super::tool::PreparedCall;
+use super::tool::{PreparedCall, Wishes};
 use super::toolbox::ResolvedCall;
 use super::{
     Approvals, Caller, Effect, Hook, Journal, Note, Redactor, ToolContext, ToolError, ToolOutput,
@@ -19,12 +18,11 @@ use super::{
 use crate::platform::lock;
 use crate::platform::store::StoreError;
 use crate::protocol::text::{clip_middle, one_line};
-use crate::protocol::{EventKind, ToolCall, ToolResult, ToolStatus};
+use crate::protocol::{EventKind, ModelInfo, Molt, ToolCall, ToolResult, ToolStatus};
 
 /// How long a cancelled tool has to hand in what it has so far.
 const CANCEL_GRACE: Duration = Duration::from_millis(50);
 const TITLE_CHARS: usize = 200;
-const MIN_BUDGET: usize = 1000;
 
 pub struct Body {
     pub toolbox: Toolbox,
@@ -38,11 +36,29 @@ pub struct Finished {
     pub results: Vec<ToolResult>,
     /// What hooks have to say about the paths that the calls worked on.
     pub notes: Vec<Note>,
+    /// A call asked for a molt.
+    pub handover: Option<String>,
 }
 
 impl Body {
-    pub fn notes(&self) -> Vec<Note> {
-        self.hooks.iter().flat_map(|hook| hook.notes()).collect()
+    pub(super) fn notes(&self, model: &ModelInfo) -> Vec<Note> {
+        let mut notes: Vec<_> = self.hooks.iter().flat_map(|hook| hook.notes(model)).collect();
+        notes.iter_mut().for_each(|note| self.redactor.mask(&mut note.text));
+        notes
+    }
+
+    pub(super) async fn notes_for(&self, prompt: &str, model: &ModelInfo) -> Vec<Note> {
+        let mut notes = Vec::new();
+        for hook in &self.hooks {
+            notes.extend(hook.notes_for(prompt, model).await);
+        }
+        notes
+    }
+
+    pub(super) async fn after_molt(&self, molt: &Molt) {
+        for hook in &self.hooks {
+            hook.after_molt(molt).await;
+        }
     }
 
     pub async fn after_turn(&self, turn: &TurnInfo) {
@@ -51,7 +67,7 @@ impl Body {
         }
     }
 
-    /// After a cancel, calls that have not started get no result.
+    /// `budget` is for each result. After a cancel, calls that have not started get no result.
     pub async fn run(
         &self,
         calls: &[ToolCall],
@@ -60,9 +76,7 @@ impl Body {
         turn: &TurnInfo,
         journal: &mut Journal,
     ) -> Result<Finished, StoreError> {
-        // All the results must fit in the window together.
-        let budget = (budget.saturating_mul(2) / calls.len().max(2)).max(MIN_BUDGET);
-        let touched = Arc::<Mutex<Vec<PathBuf>>>::default();
+        let wishes = Arc::<Mutex<Wishes>>::default();
         let mut finished = Finished::default();
         let resolved: Vec<_> = calls.iter().map(|call| (call, self.resolve(call))).collect();
         let mut waiting = resolved.into_iter().peekable();
@@ -79,11 +93,12 @@ impl Body {
                     budget,
                     caller,
                     cancel: turn.cancel.clone(),
+                    session: turn.session.clone(),
                     call: call.id.clone(),
                     emitter: turn.emitter.clone(),
                     approvals: self.approvals.clone(),
                     redactor: self.redactor.clone(),
-                    touched: touched.clone(),
+                    wishes: wishes.clone(),
                 };
                 let prepared = resolved.map(|resolved| announce(call, resolved, journal));
                 running.push_back(async move {
@@ -103,7 +118,9 @@ impl Body {
                 ));
             }
         }
-        for path in lock(&touched).iter() {
+        let Wishes { touched, handover } = std::mem::take(&mut *lock(&wishes));
+        finished.handover = handover;
+        for path in &touched {
             finished.notes.extend(self.hooks.iter().flat_map(|hook| hook.notes_at(path)));
         }
         Ok(finished)

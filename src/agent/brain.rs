@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::history::History;
-use super::{Emitter, Journal, Note, guard};
+use super::{Body, Emitter, Journal, Note, guard};
 use crate::platform::random_id;
 use crate::protocol::{Block, EventKind, ModelInfo, Prefix, Reply, Stop, ToolSpec, Wait};
 use crate::provider::{Delta, Provider, ProviderError, Request};
@@ -35,6 +35,14 @@ pub struct Brain {
     on_fallback: bool,
 }
 
+#[derive(Clone, Copy)]
+pub(super) enum Manner<'a> {
+    /// The reply streams to the frontend. `format` is a schema for the server to enforce.
+    Aloud { format: Option<&'a serde_json::Value> },
+    /// The reply is not shown, and one that is longer counts as a runaway.
+    Handover { max_bytes: usize },
+}
+
 pub(super) enum Thought {
     Reply(Reply),
     /// Cancelled, with the text that had come by then.
@@ -53,8 +61,7 @@ impl Brain {
     pub(super) async fn wake(
         &mut self,
         journal: &mut Journal,
-        tools: impl FnOnce() -> Vec<ToolSpec>,
-        notes: &[Note],
+        body: &Body,
     ) -> Result<ModelInfo, ProviderError> {
         let provider = match self.provider.take() {
             Some(provider) => provider,
@@ -72,9 +79,16 @@ impl Brain {
             journal.record(EventKind::Model(model.clone()));
         }
         if !keeps_prefix {
-            journal.record(EventKind::Prefix(self.connector.prefix(&model, tools(), notes).into()));
+            self.renew_prefix(&model, journal, body);
         }
         Ok(model)
+    }
+
+    pub(super) fn renew_prefix(&self, model: &ModelInfo, journal: &mut Journal, body: &Body) {
+        let prefix = self.connector.prefix(model, body.toolbox.offered(), &body.notes(model));
+        if *journal.history.request().prefix != prefix {
+            journal.record(EventKind::Prefix(prefix.into()));
+        }
     }
 
     /// Hands over to the fallback after `error`, unless that is the one that failed.
@@ -112,7 +126,7 @@ impl Brain {
     pub(super) async fn think(
         &mut self,
         history: &History,
-        format: Option<&serde_json::Value>,
+        manner: Manner<'_>,
         emitter: &Emitter,
         cancel: &CancellationToken,
     ) -> Thought {
@@ -127,7 +141,11 @@ impl Brain {
             }
         }
         (self.warm_up, self.is_warm) = (None, true);
-        emitter.emit(EventKind::Waiting { on: Wait::Model });
+        let (on, format, max_text) = match manner {
+            Manner::Aloud { format } => (Wait::Model, format, usize::MAX),
+            Manner::Handover { max_bytes } => (Wait::Handover, None, max_bytes),
+        };
+        emitter.emit(EventKind::Waiting { on });
 
         let stop = cancel.child_token();
         let started = Instant::now();
@@ -142,10 +160,13 @@ impl Brain {
                 }
             };
             first_output.get_or_insert_with(|| started.elapsed());
-            emitter.emit(event);
+            if on == Wait::Model {
+                emitter.emit(event);
+            }
             let checks_before = so_far.len() / RUNAWAY_CHECK_BYTES;
             so_far.push_str(piece);
-            if so_far.len() / RUNAWAY_CHECK_BYTES > checks_before && guard::is_runaway(so_far) {
+            let is_due = so_far.len() / RUNAWAY_CHECK_BYTES > checks_before;
+            if (is_due && guard::is_runaway(so_far)) || text.len() > max_text {
                 stop.cancel();
             }
         };

@@ -5,11 +5,16 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::Note;
+use super::window::{Gauge, tokens_in};
+use super::{Note, handover};
 use crate::protocol::{
-    Block, EventKind, Message, ModelInfo, Prefix, Role, ToolCall, ToolResult, calls_of,
+    Block, EventKind, Message, ModelInfo, Molt, Outcome, Prefix, Role, ToolCall, ToolResult,
+    calls_of,
 };
 use crate::provider::Request;
+
+/// What a chat template puts around each piece.
+const BLOCK_OVERHEAD: usize = 24;
 
 #[derive(Default)]
 pub struct History {
@@ -26,6 +31,10 @@ pub struct History {
     counted_tokens: u64,
     uncounted_bytes: usize,
     message_bytes: usize,
+    prefix_bytes: usize,
+    open_request: Vec<String>,
+    molts: u32,
+    last_handover: String,
 }
 
 impl History {
@@ -39,13 +48,13 @@ impl History {
             EventKind::Model(model) => self.model = Some(model.clone()),
             EventKind::Prefix(prefix) => {
                 self.prefix = prefix.clone();
-                self.epoch += 1;
-                self.counted_tokens = 0;
-                let prefix_bytes = serde_json::to_vec(prefix).map_or(0, |json| json.len());
-                self.uncounted_bytes = prefix_bytes + self.message_bytes;
+                self.prefix_bytes = serde_json::to_vec(prefix).map_or(0, |json| json.len());
+                self.start_anew();
             }
+            EventKind::Molt(molt) => self.shed(molt),
             EventKind::TurnStart => self.in_turn = true,
             EventKind::User { text, images } => {
+                self.open_request.push(text.clone());
                 self.add_for_user(Block::text(text));
                 images.iter().for_each(|image| self.add_for_user(Block::Image(image.clone())));
             }
@@ -68,9 +77,42 @@ impl History {
                 }
             }
             EventKind::ToolResult { result, .. } => self.add_result(result),
-            EventKind::TurnEnd { .. } => (self.in_turn, self.last_is_open) = (false, false),
+            EventKind::TurnEnd { outcome, .. } => {
+                (self.in_turn, self.last_is_open) = (false, false);
+                let is_answered = matches!(outcome, Outcome::Done | Outcome::Refused);
+                // Of a row of unfinished turns, the first prompt and the latest few matter.
+                let count = self.open_request.len();
+                let stale = if is_answered {
+                    0..count
+                } else {
+                    count.min(1)..count.saturating_sub(3).max(count.min(1))
+                };
+                self.open_request.drain(stale);
+            }
             _ => {}
         }
+    }
+
+    fn shed(&mut self, molt: &Molt) {
+        self.messages.clear();
+        self.notes.clear();
+        (self.message_bytes, self.last_is_open) = (0, false);
+        self.start_anew();
+        self.molts += 1;
+        self.last_handover = molt.handover.clone();
+        self.open_request = molt.request.clone();
+        let opening = handover::opening(molt);
+        if !opening.is_empty() {
+            self.add_for_user(Block::text(opening));
+            self.last_is_open = false;
+        }
+    }
+
+    /// The next request does not extend the last, and the server's count no longer holds.
+    fn start_anew(&mut self) {
+        self.epoch += 1;
+        self.counted_tokens = 0;
+        self.uncounted_bytes = self.prefix_bytes + self.message_bytes;
     }
 
     fn add_for_user(&mut self, block: Block) {
@@ -95,12 +137,7 @@ impl History {
     }
 
     fn count(&mut self, block: &Block) {
-        let bytes = match block {
-            Block::Text { text } | Block::ToolResult(ToolResult { text, .. }) => text.len(),
-            Block::ToolCall(call) => serde_json::to_vec(&call.arguments).map_or(0, |j| j.len()),
-            // Whether these are read again, and at what cost, depends on the server.
-            Block::Thinking { .. } | Block::Image(_) => 0,
-        };
+        let bytes = bytes_of(block) + BLOCK_OVERHEAD;
         self.uncounted_bytes += bytes;
         self.message_bytes += bytes;
     }
@@ -137,7 +174,8 @@ impl History {
 
     /// The model has not answered the last thing it was told.
     pub fn awaits_reply(&self) -> bool {
-        self.messages.last().is_some_and(|last| last.role != Role::Assistant)
+        !self.open_request.is_empty()
+            && self.messages.last().is_some_and(|last| last.role != Role::Assistant)
     }
 
     /// The model was already told this, and nothing else from its source since.
@@ -152,9 +190,54 @@ impl History {
         self.call_ids.contains(id)
     }
 
-    /// Tokens that the server counted, and bytes that were added since.
-    pub fn size(&self) -> (u64, usize) {
-        (self.counted_tokens, self.uncounted_bytes)
+    pub fn gauge(&self) -> Gauge {
+        let request_bytes: usize = self.open_request.iter().map(String::len).sum();
+        Gauge {
+            window: self.model.as_ref().and_then(|model| model.window),
+            fixed: tokens_in(self.prefix_bytes + request_bytes),
+            used: self.counted_tokens.saturating_add(tokens_in(self.uncounted_bytes)),
+        }
+    }
+
+    pub fn messages(&self) -> &[Message] {
+        &self.messages
+    }
+
+    /// The prompts since the last turn that the model finished.
+    pub fn open_request(&self) -> &[String] {
+        &self.open_request
+    }
+
+    /// The model has replied since the last molt, so there is something to shed.
+    pub fn has_replies(&self) -> bool {
+        self.messages.iter().any(|message| message.role == Role::Assistant)
+    }
+
+    pub fn molts(&self) -> u32 {
+        self.molts
+    }
+
+    pub fn last_handover(&self) -> &str {
+        &self.last_handover
+    }
+
+    /// Adds a message for one request only. [`Self::end_aside`] must follow.
+    pub fn begin_aside(&mut self, text: String) {
+        self.messages.push(Message { role: Role::User, blocks: vec![Block::Text { text }] });
+    }
+
+    pub fn end_aside(&mut self) {
+        self.messages.pop();
+        self.epoch += 1;
+    }
+}
+
+/// Whether thinking and images are read again, and at what cost, depends on the server.
+pub fn bytes_of(block: &Block) -> usize {
+    match block {
+        Block::Text { text } | Block::ToolResult(ToolResult { text, .. }) => text.len(),
+        Block::ToolCall(call) => serde_json::to_vec(&call.arguments).map_or(0, |json| json.len()),
+        Block::Thinking { .. } | Block::Image(_) => 0,
     }
 }
 

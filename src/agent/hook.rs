@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
 use super::{Emitter, ToolError};
+use crate::protocol::{ModelInfo, Molt};
 
 /// Something the model should know. It is appended only if the model was not told it already.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -28,8 +29,14 @@ pub struct TurnInfo {
 
 #[async_trait]
 pub trait Hook: Send + Sync {
-    /// What holds now. Part of a new session's system prompt, and asked again before each turn.
-    fn notes(&self) -> Vec<Note> {
+    /// What holds now. Part of the system prompt of a new session and after a molt, and asked
+    /// again before each turn.
+    fn notes(&self, _model: &ModelInfo) -> Vec<Note> {
+        Vec::new()
+    }
+
+    /// What helps with a prompt. It goes just before that prompt.
+    async fn notes_for(&self, _prompt: &str, _model: &ModelInfo) -> Vec<Note> {
         Vec::new()
     }
 
@@ -42,6 +49,9 @@ pub trait Hook: Send + Sync {
     async fn before_change(&self, _turn: &TurnInfo) -> Result<(), ToolError> {
         Ok(())
     }
+
+    /// Runs before the prefix is built anew.
+    async fn after_molt(&self, _molt: &Molt) {}
 
     /// Runs when a turn has ended, for whatever reason.
     async fn after_turn(&self, _turn: &TurnInfo) {}

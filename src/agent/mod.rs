@@ -1,19 +1,24 @@
 //! The kernel: a brain that asks the model, a body that runs tools, and the turn that joins them.
 //!
 //! It knows no capability. Those reach it as [`Tool`]s and [`Hook`]s. Every decision (`next`,
-//! `guard`, `history`, `window`) is free of I/O.
+//! `guard`, `history`, `handover`, `window`) is free of I/O.
 
 mod approvals;
 mod body;
 mod brain;
 mod guard;
+mod handover;
 mod history;
 mod hook;
+mod inbox;
 mod journal;
+mod molt;
 mod next;
 mod redactor;
+mod report;
 mod schema;
 mod shape;
+mod step;
 mod stream;
 mod tool;
 mod toolbox;
@@ -24,11 +29,12 @@ pub use approvals::{ApprovalMode, Approvals};
 pub use body::Body;
 pub use brain::{Brain, Connector};
 pub use hook::{Hook, Note, TurnInfo};
+pub use inbox::{Errand, Inbox};
 pub use journal::Journal;
 pub use redactor::Redactor;
 pub use shape::Shape;
 pub use stream::{Emitter, Events, event_stream};
 pub use tool::{AnyTool, Caller, Effect, Tool, ToolContext, ToolError, ToolOutput};
 pub use toolbox::Toolbox;
-pub use turn::{Agent, Inbox, Limits};
+pub use turn::{Agent, Limits};
 pub use window::output_budget;

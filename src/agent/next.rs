@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::history::says_something;
-use crate::protocol::{Outcome, Reply, Stop, calls_of};
+use crate::platform::store::StoreError;
+use crate::protocol::{ModelInfo, Outcome, Reply, Stop, calls_of};
 use crate::provider::{ErrorKind, ProviderError};
 
 const MAX_NUDGES: u32 = 2;
@@ -23,10 +24,25 @@ impl Ending {
         Self(outcome, Some(reason.to_string()))
     }
 
-    pub fn window_full() -> Self {
-        let reason = "the model's window is full. Start a new session, or raise --context if \
-                      the model has room";
+    pub fn prompt_too_long(bytes: usize, model: &ModelInfo) -> Self {
+        let reason = format!(
+            "the message ({bytes} bytes) is too long for the model's window of {} tokens. Save it \
+             in a file and name the file, or raise --context",
+            model.window.unwrap_or_default()
+        );
         Self::because(Outcome::WindowFull, reason)
+    }
+}
+
+impl From<StoreError> for Ending {
+    fn from(error: StoreError) -> Self {
+        Self::because(Outcome::Failed, error)
+    }
+}
+
+impl From<ProviderError> for Ending {
+    fn from(error: ProviderError) -> Self {
+        Self::because(Outcome::Failed, error)
     }
 }
 
@@ -43,6 +59,8 @@ pub enum Next {
     },
     /// Send the request to the fallback, if there is one.
     FallBack(ProviderError),
+    /// The window overflowed: molt, and take another step.
+    Shed,
     End(Ending),
 }
 
@@ -55,13 +73,15 @@ pub struct Setbacks {
 }
 
 impl Setbacks {
-    pub fn after_reply(&mut self, reply: &Reply) -> Next {
+    /// `molt_would_help` means that older messages left the reply no room.
+    pub fn after_reply(&mut self, reply: &Reply, molt_would_help: bool) -> Next {
         self.retries = 0;
         if calls_of(&reply.blocks).next().is_some() {
             self.nudges = 0;
             return Next::RunCalls;
         }
         match reply.stop {
+            Stop::Length if molt_would_help => Next::Shed,
             Stop::Length => Next::End(Ending::because(
                 Outcome::WindowFull,
                 "the reply was cut off by the model's token limit. Ask it to go on, start a new \
@@ -82,7 +102,7 @@ impl Setbacks {
         let give_up = |reason: String| Next::End(Ending::because(Outcome::Failed, reason));
         match error.kind {
             ErrorKind::Unreachable => Next::FallBack(error),
-            ErrorKind::Overflow => Next::End(Ending::window_full()),
+            ErrorKind::Overflow => Next::Shed,
             ErrorKind::MalformedCall => self.nudge(
                 format!("Your tool call could not be parsed ({error}). Write it again, correctly."),
                 &format!("the model keeps writing broken tool calls ({error}). Try another model"),

@@ -94,11 +94,20 @@ pub struct ToolContext {
     pub budget: usize,
     pub caller: Caller,
     pub cancel: CancellationToken,
+    /// Empty outside a session.
+    pub session: String,
     pub(super) call: String,
     pub(super) emitter: Emitter,
     pub(super) approvals: Arc<Approvals>,
     pub(super) redactor: Arc<Redactor>,
-    pub(super) touched: Arc<Mutex<Vec<PathBuf>>>,
+    pub(super) wishes: Arc<Mutex<Wishes>>,
+}
+
+/// What the calls of one reply want of the agent once they are done.
+#[derive(Default)]
+pub(super) struct Wishes {
+    pub touched: Vec<PathBuf>,
+    pub handover: Option<String>,
 }
 
 impl ToolContext {
@@ -128,7 +137,12 @@ impl ToolContext {
 
     /// Reports work at an absolute path, so that instructions which apply there reach the model.
     pub fn touch(&self, path: &Path) {
-        lock(&self.touched).push(path.into());
+        lock(&self.wishes).touched.push(path.into());
+    }
+
+    /// Has the agent molt with this handover before its next step.
+    pub fn molt(&self, handover: String) {
+        lock(&self.wishes).handover = Some(handover);
     }
 }
 

@@ -4,4 +4,5 @@ pub mod briefing;
 pub mod checkpoint;
 pub mod files;
 pub mod git;
+pub mod molt;
 pub mod shell;

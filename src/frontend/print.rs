@@ -133,6 +133,7 @@ impl Report {
             EventKind::Reply(reply) if calls_of(&reply.blocks).next().is_none() => {
                 self.text = text_of(&reply.blocks).trim().to_owned();
             }
+            EventKind::Molt(molt) => self.usage += molt.usage,
             EventKind::StepStart { .. } => self.text.clear(),
             EventKind::StepEnd { usage, .. } => {
                 self.steps += 1;
@@ -177,6 +178,9 @@ fn narrate(event: &EventKind) {
         EventKind::ToolCall { name, title, .. } => console::err(format_args!("> {name} {title}")),
         EventKind::ToolResult { result, .. } if result.status != ToolStatus::Ok => {
             console::err(format_args!("  {}: {}", result.name, one_line(&result.text, 160)));
+        }
+        EventKind::Molt(molt) => {
+            console::err(format_args!("troop: molted at {} tokens", molt.tokens_before))
         }
         EventKind::Retry { wait_ms, reason, .. } => {
             console::err(format_args!("troop: {reason}. Trying again in {wait_ms} ms"));

@@ -29,6 +29,10 @@ pub enum Command {
         provider: Option<String>,
         model: Option<String>,
     },
+    /// Sheds the context now, or before the next step.
+    Molt,
+    /// Answered by [`Context`](super::EventKind::Context), at the latest before the next step.
+    ShowContext,
     SetSandbox {
         mode: SandboxMode,
     },

@@ -9,8 +9,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Answer, Arguments, FileDiff, HeldGrant, Image, ModelInfo, Prefix, ProfileEvent, Question,
-    Reply, SandboxStatus, ToolResult, UndoEvent, Usage,
+    Answer, Arguments, ContextReport, FileDiff, HeldGrant, Image, ModelInfo, Molt, Prefix,
+    ProfileEvent, Question, Reply, SandboxStatus, ToolResult, UndoEvent, Usage,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -127,6 +127,11 @@ pub enum EventKind {
         reason: Option<String>,
     },
 
+    /// The model's context starts afresh. The panes keep everything.
+    Molt(Molt),
+    /// Live.
+    Context(ContextReport),
+
     /// The session is again as it was just before event `to`. A frontend empties its panes; the
     /// stored events that still count are sent again after this one.
     Rewound {
@@ -185,6 +190,7 @@ impl EventKind {
                 | Self::ToolOutput { .. }
                 | Self::Approval { .. }
                 | Self::Answered { .. }
+                | Self::Context(_)
                 | Self::Grants { .. }
                 | Self::Notice { .. }
                 | Self::SessionEnd { .. }
@@ -201,6 +207,8 @@ pub enum Wait {
     WarmUp,
     /// The request is sent and nothing has come back.
     Model,
+    /// The model is writing the handover for a molt.
+    Handover,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -219,7 +227,7 @@ pub enum Outcome {
     Refused,
     StepLimit,
     TimedOut,
-    /// The model's window has no room for another step.
+    /// The model's window is too small for the prompt, even after a molt.
     WindowFull,
     /// The loop guard ended the turn.
     Stuck,

@@ -4,6 +4,7 @@
 
 mod approval;
 mod command;
+mod context;
 mod event;
 mod message;
 mod model;
@@ -15,6 +16,7 @@ mod undo;
 
 pub use approval::*;
 pub use command::*;
+pub use context::*;
 pub use event::*;
 pub use message::*;
 pub use model::*;

@@ -48,6 +48,12 @@ pub fn one_line(text: &str, max_chars: usize) -> String {
     line.chars().take(max_chars.saturating_sub(3)).chain("...".chars()).collect()
 }
 
+/// One line around the first place where the lower-case `word` occurs, in any case.
+pub fn excerpt(text: &str, word: &str, max_chars: usize) -> String {
+    let found = text.to_lowercase().find(word).unwrap_or(0);
+    one_line(&text[text.floor_char_boundary(found.saturating_sub(max_chars / 4))..], max_chars)
+}
+
 /// Keeps the start and the end of a text that is longer than `max_bytes`.
 pub fn clip_middle(text: &str, max_bytes: usize) -> Cow<'_, str> {
     if text.len() <= max_bytes {

@@ -7,7 +7,7 @@ use crate::agent::{Approvals, Body, Emitter, Toolbox};
 use crate::capability::briefing::Briefing;
 use crate::capability::checkpoint::Checkpoints;
 use crate::capability::shell::Shell;
-use crate::capability::{files, git, shell};
+use crate::capability::{files, git, molt, shell};
 use crate::platform::sandbox::Sandbox;
 
 /// The parts of a body that the user's commands reach too.
@@ -30,7 +30,8 @@ pub fn equip(settings: &Settings, emitter: &Emitter) -> anyhow::Result<(Body, Eq
     ));
     let shell = Shell::new(&sandbox, &config.sandbox)?;
     let checkpoints = Checkpoints::new(&sandbox, dirs);
-    let tools = [files::tools(&sandbox), shell::tools(&shell), git::tools(&shell)];
+    let tools =
+        [files::tools(&sandbox), shell::tools(&shell), git::tools(&shell), molt::tools(store)];
     let body = Body {
         toolbox: Toolbox::new(tools.into_iter().flatten()),
         hooks: vec![Arc::new(Briefing::new(&sandbox, dirs, emitter)), checkpoints.clone()],

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::equipment::{Equipment, equip};
 use super::models::Models;
 use super::{Events, LEAD, Resume, Settings, profiles, undo};
-use crate::agent::{Agent, Brain, Emitter, Inbox, Journal, Shape, event_stream};
+use crate::agent::{Agent, Brain, Emitter, Errand, Inbox, Journal, Shape, event_stream};
 use crate::platform::dirs::create_private;
 use crate::platform::random_id;
 use crate::platform::store::{SessionKey, SessionLease};
@@ -78,6 +78,13 @@ struct Desk {
     emitter: Emitter,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Busy {
+    Turn,
+    WarmingUp,
+    Errands,
+}
+
 impl Host {
     async fn open(
         mut settings: Settings,
@@ -142,6 +149,10 @@ impl Host {
                 }
                 other => self.desk.handle(other).await,
             }
+            while self.desk.inbox.has_errands() && !self.desk.is_quitting() {
+                let cancel = CancellationToken::new();
+                self.desk.attend(self.agent.run_errands(&cancel), &cancel, Busy::Errands).await;
+            }
         }
         self.agent.finish().await
     }
@@ -160,8 +171,8 @@ impl Host {
         }
         loop {
             let cancel = CancellationToken::new();
-            self.desk.attend(self.agent.turn(&cancel), &cancel, true).await;
-            if self.desk.inbox.is_empty() {
+            self.desk.attend(self.agent.turn(&cancel), &cancel, Busy::Turn).await;
+            if !self.desk.inbox.has_prompts() {
                 return;
             }
         }
@@ -184,7 +195,7 @@ impl Host {
         self.desk.report_sandbox().await;
         let cancel = CancellationToken::new();
         let work = cancel.run_until_cancelled(self.agent.warm_up());
-        if let Some(Err(error)) = self.desk.attend(work, &cancel, false).await
+        if let Some(Err(error)) = self.desk.attend(work, &cancel, Busy::WarmingUp).await
             && !self.desk.settings.needs_setup(&error)
         {
             self.desk.emitter.notice(Level::Error, error.to_string());
@@ -200,6 +211,10 @@ impl Desk {
         }))
     }
 
+    fn is_quitting(&self) -> bool {
+        self.later.front() == Some(&Command::Quit)
+    }
+
     async fn next(&mut self) -> Option<Command> {
         match self.later.pop_front() {
             Some(command) => Some(command),
@@ -212,7 +227,7 @@ impl Desk {
         &mut self,
         work: impl Future<Output = T>,
         cancel: &CancellationToken,
-        is_turn: bool,
+        busy: Busy,
     ) -> T {
         let mut work = pin!(work);
         loop {
@@ -227,11 +242,13 @@ impl Desk {
                     return work.await;
                 }
                 Command::Interrupt => cancel.cancel(),
-                Command::Prompt { text, images } if is_turn && !cancel.is_cancelled() => {
+                Command::Prompt { text, images }
+                    if busy == Busy::Turn && !cancel.is_cancelled() =>
+                {
                     self.emitter.emit(EventKind::Queued { text: text.clone() });
                     self.inbox.push(text, images);
                 }
-                Command::Prompt { .. } if !is_turn => {
+                Command::Prompt { .. } if busy == Busy::WarmingUp => {
                     // The turn connects by itself, and can then be interrupted like any other.
                     cancel.cancel();
                     self.later.push_back(command);
@@ -255,6 +272,8 @@ impl Desk {
         let Equipment { sandbox, approvals, .. } = &self.equipment;
         match command {
             Command::Interrupt => {}
+            Command::Molt => self.inbox.ask(Errand::Molt),
+            Command::ShowContext => self.inbox.ask(Errand::ShowContext),
             Command::Answer { id, answer } => approvals.answer(id, answer),
             Command::SetSandbox { mode } => {
                 sandbox.set_mode(mode);

@@ -23,9 +23,13 @@ pub async fn transcript(settings: &Settings, id: &str) -> anyhow::Result<Transcr
     let events = settings.store.events(&summary.id).await?;
     let (mut steps, mut usage) = (0, Usage::default());
     for event in &events {
-        if let EventKind::Reply(reply) = &event.kind {
-            steps += 1;
-            usage += reply.usage;
+        match &event.kind {
+            EventKind::Reply(reply) => {
+                steps += 1;
+                usage += reply.usage;
+            }
+            EventKind::Molt(molt) => usage += molt.usage,
+            _ => {}
         }
     }
     Ok(Transcript { summary, steps, usage, events: surviving(events) })
@@ -60,6 +64,11 @@ impl Transcript {
                     let diffs = diffs.iter().map(|diff| fenced("diff", &diff.hunks));
                     write!(out, "{}{}", fenced("text", &result.text), diffs.collect::<String>())
                 }
+                EventKind::Molt(molt) => write!(
+                    out,
+                    "\n> Molted, with this handover:\n{}",
+                    fenced("text", &molt.handover)
+                ),
                 EventKind::TurnEnd { reason: Some(reason), .. } => {
                     writeln!(out, "\n> Stopped: {reason}")
                 }

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::sessions::{SUMMARY, each_event, summary};
 use super::{Fault, SessionSummary, Store, StoreError};
-use crate::protocol::text::one_line;
+use crate::protocol::text::excerpt;
 use crate::protocol::{Event, EventKind, text_of};
 
 const EXCERPT_CHARS: usize = 120;
@@ -54,13 +54,10 @@ fn hit(connection: &Connection, key: i64, word: &str) -> Result<SearchHit, Fault
     let mut by_key = connection.prepare_cached("SELECT json FROM events WHERE key = ?")?;
     let event: Event =
         serde_json::from_str(&by_key.query_row([key], |row| row.get::<_, String>(0))?)?;
-    let text = searchable(&event.kind);
-    let found = text.to_lowercase().find(word).unwrap_or(0);
-    let start = text.floor_char_boundary(found.saturating_sub(EXCERPT_CHARS / 4));
     Ok(SearchHit {
         session: by_number.query_row([key >> 32], summary)?,
         seq: event.seq,
-        excerpt: one_line(&text[start..], EXCERPT_CHARS),
+        excerpt: excerpt(&searchable(&event.kind), word, EXCERPT_CHARS),
     })
 }
 

@@ -126,9 +126,10 @@ fn results_shrink_with_the_window() {
 fn tool_list_gives_every_schema() {
     let tools = Rig::new().run(&["tool", "list", "--json"]).ok().json();
     let hidden = tools.as_array().unwrap().iter().filter(|tool| tool["core"] == false);
-    let mut names: Vec<_> = hidden.map(|tool| tool["name"].as_str().unwrap()).collect();
-    names.sort_unstable();
-    assert_eq!(names, ["apply_patch", "git_diff", "git_status", "jobs", "run_validation"]);
+    let names: Vec<_> = hidden.map(|tool| tool["name"].as_str().unwrap()).collect();
+    for name in ["apply_patch", "git_diff", "git_status", "jobs", "run_validation"] {
+        assert!(names.contains(&name), "{name} is not in {names:?}");
+    }
     assert!(
         tools.as_array().unwrap().iter().all(|tool| tool["parameters"]["properties"].is_object())
     );

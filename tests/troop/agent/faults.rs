@@ -67,18 +67,6 @@ fn a_prompt_larger_than_the_window_is_refused_and_the_session_stays_usable() {
 }
 
 #[test]
-fn a_full_window_is_said_and_nothing_is_cut() {
-    let rig = Rig::new();
-    rig.model.say([Say::text("ok").ending_with("prompt_eval_count", 32_767)]);
-    rig.run(&["-p", "first"]).ok();
-    assert_has(&rig.run(&["-p", "second", "--continue"]).exits(3).stderr, "window is full");
-    assert_eq!(rig.model.chats().len(), 1);
-
-    rig.model.say([Say::error(400, "the input length exceeds the context length")]);
-    assert_has(&rig.run(&["-p", "anew"]).exits(3).stderr, "window is full");
-}
-
-#[test]
 fn a_broken_config_file() {
     let rig = Rig::new();
     for (text, cause) in [

@@ -7,6 +7,7 @@ mod faults;
 mod guard;
 mod history;
 mod layers;
+mod molt;
 mod print;
 mod profiles;
 mod sessions;

@@ -1,0 +1,189 @@
+//! One step: bringing the history up to date, one reply, and its calls.
+
+use std::ops::ControlFlow::{self, Break, Continue};
+
+use super::brain::{Manner, Thought};
+use super::guard::{Guard, Verdict};
+use super::molt::Shedding;
+use super::next::{Ending, Next, Setbacks};
+use super::{Agent, Caller, Note, Shape, TurnInfo, window};
+use crate::protocol::{
+    Block, EventKind, ModelInfo, Outcome, Reply, Stop, ToolCall, Usage, calls_of,
+};
+
+/// What a turn has to remember from step to step.
+pub(super) struct Progress<'a> {
+    info: &'a TurnInfo,
+    model: ModelInfo,
+    setbacks: Setbacks,
+    guard: Guard,
+    is_first_step: bool,
+    /// For the model, before the next step.
+    notes: Vec<Note>,
+    /// A molt that is due before the next step.
+    shedding: Option<Shedding>,
+}
+
+impl<'a> Progress<'a> {
+    pub fn new(info: &'a TurnInfo, model: ModelInfo) -> Self {
+        let (setbacks, guard, notes) = Default::default();
+        Self { info, model, setbacks, guard, is_first_step: true, notes, shedding: None }
+    }
+}
+
+impl Agent {
+    /// Molts if that is due, and adds the notes and prompts that wait.
+    pub(super) async fn prepare_step(&mut self, turn: &mut Progress<'_>) -> Result<(), Ending> {
+        let Progress { info: TurnInfo { cancel, .. }, model, .. } = turn;
+        let molts_before = self.journal.history.molts();
+        self.carry_out(self.inbox.take_errands(), model, cancel).await?;
+        let mut gauge = self.journal.history.gauge();
+        let incoming = self.inbox.prompt_bytes();
+        if !window::surely_overflows(model.window, incoming) {
+            gauge.used = gauge.used.saturating_add(window::tokens_in(incoming));
+        }
+        let is_full = gauge.needs_molt() && self.journal.history.has_replies();
+        if let Some(shedding) = turn.shedding.take().or(is_full.then_some(Shedding::Threshold)) {
+            self.molt(shedding, model, cancel).await?;
+        } else if gauge.needs_warning() && !model.small && self.journal.history.has_replies() {
+            // A small model takes this for its task, so troop molts for it without a word.
+            turn.notes.push(super::molt::warning());
+        }
+
+        let mut notes = Vec::new();
+        if std::mem::take(&mut turn.is_first_step) || self.journal.history.molts() > molts_before {
+            notes.extend(self.body.notes(model));
+            notes.extend(self.shape.as_deref().map(Shape::note));
+        }
+        self.tell(notes.into_iter().chain(std::mem::take(&mut turn.notes)));
+        while let Some(text) = self.inbox.first_prompt() {
+            if window::surely_overflows(model.window, text.len()) {
+                self.inbox.take_prompt();
+                return Err(Ending::prompt_too_long(text.len(), model));
+            }
+            let finding = cancel.run_until_cancelled(self.body.notes_for(&text, model));
+            let notes = finding.await.ok_or(Ending::INTERRUPTED)?;
+            self.tell(notes);
+            self.inbox.take_prompt().into_iter().for_each(|prompt| self.record_prompt(prompt));
+        }
+        Ok(())
+    }
+
+    /// Appends the notes that are news to the model.
+    fn tell(&mut self, notes: impl IntoIterator<Item = Note>) {
+        for mut note in notes {
+            self.body.redactor.mask(&mut note.text);
+            if !self.journal.history.knows(&note) {
+                self.journal.record(EventKind::Note { source: note.source, text: note.text });
+            }
+        }
+    }
+
+    pub(super) async fn step(
+        &mut self,
+        turn: &mut Progress<'_>,
+        usage: &mut Usage,
+    ) -> Result<ControlFlow<Ending>, Ending> {
+        let TurnInfo { cancel, emitter, .. } = turn.info;
+        loop {
+            let mut calls = Vec::new();
+            let enforced = self.shape.as_deref().filter(|_| turn.setbacks.only_form_is_left());
+            let manner = Manner::Aloud { format: enforced.map(|shape| &shape.schema) };
+            let next = match self.brain.think(&self.journal.history, manner, emitter, cancel).await
+            {
+                Thought::Cancelled(text) => {
+                    self.record_cut_reply(text);
+                    return Ok(Break(Ending::INTERRUPTED));
+                }
+                Thought::Runaway => {
+                    self.record_cut_reply(String::new());
+                    return Ok(self.heed(turn.guard.after_runaway()));
+                }
+                Thought::Failed(error) => turn.setbacks.after_error(error),
+                Thought::Reply(reply) => {
+                    *usage = reply.usage;
+                    calls.extend(calls_of(&reply.blocks).cloned());
+                    self.judge_and_record(reply, turn)
+                }
+            };
+            match next {
+                Next::RunCalls => return self.run_calls(&calls, turn).await,
+                Next::End(ending) => return Ok(Break(ending)),
+                Next::Nudge(text) => return Ok(self.nudge(text)),
+                Next::Shed => {
+                    turn.shedding = Some(Shedding::Overflow);
+                    return Ok(Continue(()));
+                }
+                Next::FallBack(error) => {
+                    let handing_over = async {
+                        self.brain.fall_back(error).await?;
+                        self.wake().await
+                    };
+                    turn.model = cancel
+                        .run_until_cancelled(handing_over)
+                        .await
+                        .ok_or(Ending::INTERRUPTED)??;
+                }
+                Next::Retry { attempt, wait, reason } => {
+                    let wait_ms = wait.as_millis() as u64;
+                    self.journal.record(EventKind::Retry { attempt, wait_ms, reason });
+                    let waited = cancel.run_until_cancelled(tokio::time::sleep(wait)).await;
+                    waited.ok_or(Ending::INTERRUPTED)?;
+                }
+            }
+        }
+    }
+
+    fn judge_and_record(&mut self, mut reply: Reply, turn: &mut Progress<'_>) -> Next {
+        let history = &self.journal.history;
+        let mut gauge = history.gauge();
+        gauge.used = reply.usage.input_tokens.saturating_add(reply.usage.output_tokens);
+        let molt_would_help = history.has_replies() && !gauge.has_room_for_handover();
+        let mut next = turn.setbacks.after_reply(&reply, molt_would_help);
+        if let Some(shape) = self.shape.as_deref().filter(|_| next == Next::End(Ending::DONE))
+            && let Err(problem) = shape.check(&mut reply)
+        {
+            next = turn.setbacks.after_mismatch(&problem);
+        }
+        self.journal.record(EventKind::Reply(reply));
+        next
+    }
+
+    async fn run_calls(
+        &mut self,
+        calls: &[ToolCall],
+        turn: &mut Progress<'_>,
+    ) -> Result<ControlFlow<Ending>, Ending> {
+        let caller = Caller::Model { vision: turn.model.vision };
+        let budget = self.journal.history.gauge().result_budget(calls.len());
+        let finished = self.body.run(calls, caller, budget, turn.info, &mut self.journal).await?;
+        if turn.info.cancel.is_cancelled() {
+            return Ok(Break(Ending::INTERRUPTED));
+        }
+        turn.notes = finished.notes;
+        turn.shedding = finished.handover.map(Shedding::Agent);
+        Ok(self.heed(turn.guard.after_step(calls, &finished.results)))
+    }
+
+    fn heed(&mut self, verdict: Verdict) -> ControlFlow<Ending> {
+        match verdict {
+            Verdict::Fine => Continue(()),
+            Verdict::Warn(text) => self.nudge(text.into()),
+            Verdict::Stop(why) => Break(Ending::because(
+                Outcome::Stuck,
+                format!("{why}. Give it a hint, or try another model"),
+            )),
+        }
+    }
+
+    fn nudge(&mut self, text: String) -> ControlFlow<Ending> {
+        self.journal.record(EventKind::Note { source: "troop".into(), text });
+        Continue(())
+    }
+
+    fn record_cut_reply(&mut self, text: String) {
+        let blocks = Vec::from_iter((!text.is_empty()).then_some(Block::Text { text }));
+        let reply = Reply { blocks, stop: Stop::Interrupted, ..Reply::default() };
+        self.journal.record(EventKind::Reply(reply));
+    }
+}
