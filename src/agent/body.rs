@@ -42,7 +42,8 @@ pub struct Finished {
 
 impl Body {
     pub(super) fn notes(&self, model: &ModelInfo) -> Vec<Note> {
-        let mut notes: Vec<_> = self.hooks.iter().flat_map(|hook| hook.notes(model)).collect();
+        let mut notes: Vec<_> =
+            self.hooks.iter().flat_map(|hook| hook.notes_sized(model)).collect();
         notes.iter_mut().for_each(|note| self.redactor.mask(&mut note.text));
         notes
     }
@@ -149,7 +150,11 @@ impl Body {
             if turn.cancel.is_cancelled() {
                 return Err(ToolError::interrupted("Interrupted; not run."));
             }
-            (prepared.start)(cx).await
+            let outcome = (prepared.start)(cx).await;
+            if prepared.effect == Effect::Changes {
+                self.hooks.iter().for_each(|hook| hook.after_change());
+            }
+            outcome
         };
         let out_of_grace = async {
             turn.cancel.cancelled().await;

@@ -31,8 +31,13 @@ pub struct TurnInfo {
 pub trait Hook: Send + Sync {
     /// What holds now. Part of the system prompt of a new session and after a molt, and asked
     /// again before each turn.
-    fn notes(&self, _model: &ModelInfo) -> Vec<Note> {
+    fn notes(&self) -> Vec<Note> {
         Vec::new()
+    }
+
+    /// The same, for a hook whose notes depend on the model's window.
+    fn notes_sized(&self, _model: &ModelInfo) -> Vec<Note> {
+        self.notes()
     }
 
     /// What helps with a prompt. It goes just before that prompt.
@@ -49,6 +54,9 @@ pub trait Hook: Send + Sync {
     async fn before_change(&self, _turn: &TurnInfo) -> Result<(), ToolError> {
         Ok(())
     }
+
+    /// Runs when such a call has returned.
+    fn after_change(&self) {}
 
     /// Runs before the prefix is built anew.
     async fn after_molt(&self, _molt: &Molt) {}

@@ -4,5 +4,7 @@ pub mod briefing;
 pub mod checkpoint;
 pub mod files;
 pub mod git;
+pub mod memory;
 pub mod molt;
 pub mod shell;
+pub mod skills;

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, Grant, Image, ProfileCommand, SandboxMode, UndoCommand};
+use super::{
+    Answer, Grant, Image, MemoryCommand, ProfileCommand, SandboxMode, SkillCommand, UndoCommand,
+};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -46,6 +48,10 @@ pub enum Command {
     Quit,
     #[serde(untagged)]
     Profile(ProfileCommand),
+    #[serde(untagged)]
+    Memory(MemoryCommand),
+    #[serde(untagged)]
+    Skill(SkillCommand),
     #[serde(untagged)]
     Undo(UndoCommand),
 }

@@ -9,8 +9,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Answer, Arguments, ContextReport, FileDiff, HeldGrant, Image, ModelInfo, Molt, Prefix,
-    ProfileEvent, Question, Reply, SandboxStatus, ToolResult, UndoEvent, Usage,
+    Answer, Arguments, ContextReport, FileDiff, HeldGrant, Image, MemoryEvent, ModelInfo, Molt,
+    Prefix, ProfileEvent, Question, Reply, SandboxStatus, SkillEvent, ToolResult, UndoEvent, Usage,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -158,6 +158,10 @@ pub enum EventKind {
     #[serde(untagged)]
     Profile(ProfileEvent),
     #[serde(untagged)]
+    Memory(MemoryEvent),
+    #[serde(untagged)]
+    Skill(SkillEvent),
+    #[serde(untagged)]
     Undo(UndoEvent),
 }
 
@@ -195,6 +199,8 @@ impl EventKind {
                 | Self::Notice { .. }
                 | Self::SessionEnd { .. }
                 | Self::Profile(_)
+                | Self::Memory(_)
+                | Self::Skill(_)
                 | Self::Undo(_)
         )
     }

@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 
 use serde::Deserialize;
 
+use crate::capability::memory::MemoryConfig;
 use crate::platform::sandbox::SandboxConfig;
 use crate::provider::Profile;
 
@@ -17,6 +18,7 @@ pub struct Config {
     pub context: Option<NonZeroU32>,
     pub max_steps: Option<NonZeroU32>,
     pub sandbox: SandboxConfig,
+    pub memory: MemoryConfig,
     pub providers: BTreeMap<String, Profile>,
 }
 

@@ -6,8 +6,10 @@ use super::Settings;
 use crate::agent::{Approvals, Body, Emitter, Toolbox};
 use crate::capability::briefing::Briefing;
 use crate::capability::checkpoint::Checkpoints;
+use crate::capability::memory::Memory;
 use crate::capability::shell::Shell;
-use crate::capability::{files, git, molt, shell};
+use crate::capability::skills::Skills;
+use crate::capability::{files, git, memory, molt, shell, skills};
 use crate::platform::sandbox::Sandbox;
 
 /// The parts of a body that the user's commands reach too.
@@ -15,6 +17,8 @@ pub struct Equipment {
     pub sandbox: Arc<Sandbox>,
     pub approvals: Arc<Approvals>,
     pub checkpoints: Arc<Checkpoints>,
+    pub memory: Arc<Memory>,
+    pub skills: Arc<Skills>,
 }
 
 pub fn equip(settings: &Settings, emitter: &Emitter) -> anyhow::Result<(Body, Equipment)> {
@@ -30,13 +34,26 @@ pub fn equip(settings: &Settings, emitter: &Emitter) -> anyhow::Result<(Body, Eq
     ));
     let shell = Shell::new(&sandbox, &config.sandbox)?;
     let checkpoints = Checkpoints::new(&sandbox, dirs);
-    let tools =
-        [files::tools(&sandbox), shell::tools(&shell), git::tools(&shell), molt::tools(store)];
+    let memory = Memory::new(settings.agent_dir(), dirs, &config.memory, emitter);
+    let skills = Skills::new(settings.agent_dir(), &sandbox, dirs, emitter);
+    let tools = [
+        files::tools(&sandbox),
+        shell::tools(&shell),
+        git::tools(&shell),
+        molt::tools(store),
+        memory::tools(&memory),
+        skills::tools(&skills),
+    ];
     let body = Body {
         toolbox: Toolbox::new(tools.into_iter().flatten()),
-        hooks: vec![Arc::new(Briefing::new(&sandbox, dirs, emitter)), checkpoints.clone()],
+        hooks: vec![
+            Arc::new(Briefing::new(&sandbox, dirs, emitter)),
+            memory.clone(),
+            skills.clone(),
+            checkpoints.clone(),
+        ],
         approvals: approvals.clone(),
         redactor: settings.redactor(),
     };
-    Ok((body, Equipment { sandbox, approvals, checkpoints }))
+    Ok((body, Equipment { sandbox, approvals, checkpoints, memory, skills }))
 }

@@ -15,7 +15,7 @@ use crate::agent::{Agent, Brain, Emitter, Errand, Inbox, Journal, Shape, event_s
 use crate::platform::dirs::create_private;
 use crate::platform::random_id;
 use crate::platform::store::{SessionKey, SessionLease};
-use crate::protocol::{Command, EventKind, Level};
+use crate::protocol::{Command, EventKind, Level, Outcome};
 
 const SESSION_ID_CHARS: usize = 10;
 
@@ -103,7 +103,9 @@ impl Host {
         let key =
             SessionKey { id: session.clone(), workspace: workspace.clone(), agent: LEAD.into() };
         let mut journal = Journal::new(key, Some(settings.store.clone()), emitter.clone());
+        equipment.memory.join(&session);
         if resumed {
+            equipment.checkpoints.join(&session);
             journal.load(settings.options.replay).await?;
         }
         emitter.emit(EventKind::SessionStart { session, workspace, resumed });
@@ -161,17 +163,17 @@ impl Host {
         if self.lease.is_none() {
             // If the disk refuses these, saving the turn fails too and says why.
             self.lease = self.desk.settings.store.lease(self.agent.journal.session()).ok();
-            let network = self
-                .desk
-                .settings
-                .dirs
-                .workspace_data(&self.desk.settings.workspace)
-                .join("network");
-            let _ = create_private(&network.join(LEAD));
+            let _ = create_private(&self.desk.settings.agent_dir());
         }
         loop {
             let cancel = CancellationToken::new();
-            self.desk.attend(self.agent.turn(&cancel), &cancel, Busy::Turn).await;
+            let outcome = self.desk.attend(self.agent.turn(&cancel), &cancel, Busy::Turn).await;
+            if let (Outcome::Done, Some((profile, model))) =
+                (outcome, self.agent.journal.last_model())
+            {
+                // Forgetting the choice is not worth a message.
+                let _ = self.desk.settings.remember_model(profile, model).await;
+            }
             if !self.desk.inbox.has_prompts() {
                 return;
             }
@@ -216,9 +218,12 @@ impl Desk {
     }
 
     async fn next(&mut self) -> Option<Command> {
-        match self.later.pop_front() {
-            Some(command) => Some(command),
-            None => self.commands.recv().await,
+        if let Some(command) = self.later.pop_front() {
+            return Some(command);
+        }
+        tokio::select! {
+            command = self.commands.recv() => command,
+            reflect = self.equipment.memory.reflection() => Some(reflect),
         }
     }
 
@@ -269,7 +274,7 @@ impl Desk {
 
     /// Carries out a command that does not need the agent, and puts off one that does.
     async fn handle(&mut self, command: Command) {
-        let Equipment { sandbox, approvals, .. } = &self.equipment;
+        let Equipment { sandbox, approvals, memory, skills, .. } = &self.equipment;
         match command {
             Command::Interrupt => {}
             Command::Molt => self.inbox.ask(Errand::Molt),
@@ -282,6 +287,8 @@ impl Desk {
             Command::Profile(command) => {
                 tokio::spawn(profiles::serve(command, self.settings.clone(), self.emitter.clone()));
             }
+            Command::Memory(command) => self.later.extend(memory.serve(command).await),
+            Command::Skill(command) => skills.serve(command).await,
             Command::ListGrants => self.report_grants().await,
             Command::Revoke { grant } => {
                 approvals.revoke(&grant).await;

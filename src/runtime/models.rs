@@ -97,11 +97,7 @@ pub struct Models {
 #[async_trait]
 impl Connector for Models {
     async fn connect(&self) -> Result<Box<dyn Provider>, ProviderError> {
-        let provider = self.settings.connect_to(self.settings.endpoint().map_err(refusal)?).await?;
-        let ModelInfo { provider: profile, name, .. } = provider.model().clone();
-        // Forgetting the choice is no reason to refuse the turn.
-        let _ = self.settings.remember_model(&profile, &name).await;
-        Ok(provider)
+        self.settings.connect_to(self.settings.endpoint().map_err(refusal)?).await
     }
 
     async fn fall_back(

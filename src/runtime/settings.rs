@@ -97,6 +97,11 @@ impl Settings {
         &self.workspace
     }
 
+    /// The directory of the agent that the user talks to, in the workspace's network.
+    pub(crate) fn agent_dir(&self) -> PathBuf {
+        self.dirs.workspace_data(&self.workspace).join("network").join(super::LEAD)
+    }
+
     pub(super) fn limits(&self) -> Limits {
         let max_steps = self.options.max_steps.or(self.config.max_steps);
         Limits {

@@ -6,9 +6,11 @@ mod kit;
 
 mod agent;
 mod files;
+mod memory;
 mod ollama;
 mod sandbox;
 mod shell;
+mod skills;
 mod undo;
 mod wire;
 mod workbench;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::agent::{Emitter, Hook, Note};
 use crate::platform::dirs::Dirs;
 use crate::platform::sandbox::{Access, Sandbox};
-use crate::protocol::{Level, ModelInfo, SandboxMode};
+use crate::protocol::{Level, SandboxMode};
 
 /// In each folder, the first of these that has any text counts.
 const FILE_NAMES: [&str; 3] = ["AGENTS.md", "agents.md", "CLAUDE.md"];
@@ -71,7 +71,7 @@ impl Briefing {
 }
 
 impl Hook for Briefing {
-    fn notes(&self, _: &ModelInfo) -> Vec<Note> {
+    fn notes(&self) -> Vec<Note> {
         let note = |source: &str, text: String| Note { source: source.into(), text };
         let own = self.read(&self.user_folder.join(FILE_NAMES[0]));
         let own =

@@ -5,6 +5,7 @@ mod model;
 mod options;
 mod provider;
 mod session;
+mod skill;
 mod tool;
 mod trust;
 mod undo;
@@ -69,6 +70,9 @@ enum Subcommand {
     /// List, read, search, export and delete sessions
     #[command(subcommand)]
     Session(session::Verb),
+    /// List, read and add skills
+    #[command(subcommand)]
+    Skill(skill::Verb),
     /// List the agent's tools, or run one yourself
     #[command(subcommand)]
     Tool(tool::Verb),
@@ -100,7 +104,7 @@ pub fn main() -> ExitCode {
             return ExitCode::SUCCESS;
         }
         console::err(format_args!("troop: {error:#}"));
-        ExitCode::FAILURE
+        if error.is::<wizard::Interrupted>() { ExitCode::from(130) } else { ExitCode::FAILURE }
     })
 }
 
@@ -129,6 +133,7 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Subcommand::Provider(verb) => provider::run(*verb, model, &settings()?).await,
         Subcommand::Trust(args) => trust::run(&args, &settings()?),
         Subcommand::Session(verb) => session::run(verb, &settings()?).await,
+        Subcommand::Skill(verb) => skill::run(verb, &settings()?).await,
         Subcommand::Tool(verb) => tool::run(verb, &trust::warn(settings()?)).await,
         Subcommand::Undo(args) => undo::undo(args, &settings()?).await,
         Subcommand::Redo(args) => undo::redo(args, &settings()?).await,

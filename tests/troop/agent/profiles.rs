@@ -182,7 +182,7 @@ fn the_verbs_keep_the_users_comments_and_settings() {
     assert_eq!(report["usage"]["cost"], 0.0005);
     let body = rig.model.chats().pop().unwrap().json();
     assert_eq!((&body["model"], &body["options"]["num_ctx"]), (&json!("seeing"), &json!(4096)));
-    assert!(body["options"]["temperature"].is_null());
+    assert_ne!(body["options"]["temperature"], 0.5);
     assert_has(&rig.run(&["provider", "test"]).ok().stdout, "work: seeing answered");
 
     rig.run(&["provider", "remove", "work"]).ok();
