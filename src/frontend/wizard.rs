@@ -12,8 +12,8 @@ use super::console;
 use crate::platform::signals::StopSignals;
 use crate::platform::{blocking, lock};
 use crate::protocol::text::one_line;
-use crate::runtime::Settings;
 use crate::runtime::setup::{self, Guide, Progress};
+use crate::runtime::{ApprovalMode, Settings};
 
 const BAR: &str =
     "{msg} [{wide_bar}] {decimal_bytes}/{decimal_total_bytes} {decimal_bytes_per_sec} {eta} left";
@@ -34,7 +34,8 @@ pub async fn run(settings: &Settings, yes: bool) -> anyhow::Result<String> {
 
 /// Downloads a model, and gives the name that it has on the server.
 pub async fn pull(settings: &Settings, name: &str) -> anyhow::Result<String> {
-    let terminal = Terminal { yes: false, meter: Arc::default() };
+    let terminal =
+        Terminal { yes: settings.options.approvals == ApprovalMode::Accept, meter: Arc::default() };
     terminal.attend(setup::models::pull(settings, name, &terminal)).await
 }
 

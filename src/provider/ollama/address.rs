@@ -48,7 +48,25 @@ fn parse(value: &str) -> Option<Url> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn an_address_reads_back_as_itself(value in "(https?://)?[a-c0-2é:./\\[\\]]{0,12}") {
+            if let Some(url) = parse(&value).filter(|url| url.host_str() != Some("0.0.0.0")) {
+                prop_assert_eq!(parse(url.as_str()), Some(url));
+            }
+        }
+    }
 
     #[test]
     fn every_form_means_what_it_means_to_ollama() {

@@ -18,6 +18,7 @@ const CANNOT_LOAD: &[&str] = &[
     "unable to load model",
     "error loading model",
     "unknown model architecture",
+    "process has terminated",
     "newer version of ollama",
 ];
 /// The parsers of tool calls pass on the errors of Go's JSON and XML readers.

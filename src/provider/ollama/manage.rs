@@ -179,8 +179,11 @@ impl Server {
         let mut body = json!(recipe);
         body["model"] = name.into();
         let mut report = |status: &Status| {
-            let label = status.status.split(" sha256:").next().unwrap_or_default();
-            progress(label, status.completed, status.total);
+            // The rest is bookkeeping that takes no time.
+            let is_step = status.total > 0 || status.status.contains("conver");
+            if is_step {
+                progress(&status.status, status.completed, status.total);
+            }
         };
         self.follow("/api/create", body.to_string(), &mut report).await.map_err(|halt| match halt {
             Halt::Failed(error) => error,
@@ -209,7 +212,9 @@ impl Server {
         let mut lines = Lines::new(self.send(self.post(path, body)).await.map_err(Halt::Failed)?);
         while let Some(line) = lines.next().await.map_err(Halt::Failed)? {
             match serde_json::from_slice(&line).unwrap_or_default() {
-                Status { error: Some(text), .. } => return Err(Halt::Said(self.tidy(&text))),
+                Status { error: Some(text), .. } => {
+                    return Err(Halt::Said(self.access.quote(&text)));
+                }
                 Status { status, .. } if status == "success" => return Ok(()),
                 status => report(&status),
             }

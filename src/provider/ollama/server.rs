@@ -4,25 +4,21 @@
 use std::fmt;
 use std::time::Duration;
 
-use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue, RETRY_AFTER};
-use reqwest::{Method, RequestBuilder, Response, Url, redirect};
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER};
+use reqwest::{Method, RequestBuilder, Response, Url};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::{address, failure};
-use crate::protocol::text::one_line;
 use crate::provider::{Endpoint, ErrorKind, ProviderError, http};
 
 /// For the endpoints that only describe things. A program that is not Ollama may never answer.
 const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(30);
-/// A shorter value could be an ordinary word of a message.
-const MIN_SECRET_BYTES: usize = 6;
 
 #[derive(Clone)]
 pub struct Server {
     url: Url,
-    client: reqwest::Client,
-    secrets: Vec<String>,
+    pub(super) access: http::Access,
 }
 
 impl Server {
@@ -33,24 +29,9 @@ impl Server {
             path.strip_suffix("/v1").or(path.strip_suffix("/api")).unwrap_or(path).to_owned();
         url.set_path(&root);
 
-        let mut headers = endpoint.headers.clone();
-        if let Some(key) = &endpoint.key {
-            let value = HeaderValue::from_str(&format!("Bearer {key}")).map_err(|_| {
-                ProviderError::fatal("the key has a character that no key can have. Enter it again")
-            })?;
-            headers.entry(AUTHORIZATION).or_insert(value);
-        }
-        let values = headers.values().filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
-        let secrets = values.chain(url.password()).filter(|value| value.len() >= MIN_SECRET_BYTES);
-        let secrets = secrets.map(String::from).collect();
-
-        // A redirect would carry the profile's headers to another host.
-        let mut builder =
-            http::client_builder(&url)?.default_headers(headers).redirect(redirect::Policy::none());
-        if let Some(timeout) = endpoint.timeout {
-            builder = builder.read_timeout(timeout);
-        }
-        Ok(Self { client: http::build(builder)?, url, secrets })
+        let access =
+            http::Access::new(endpoint, &url, (AUTHORIZATION, "Bearer "), endpoint.timeout)?;
+        Ok(Self { url, access })
     }
 
     pub fn is_local(&self) -> bool {
@@ -67,7 +48,7 @@ impl Server {
     pub(super) fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let mut url = self.url.clone();
         url.set_path(&format!("{}{path}", self.url.path().trim_end_matches('/')));
-        self.client.request(method, url)
+        self.access.client.request(method, url)
     }
 
     pub(super) fn post(&self, path: &str, json: impl Into<reqwest::Body>) -> RequestBuilder {
@@ -113,13 +94,7 @@ impl Server {
     }
 
     pub(super) fn explain(&self, status: u16, text: &str) -> ProviderError {
-        failure::explain(status, &self.tidy(text))
-    }
-
-    /// The server's own words, made fit to show.
-    pub(super) fn tidy(&self, text: &str) -> String {
-        let text = self.secrets.iter().fold(text.to_owned(), |text, it| text.replace(it, "[key]"));
-        one_line(&text, 400)
+        failure::explain(status, &self.access.quote(text))
     }
 
     pub(super) fn not_ollama(&self, sign: &str) -> ProviderError {

@@ -3,11 +3,13 @@
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::protocol::{
     Arguments, Block, Image, Message, ModelInfo, Role, ToolCall, ToolSpec, calls_of, text_of,
 };
 use crate::provider::EncodedMessages;
+use crate::provider::scaffold::call_from_json;
 
 /// A model with no vision would accept an image and invent what it shows.
 const UNSEEN_IMAGE: &str = "\n[An image is left out: this model cannot see images.]";
@@ -126,22 +128,19 @@ pub struct ReceivedCall {
 struct ReceivedFunction {
     name: String,
     #[serde(default)]
-    arguments: serde_json::Value,
+    arguments: Value,
 }
 
 impl From<ReceivedCall> for Block {
     fn from(ReceivedCall { id, function }: ReceivedCall) -> Self {
-        use serde_json::Value;
-
-        let arguments = match function.arguments {
-            Value::Null => Ok(Arguments::new()),
-            Value::String(text) if text.trim().is_empty() => Ok(Arguments::new()),
-            Value::String(text) => serde_json::from_str(&text),
-            other => serde_json::from_value(other),
+        let call = match function.arguments {
+            Value::Object(arguments) => {
+                ToolCall { name: function.name, arguments, ..ToolCall::default() }
+            }
+            Value::Null => call_from_json(&function.name, ""),
+            Value::String(text) => call_from_json(&function.name, &text),
+            other => call_from_json(&function.name, &other.to_string()),
         };
-        let fault = arguments.as_ref().err();
-        let fault = fault.map(|error| format!("The arguments are not a JSON object: {error}."));
-        let arguments = arguments.unwrap_or_default();
-        Self::ToolCall(ToolCall { id, name: function.name, arguments, fault, seal: None })
+        Self::ToolCall(ToolCall { id, ..call })
     }
 }

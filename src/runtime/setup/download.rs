@@ -6,6 +6,7 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
@@ -22,6 +23,8 @@ use crate::provider::ollama::Persistence;
 
 /// A mirror may fetch a large file whole before it sends the first byte.
 const LONGEST_SILENCE: Duration = Duration::from_secs(300);
+/// A smaller file is done before its progress could be read.
+const WORTH_SHOWING_BYTES: u64 = 20_000_000;
 const BUFFER_BYTES: usize = 1 << 20;
 
 /// Lower-case hexadecimal of the right length, and so safe as a file's name.
@@ -75,6 +78,11 @@ fn hash(algorithm: &'static digest::Algorithm, mut content: impl Read) -> io::Re
         context.update(&buffer[..count]);
     }
     Ok(context.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect())
+}
+
+/// `progress` for a transfer of this size, or silence.
+pub fn if_large(bytes: u64, progress: &Progress) -> Progress {
+    if bytes < WORTH_SHOWING_BYTES { Arc::new(|_, _, _| {}) } else { progress.clone() }
 }
 
 pub fn ensure_room(folder: &Path, needed: u64) -> anyhow::Result<()> {
@@ -188,6 +196,7 @@ impl Source {
     ) -> anyhow::Result<(PathBuf, String)> {
         let path = folder.path.join(checksum.hex());
         let name = url.path().rsplit('/').next().unwrap_or_default();
+        let progress = if_large(bytes.unwrap_or(u64::MAX), progress);
         let mut persistence = Persistence::default();
         while !(path.exists() && bytes.is_some_and(|bytes| folder.bytes_of(checksum) >= bytes)) {
             let report = |done, total| progress(name, done, total);

@@ -1,15 +1,15 @@
 //! Installing Ollama with what the machine has. No route needs root.
 
 use std::ffi::OsString;
-use std::fmt;
 use std::path::{Path, PathBuf};
+use std::{fmt, fs};
 
 use anyhow::{Context, bail, ensure};
 
 use super::download::Folder;
-use super::launch::{find, last_words, logged, own_folder};
+use super::launch::{UNFINISHED, find, last_words, logged, own_folder};
 use super::{Guide, release};
-use crate::platform::dirs::Dirs;
+use crate::platform::dirs::{Dirs, write_private};
 use crate::platform::{blocking, machine};
 
 const CONDA_CLIENTS: [&str; 3] = ["micromamba", "mamba", "conda"];
@@ -77,6 +77,12 @@ fn routes() -> Vec<Route> {
 async fn follow(route: &Route, dirs: &Dirs, guide: &dyn Guide) -> anyhow::Result<()> {
     let words = |line: &str| line.split(' ').map(OsString::from).collect::<Vec<_>>();
     let downloads = Folder::claim(dirs, "ollama")?;
+    let folder = own_folder(dirs);
+    let unfinished = folder.join(UNFINISHED);
+    let leftovers = ["conda", "release"].map(|name| folder.join(name));
+    write_private(&unfinished, b"")
+        .with_context(|| format!("cannot write in {}", folder.display()))?;
+    blocking(|| leftovers.into_iter().for_each(|it| drop(fs::remove_dir_all(it)))).await;
     guide.progress()("installing Ollama", 0, 0);
     match route {
         Route::Homebrew(brew) => run(brew, words("install ollama"), dirs).await?,
@@ -86,18 +92,14 @@ async fn follow(route: &Route, dirs: &Dirs, guide: &dyn Guide) -> anyhow::Result
             run(winget, words(line), dirs).await?;
         }
         Route::Conda { client, package } => {
-            let prefix = own_folder(dirs).join("conda");
-            // What an interrupted try left would make the client refuse the folder.
-            let stale = prefix.clone();
-            let _ = blocking(move || std::fs::remove_dir_all(stale)).await;
             let mut arguments = words("create --yes --override-channels --channel conda-forge");
-            arguments.extend(["--prefix".into(), prefix.into(), package.into()]);
+            arguments.extend(["--prefix".into(), folder.join("conda").into(), package.into()]);
             run(client, arguments, dirs).await?;
         }
         Route::Release(archive) => release::install(archive, &downloads, dirs, guide).await?,
     }
     downloads.remove().await;
-    Ok(())
+    Ok(fs::remove_file(unfinished)?)
 }
 
 pub async fn run(program: &Path, arguments: Vec<OsString>, dirs: &Dirs) -> anyhow::Result<()> {

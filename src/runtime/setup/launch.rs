@@ -15,6 +15,9 @@ use crate::provider::ErrorKind;
 use crate::provider::ollama::{Server, Version};
 use crate::runtime::Settings;
 
+/// While this file is in troop's folder, what is installed there may lack parts.
+pub const UNFINISHED: &str = "unfinished";
+
 const START_TIMEOUT: Duration = Duration::from_secs(120);
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -25,8 +28,10 @@ pub fn own_folder(dirs: &Dirs) -> PathBuf {
 
 /// The user's own Ollama comes before troop's.
 pub fn find(dirs: &Dirs) -> Option<PathBuf> {
+    let folder = own_folder(dirs);
     let own = ["conda/bin", "conda/Library/bin", "release/bin", "release"];
-    let own = own.map(|below| own_folder(dirs).join(below));
+    let own = own.map(|below| folder.join(below));
+    let own = own.into_iter().filter(|_| !folder.join(UNFINISHED).exists());
     // The desktop apps, which a terminal opened before they were installed has no path to.
     let apps = [
         std::env::var_os("LOCALAPPDATA").map(|base| Path::new(&base).join("Programs/Ollama")),

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::{Guide, hub, ollama_of};
+use super::{Guide, hub, launch, ollama_of};
 use crate::protocol::ModelInfo;
 use crate::provider::ollama::{self, Server};
 use crate::provider::{self, Kind};
@@ -67,7 +67,9 @@ pub async fn list(settings: &Settings) -> anyhow::Result<Vec<Listed>> {
 
 /// Downloads `name` to the run's server, and gives the name that it has there.
 pub async fn pull(settings: &Settings, name: &str, guide: &dyn Guide) -> anyhow::Result<String> {
-    fetch(settings, &ollama_of(settings)?.1, name, guide).await
+    let (_, server) = ollama_of(settings)?;
+    launch::ensure_running(settings, &server, guide).await?;
+    fetch(settings, &server, name, guide).await
 }
 
 pub(super) async fn fetch(

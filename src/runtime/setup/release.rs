@@ -1,6 +1,6 @@
 //! Installing Ollama's own release into troop's data folder, checked against its published sums.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
 
@@ -39,22 +39,16 @@ pub async fn install(
         source.download(source.url([name]), None, &checksum, downloads, &progress).await?;
 
     progress("unpacking Ollama", 0, 0);
-    // Under another name until it is whole, so that half an Ollama is never found and started.
-    let [draft, place] = ["unpacking", "release"].map(|name| own_folder(dirs).join(name));
-    let _ = fs::remove_dir_all(&draft);
-    create_private(&draft)?;
-    let unpacked = if name.ends_with(".tar.zst") {
-        let draft = draft.clone();
-        blocking(move || unpack_zstd(&archive, &draft)).await
-    } else {
-        // The systems that get these archives come with a tar that reads them.
-        let tar = machine::find_program("tar").context("there is no `tar` to unpack it with")?;
-        let arguments = vec!["-xf".into(), archive.into(), "-C".into(), draft.clone().into()];
-        install::run(&tar, arguments, dirs).await
-    };
-    let _ = fs::remove_dir_all(if unpacked.is_ok() { &place } else { &draft });
-    unpacked.with_context(|| format!("cannot unpack {name} into {}", draft.display()))?;
-    Ok(fs::rename(draft, place)?)
+    let place = own_folder(dirs).join("release");
+    let failed = format!("cannot unpack {name} into {}", place.display());
+    create_private(&place)?;
+    if name.ends_with(".tar.zst") {
+        return blocking(move || unpack_zstd(&archive, &place)).await.context(failed);
+    }
+    // The systems that get the other archives come with a tar that reads them.
+    let tar = machine::find_program("tar").context("there is no `tar` to unpack it with")?;
+    let arguments = vec!["-xf".into(), archive.into(), "-C".into(), place.into()];
+    install::run(&tar, arguments, dirs).await.context(failed)
 }
 
 fn sum_of(name: &str, sums: &str) -> Option<Checksum> {

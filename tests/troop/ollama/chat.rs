@@ -216,3 +216,12 @@ fn the_model_is_told_of_a_call_that_the_server_could_not_parse_or_lost() {
         assert_has(&rig.model.last_messages().pop().unwrap().1, "could not be parsed");
     }
 }
+
+#[test]
+fn a_silent_server_is_waited_for_only_as_long_as_the_profile_says() {
+    let rig = Rig::new();
+    rig.configure("[providers.ollama]\ntimeout = 2");
+    rig.model.say([Say::nothing().and_stall()]);
+    assert_has(&rig.run(&["-p", "Hi"]).exits(1).stderr, "raise the profile's timeout");
+    assert_eq!(rig.model.chats().len(), 1);
+}

@@ -145,19 +145,24 @@ fn a_server_that_dies_as_it_starts_is_quoted() {
     assert_has(&machine.failed_setup(&[]), "stopped as it started: Error: no room for keys");
 }
 
+// On a Mac, the Ollama app of whoever runs the tests would be found.
 #[test]
+#[cfg(target_os = "linux")]
 fn a_failed_installer_gives_way_to_the_next_and_its_ollama_is_found_again() {
     let mut machine = Machine::new();
     machine.add_program("brew", "#!/bin/sh\necho \"no $1 of $2\"; exit 1");
     machine.add_program("payload", FAKE_OLLAMA);
     let conda = "#!/bin/sh\necho \"$*\" > ~/asked; /bin/mkdir -p \"$7/bin\"; /bin/cp \"$PATH/payload\" \"$7/bin/ollama\"";
+    machine.add_program("mamba", &format!("{conda}; exit 1"));
+    assert_has(&machine.failed_setup(&["--yes"]), "Ollama was not installed");
+    // What that try left behind is not started.
     machine.add_program("mamba", conda);
     assert_has(&machine.failed_setup(&[]), "troop setup --yes");
 
     assert_has(&machine.setup(&["--yes"]), "with Homebrew failed: no install of ollama");
     let asked = machine.rig.read("../home/asked");
     assert_has(&asked, "--channel conda-forge");
-    assert_eq!(asked.contains("cpu*"), cfg!(target_os = "linux"));
+    assert_has(&asked, "cpu*");
     assert_lacks(&machine.setup(&[]), "Install");
 }
 

@@ -18,7 +18,7 @@ use tokio_util::io::ReaderStream;
 
 use self::plan::{Plan, Weights, total_bytes};
 use self::repo::{Entry, Repo};
-use super::download::{Checksum, Folder, ensure_room, sha256_of};
+use super::download::{Checksum, Folder, ensure_room, if_large, sha256_of};
 use super::{Guide, Progress, models, size};
 use crate::platform::blocking;
 use crate::provider::ollama::{DRAFT_TAG, Recipe, Server};
@@ -251,7 +251,7 @@ impl Import<'_> {
         if self.server.has_blob(sha256).await {
             return Ok(());
         }
-        let (progress, mut done) = (self.progress.clone(), 0);
+        let (progress, mut done) = (if_large(bytes, &self.progress), 0);
         let chunks =
             ReaderStream::with_capacity(content, UPLOAD_CHUNK_BYTES).inspect_ok(move |chunk| {
                 done += chunk.len() as u64;
