@@ -14,6 +14,8 @@ use crate::platform::blocking;
 use crate::platform::fs::{self, Draft};
 use crate::protocol::{FileDiff, Grant, Question, ToolStatus};
 
+const KEY_MASK: &str = "[redacted]";
+
 /// A file as it was when a change was worked out.
 pub struct Original {
     pub bytes: Vec<u8>,
@@ -56,16 +58,46 @@ pub struct Change {
     pub after: Option<Vec<u8>>,
     /// `None` keeps the mode.
     pub mode: Option<u32>,
+    /// The agent wrote all of the new content, so it need not read it.
+    pub is_authored: bool,
 }
 
 impl Change {
     pub fn new(target: Target, before: Option<Original>, after: Vec<u8>) -> Self {
-        Self { target, before, after: Some(after), mode: None }
+        let is_authored = before.as_ref().is_none_or(|it| it.bytes.is_empty());
+        Self { target, before, after: Some(after), mode: None, is_authored }
+    }
+
+    pub fn has_effect(&self) -> bool {
+        let before = self.before.as_ref();
+        before.map(|it| &it.bytes) != self.after.as_ref()
+            || before.zip(self.mode).is_some_and(|(it, mode)| it.mode != mode)
     }
 
     fn diff(&self) -> FileDiff {
         let old = self.before.as_ref().map_or(&[][..], |it| &it.bytes);
         file_diff(&self.target.name, old, self.after.as_deref().unwrap_or_default())
+    }
+
+    fn check_harmless(&self, cx: &ToolContext) -> Result<(), ToolError> {
+        let (Some(before), Some(after)) = (&self.before, &self.after) else { return Ok(()) };
+        if before.mode & 0o222 == 0 && self.mode.is_none() {
+            return Err(unchanged(&self.target, "it is marked read-only"));
+        }
+        // The model was shown a mask where the file has a key.
+        let count = |bytes: &[u8], text: &str| memchr::memmem::find_iter(bytes, text).count();
+        let is_lost = |key: &String| count(after, key) < count(&before.bytes, key);
+        if count(after, KEY_MASK) > count(&before.bytes, KEY_MASK)
+            && cx.secrets().iter().any(is_lost)
+        {
+            return Err(unchanged(
+                &self.target,
+                &format!(
+                    "{KEY_MASK} stands for a key that would be lost. Use edit on text without it"
+                ),
+            ));
+        }
+        Ok(())
     }
 
     fn check_unchanged(&self) -> Result<(), ToolError> {
@@ -100,14 +132,12 @@ impl Files {
         changes: Vec<Change>,
         cx: &ToolContext,
     ) -> Result<Vec<FileDiff>, ToolError> {
-        let is_locked = |it: &&Change| {
-            it.after.is_some() && it.before.as_ref().is_some_and(|it| it.mode & 0o222 == 0)
-        };
-        if let Some(change) = changes.iter().find(is_locked) {
-            return Err(unchanged(&change.target, "it is marked read-only"));
-        }
-        let (diffs, changes) =
-            blocking(|| (changes.iter().map(Change::diff).collect::<Vec<_>>(), changes)).await;
+        let context = cx.clone();
+        let (diffs, changes) = blocking(move || {
+            changes.iter().try_for_each(|change| change.check_harmless(&context))?;
+            Ok::<_, ToolError>((changes.iter().map(Change::diff).collect::<Vec<_>>(), changes))
+        })
+        .await?;
         self.approve(verb, &changes, &diffs, cx).await?;
         for change in &changes {
             // The mode may have become read-only while the question was open.
@@ -123,13 +153,13 @@ impl Files {
             apply(&changes, &mut made).inspect_err(|_| {
                 made.iter().rev().for_each(|folder| drop(fs::remove_folder(folder)));
             })?;
-            for Change { target, before, after, .. } in &changes {
+            for Change { target, before, after, is_authored, .. } in &changes {
                 match (before, after.as_deref().map(blake3::hash)) {
-                    (Some(before), Some(after)) if !before.bytes.is_empty() => {
-                        seen.carry_over(&target.real, before.hash, after);
+                    (_, Some(after)) if *is_authored => seen.record(&target.real, after, ALL_LINES),
+                    (Some(before), Some(after)) => {
+                        seen.carry_over(&target.real, before.hash, after)
                     }
-                    (_, Some(after)) => seen.record(&target.real, after, ALL_LINES),
-                    (_, None) => {}
+                    _ => {}
                 }
             }
             Ok(diffs)
@@ -185,4 +215,48 @@ fn apply(changes: &[Change], made: &mut Vec<PathBuf>) -> Result<(), ToolError> {
         return Err(error);
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_midway_puts_back_what_was_changed() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = fs::resolve(folder.path()).unwrap();
+        let change = |name: &str, after: Option<&str>| {
+            let target = Target {
+                real: root.join(name),
+                name: name.into(),
+                kind: None,
+                is_link: false,
+                needed_approval: false,
+            };
+            let before = Original::load(&target).unwrap();
+            Change { target, before, after: after.map(Into::into), mode: None, is_authored: false }
+        };
+        std::fs::write(root.join("edited"), "old").unwrap();
+        std::fs::write(root.join("deleted"), "old").unwrap();
+        // The second deletion finds the file gone, after every check has passed.
+        let changes = [
+            change("edited", Some("new")),
+            change("added", Some("new")),
+            change("deleted", None),
+            change("deleted", None),
+            change("late", Some("new")),
+        ];
+        let error = apply(&changes, &mut Vec::new()).unwrap_err();
+        assert!(error.text.starts_with("Cannot change deleted"), "{error}");
+        assert_eq!(fs::list(&root).unwrap().len(), 2);
+        assert_eq!(
+            ["edited", "deleted"].map(|name| std::fs::read(root.join(name)).unwrap()),
+            [b"old"; 2]
+        );
+
+        let planned = change("edited", Some("new"));
+        std::fs::write(root.join("edited"), "saved meanwhile").unwrap();
+        assert!(apply(&[planned], &mut Vec::new()).unwrap_err().text.contains("somebody else"));
+        assert_eq!(std::fs::read(root.join("edited")).unwrap(), b"saved meanwhile");
+    }
 }

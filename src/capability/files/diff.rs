@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use similar::{ChangeTag, DiffTag, TextDiff};
 
+use super::cut;
 use super::document::{display_text, is_binary};
 use crate::protocol::FileDiff;
 use crate::protocol::text::counted;
@@ -32,12 +33,7 @@ pub fn file_diff(path: &str, old: &[u8], new: &[u8]) -> FileDiff {
         for change in hunk.iter_changes() {
             let line = change.value().trim_end_matches(['\n', '\r']);
             let room = MAX_BYTES.saturating_sub(result.hunks.len());
-            let _ = writeln!(
-                result.hunks,
-                "{}{}",
-                change.tag(),
-                &line[..line.floor_char_boundary(room)]
-            );
+            let _ = writeln!(result.hunks, "{}{}", change.tag(), cut::head(line, room));
             if line.len() >= room {
                 let _ = writeln!(
                     result.hunks,

@@ -67,8 +67,13 @@ impl Document {
         Some(Self { text: with_lf(&raw), marked: mark.map(|(it, _)| it), crlf, has_strays })
     }
 
-    pub fn lacks_final_newline(&self) -> bool {
-        !self.text.is_empty() && !self.text.ends_with('\n')
+    /// A model's text in the form that `text` has.
+    pub fn plain(&self, text: &str) -> String {
+        with_lf(self.without_mark(text))
+    }
+
+    fn without_mark<'a>(&self, text: &'a str) -> &'a str {
+        text.strip_prefix(BOM).filter(|_| self.marked.is_some()).unwrap_or(text)
     }
 
     /// The bytes for a new version of the text. The error says why it cannot be saved.
@@ -78,10 +83,10 @@ impl Document {
 
     /// The same for a whole new content. One that spells out CRLF has chosen its own endings.
     pub fn overwrite(&self, content: &str) -> Result<Vec<u8>, &'static str> {
-        let content =
-            content.strip_prefix(BOM).filter(|_| self.marked.is_some()).unwrap_or(content);
+        let content = self.without_mark(content);
         let bare = content.strip_suffix("\r\n").or(content.strip_suffix('\n'));
-        let kept = bare.filter(|_| self.lacks_final_newline()).unwrap_or(content);
+        let kept =
+            bare.filter(|_| !self.text.is_empty() && !self.text.ends_with('\n')).unwrap_or(content);
         if content.contains("\r\n") { self.encode(kept) } else { self.save(kept) }
     }
 

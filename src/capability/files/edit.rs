@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::change::{Change, Original, open_text, unchanged};
-use super::document::{Document, with_lf};
+use super::document::Document;
 use super::excerpt::{Excerpt, Wanted};
 use super::gate::Target;
 use super::matching::{self, Miss};
@@ -66,13 +66,15 @@ fn plan(
         return Ok((Change::new(target, None, args.new_string.into()), format!("Created {name}")));
     };
     let document = open_text(&target, &before.bytes)?;
-    let (old, new) = (with_lf(&args.old_string), with_lf(&args.new_string));
+    // A model that saw the file through shell may copy its byte-order mark.
+    let [old, new] = [&args.old_string, &args.new_string].map(|text| document.plain(text));
     let edited = matching::replace(&document.text, &old, &new, args.replace_all == Some(true));
     let edited = edited.map_err(|miss| {
         let mut error = unchanged(&target, &explain(&miss, &old));
         let budget = cx.budget.saturating_sub(error.text.len());
         let sought = match miss {
             Miss::NotFound | Miss::Indentation => Some(old.as_str()),
+            Miss::Applied { .. } => Some(new.as_str()),
             _ => None,
         };
         let evidence = Evidence { target: &target, original: &before, document: &document, sought };
@@ -91,7 +93,7 @@ fn explain(miss: &Miss, old: &str) -> String {
     match miss {
         Miss::Empty => "old_string is empty. To add text, give a line beside it as old_string and repeat that line in new_string".into(),
         Miss::Same => "old_string and new_string are the same".into(),
-        Miss::Applied { line } => format!("the edit is already applied; new_string is at line {line}"),
+        Miss::Applied { line } => format!("the edit seems already applied, since new_string is at line {line}"),
         Miss::Several { count, lines } => {
             let more = if *count > lines.len() { ", ..." } else { "" };
             let lines = lines.iter().map(usize::to_string).collect::<Vec<_>>().join(", ");
@@ -110,7 +112,7 @@ pub struct Evidence<'a> {
     pub target: &'a Target,
     pub original: &'a Original,
     pub document: &'a Document,
-    /// The text that is not in it.
+    /// The text whose nearest lines are worth showing.
     pub sought: Option<&'a str>,
 }
 

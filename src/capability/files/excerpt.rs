@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use tokio_util::sync::CancellationToken;
 
-use super::NOTE_BYTES;
+use super::{NOTE_BYTES, cut};
 use crate::protocol::text::counted;
 
 pub struct Excerpt {
@@ -76,7 +76,7 @@ impl Excerpt {
                 self.text.remove(self.text.len() - 2);
             }
             if self.text.len() > room {
-                self.text.truncate(self.text.floor_char_boundary(room));
+                self.text.truncate(cut::head(&self.text, room).len());
                 self.text.truncate(self.text.rfind('\n').map_or(room, |at| at + 1));
                 self.is_cut = true;
             } else {

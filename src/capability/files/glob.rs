@@ -40,12 +40,9 @@ impl Tool for Glob {
     }
 
     async fn run(&self, args: Args, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
-        let (path, pattern) = split_root(args.path.as_deref(), &args.pattern);
-        let root = self.0.readable(path, cx).await?;
-        let (walk, budget) = (self.0.walk(&root, cx).await, cx.budget);
-        let (workspace, pattern) = (self.0.sandbox.workspace().to_owned(), pattern.to_owned());
-        blocking(move || list(&walk, &FilePattern::new(&pattern, &walk.root, &workspace)?, budget))
-            .await
+        let (path, pattern) = self.0.split_root(args.path.as_deref(), &args.pattern);
+        let (walk, pattern, budget) = (self.0.walk(path, cx).await?, pattern.to_owned(), cx.budget);
+        blocking(move || list(&walk, &FilePattern::new(&pattern, &walk)?, budget)).await
     }
 }
 
@@ -56,20 +53,32 @@ pub fn search_title(pattern: &str, path: Option<&str>) -> String {
     }
 }
 
-/// The folder to walk, and the pattern for it. A pattern that starts elsewhere names its own.
-pub fn split_root<'a>(path: Option<&'a str>, pattern: &'a str) -> (&'a str, &'a str) {
-    let fixed = &pattern[..pattern.find(WILDCARDS).unwrap_or(pattern.len())];
-    let leaves = Path::new(fixed).has_root() || fixed.starts_with("~/") || fixed.starts_with("../");
-    match fixed.rfind(is_separator).filter(|_| leaves) {
-        // The slash stays on the pattern, which ties it to that folder.
-        Some(at) => (&pattern[..=at], &pattern[at..]),
-        None => (path.unwrap_or("."), pattern),
+impl Files {
+    /// The folder to walk, and the pattern for it. A pattern that starts with a folder names its own.
+    pub(super) fn split_root<'a>(
+        &self,
+        path: Option<&'a str>,
+        pattern: &'a str,
+    ) -> (&'a str, &'a str) {
+        let path = path.filter(|path| !matches!(*path, "" | "."));
+        let fixed = &pattern[..pattern.find(WILDCARDS).unwrap_or(pattern.len())];
+        let names_root = |at: &usize| {
+            Path::new(fixed).has_root()
+                || fixed.starts_with("~/")
+                || fixed.starts_with("../")
+                || path.is_none() && self.sandbox.workspace().join(&fixed[..*at]).is_dir()
+        };
+        match fixed.rfind(is_separator).filter(names_root) {
+            // The slash stays on the pattern, which ties it to that folder.
+            Some(at) => (&pattern[..=at], &pattern[at..]),
+            None => (path.unwrap_or("."), pattern),
+        }
     }
 }
 
 fn list(walk: &Walk, pattern: &FilePattern, budget: usize) -> Result<ToolOutput, ToolError> {
     let findings = Findings::new(budget);
-    walk.run(None, || {
+    walk.run(|| {
         |entry| {
             let path = entry.path();
             if !pattern.matches(path) {
@@ -101,7 +110,7 @@ pub struct FilePattern<'a> {
 }
 
 impl<'a> FilePattern<'a> {
-    pub fn new(pattern: &str, root: &'a Path, workspace: &'a Path) -> Result<Self, ToolError> {
+    pub fn new(pattern: &str, walk: &'a Walk) -> Result<Self, ToolError> {
         let invalid = |why: &dyn std::fmt::Display| {
             ToolError::failed(format!("{} is not a valid glob: {why}.", one_line(pattern, 80)))
         };
@@ -110,7 +119,8 @@ impl<'a> FilePattern<'a> {
         }
         let (negated, glob) =
             pattern.trim().strip_prefix('!').map_or((false, pattern.trim()), |rest| (true, rest));
-        let bases = glob.contains('/').then_some([root, workspace]);
+        let other = if glob.starts_with('/') { &walk.root } else { walk.workspace() };
+        let bases = glob.contains('/').then_some([&walk.root, other]);
         let glob = match glob.trim_start_matches("./").trim_start_matches('/') {
             "" | "." => "**".into(),
             folder if folder.ends_with('/') => format!("{folder}**"),

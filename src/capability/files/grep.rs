@@ -4,9 +4,10 @@ use std::fmt::Write;
 use std::fs::File;
 use std::io;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use async_trait::async_trait;
-use grep_matcher::Matcher;
+use grep_matcher::{LineTerminator, Matcher};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkMatch};
 use schemars::JsonSchema;
@@ -14,14 +15,14 @@ use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
 use super::Files;
-use super::glob::{FilePattern, search_title, split_root};
+use super::cut::word_length;
+use super::glob::{FilePattern, search_title};
 use super::walk::{Findings, Summary, Walk};
 use crate::agent::{Effect, Tool, ToolContext, ToolError, ToolOutput};
-use crate::platform::blocking;
-use crate::platform::fs::{self, Kind};
+use crate::platform::{blocking, fs};
 use crate::protocol::text::counted;
 
-/// Of a longer line, only this much around the match is shown.
+/// Of a longer line, only about this much around the match is shown.
 const SHOWN_LINE_BYTES: usize = 300;
 /// A file with a longer line is given up.
 const MAX_LINE_BYTES: usize = 64 << 20;
@@ -55,18 +56,12 @@ impl Tool for Grep {
     async fn run(&self, args: Args, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
         let (path, glob) = match (args.path.as_deref(), args.glob.as_deref()) {
             // As a shell would have taken it.
-            (Some(path), None) if path.contains('*') => split_root(None, path),
-            (path, glob) => split_root(path, glob.unwrap_or_default()),
+            (Some(path), None) if path.contains('*') => self.0.split_root(None, path),
+            (path, glob) => self.0.split_root(path, glob.unwrap_or_default()),
         };
-        let root = self.0.readable(path, cx).await?;
-        if root.kind == Some(Kind::Special) {
-            return Err(root.not_a_file());
-        }
-        let (walk, budget) = (self.0.walk(&root, cx).await, cx.budget);
-        let (workspace, glob) = (self.0.sandbox.workspace().to_owned(), glob.to_owned());
+        let (walk, glob, budget) = (self.0.walk(path, cx).await?, glob.to_owned(), cx.budget);
         blocking(move || {
-            let filter =
-                (!glob.is_empty()).then(|| FilePattern::new(&glob, &walk.root, &workspace));
+            let filter = (!glob.is_empty()).then(|| FilePattern::new(&glob, &walk));
             let (matcher, note) = compile(&args.pattern)?;
             let found = search(&walk, &matcher, filter.transpose()?.as_ref(), budget)?;
             Ok(ToolOutput::text(note + &found))
@@ -84,7 +79,7 @@ fn compile(pattern: &str) -> Result<(RegexMatcher, String), ToolError> {
         )));
     }
     let mut builder = RegexMatcherBuilder::new();
-    builder.multi_line(true).crlf(true).line_terminator(Some(b'\n'));
+    builder.multi_line(true).crlf(true);
     let error = match builder.build(pattern) {
         Ok(matcher) => return Ok((matcher, String::new())),
         Err(error) => error,
@@ -111,10 +106,11 @@ fn search(
     filter: Option<&FilePattern>,
     budget: usize,
 ) -> Result<String, ToolError> {
-    let findings = &Findings::new(budget);
+    let (findings, is_binary) = (&Findings::new(budget), &AtomicBool::new(false));
     let mut builder = SearcherBuilder::new();
     builder.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(MAX_LINE_BYTES));
-    walk.run(None, || {
+    builder.line_terminator(LineTerminator::crlf());
+    walk.run(|| {
         let (mut searcher, matcher) = (builder.build(), matcher.clone());
         move |entry| {
             let path = entry.path();
@@ -128,6 +124,7 @@ fn search(
                 findings,
                 matcher: &matcher,
                 path,
+                is_binary,
                 room: 0,
                 text: String::new(),
                 count: 0,
@@ -144,6 +141,9 @@ fn search(
         }
     })?;
     Ok(match findings.summary() {
+        Summary { text, .. } if is_binary.load(Relaxed) => {
+            format!("{text}[The search stopped at binary data. Use grep -a in shell.]")
+        }
         Summary { lines: 0, .. } => walk.nothing("No matches"),
         Summary { text, shown, lines, .. } if shown == lines => text,
         Summary { text, shown, lines, files } => format!(
@@ -167,6 +167,7 @@ struct Hits<'a> {
     findings: &'a Findings,
     matcher: &'a RegexMatcher,
     path: &'a Path,
+    is_binary: &'a AtomicBool,
     room: usize,
     text: String,
     count: usize,
@@ -188,6 +189,14 @@ impl Sink for Hits<'_> {
         }
         Ok(true)
     }
+
+    /// In a folder, a binary file is passed over. One that was asked for by name is reported.
+    fn binary_data(&mut self, _: &Searcher, _: u64) -> io::Result<bool> {
+        if self.path == self.walk.root {
+            self.is_binary.store(true, Relaxed);
+        }
+        Ok(false)
+    }
 }
 
 fn around_match(line: &[u8], matcher: &RegexMatcher) -> String {
@@ -196,9 +205,12 @@ fn around_match(line: &[u8], matcher: &RegexMatcher) -> String {
     }
     let at = matcher.find(line).ok().flatten().map_or(0, |found| found.start());
     let start = at.saturating_sub(SHOWN_LINE_BYTES / 3).min(line.len() - SHOWN_LINE_BYTES);
-    let part = String::from_utf8_lossy(&line[start..start + SHOWN_LINE_BYTES]);
+    let end = start + SHOWN_LINE_BYTES;
+    let (start, end) =
+        (start - word_length(line[..start].iter().rev()), end + word_length(line[end..].iter()));
+    let part = String::from_utf8_lossy(&line[start..end]);
     let dots = |is_cut: bool| if is_cut { "..." } else { "" };
     // The cuts may have split a character.
     let part = part.trim_matches('\u{fffd}');
-    format!("{}{part}{}", dots(start > 0), dots(start + SHOWN_LINE_BYTES < line.len()))
+    format!("{}{part}{}", dots(start > 0), dots(end < line.len()))
 }

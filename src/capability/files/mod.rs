@@ -4,6 +4,7 @@
 //! used only through `platform::fs`, which follows no link. Every change goes through `change`.
 
 mod change;
+mod cut;
 mod diff;
 mod document;
 mod edit;
@@ -12,6 +13,7 @@ mod gate;
 mod glob;
 mod grep;
 mod matching;
+mod patch;
 mod read;
 mod seen;
 mod suggest;
@@ -43,6 +45,15 @@ pub fn tools(sandbox: &Arc<Sandbox>) -> Vec<Box<dyn AnyTool>> {
         Box::new(write::Write(files.clone())),
         Box::new(edit::Edit(files.clone())),
         Box::new(grep::Grep(files.clone())),
-        Box::new(glob::Glob(files)),
+        Box::new(glob::Glob(files.clone())),
+        Box::new(patch::ApplyPatch(files)),
     ]
+}
+
+/// The same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }

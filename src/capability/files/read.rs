@@ -147,6 +147,18 @@ fn image_type(head: &[u8]) -> Option<&'static str> {
     }
 }
 
+/// A server refuses a broken image, and then every later request that has it in its history.
+fn is_complete(image: &[u8]) -> bool {
+    let has = |end: &[u8]| memchr::memmem::rfind(image, end).is_some();
+    match *image {
+        [0x89, ..] => has(b"IEND"),
+        [b'R', _, _, _, a, b, c, d, ref rest @ ..] => {
+            rest.len() >= u32::from_le_bytes([a, b, c, d]) as usize
+        }
+        _ => has(&[0xff, 0xd9]),
+    }
+}
+
 fn image(
     source: impl BufRead,
     media_type: &str,
@@ -166,6 +178,9 @@ fn image(
         _ => {
             let mut bytes = Vec::new();
             source.take(MAX_IMAGE_BYTES).read_to_end(&mut bytes)?;
+            if !is_complete(&bytes) {
+                return Ok(Err(format!("{name} is an incomplete image. Make it again.")));
+            }
             let base64 = base64::engine::general_purpose::STANDARD.encode(bytes);
             let images = vec![Image { media_type: media_type.into(), base64 }];
             Ok(Ok(ToolOutput { text, images, ..ToolOutput::default() }))

@@ -42,10 +42,12 @@ impl Seen {
         all.insert(path.into(), Sighting { content, lines: shown });
     }
 
-    /// The agent's own edit leaves it knowing as much of the file as it did.
+    /// After its own edit the agent still knows a file that it knew whole. Parts may have moved.
     pub fn carry_over(&self, path: &Path, before: Hash, after: Hash) {
-        if let Some(sighting) = lock(&self.0).get_mut(path).filter(|it| it.content == before) {
-            sighting.content = after;
+        match self.knowledge(path, before) {
+            Knowledge::Whole => self.record(path, after, ALL_LINES),
+            Knowledge::UpTo(_) => self.record(path, after, 1..1),
+            Knowledge::Unread | Knowledge::Stale => {}
         }
     }
 

@@ -9,8 +9,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::gate::{Target, name_in};
 use super::walk::Walk;
-use crate::platform::lock;
 use crate::platform::sandbox::Sandbox;
+use crate::platform::{fs, lock};
 use crate::protocol::text::one_line;
 
 const SUGGESTIONS: usize = 3;
@@ -20,6 +20,15 @@ const LEAST_LIKENESS: f32 = 0.8;
 
 pub fn for_missing(target: &Target, sandbox: Arc<Sandbox>, cancel: CancellationToken) -> String {
     let (name, workspace) = (one_line(&target.name, 200), sandbox.workspace().to_owned());
+    let is_in_temp = fs::resolve("/tmp".as_ref()).is_ok_and(|temp| target.real.starts_with(temp));
+    let could_be_private = is_in_temp
+        && !target.real.starts_with(&workspace)
+        && !sandbox.temp_folder().is_ok_and(|own| target.real.starts_with(own));
+    let private = if could_be_private {
+        " If a command wrote it to /tmp, only shell can see it."
+    } else {
+        ""
+    };
     let wanted = target.real.strip_prefix(&workspace).unwrap_or(&target.real);
     let walk = Walk::new(workspace.clone(), sandbox, cancel.child_token());
     let (best, visited) = (Mutex::new(Vec::new()), AtomicUsize::new(0));
@@ -33,7 +42,7 @@ pub fn for_missing(target: &Target, sandbox: Arc<Sandbox>, cancel: CancellationT
     };
     // The walk leaves out ignored files, but one that the path ends in is the best guess of all.
     existing_tail(wanted, &workspace).inspect(|tail| consider(tail));
-    let _ = walk.run(None, || {
+    let _ = walk.run(|| {
         |entry| {
             if visited.fetch_add(1, Relaxed) == MAX_FILES {
                 walk.cancel.cancel();
@@ -47,10 +56,10 @@ pub fn for_missing(target: &Target, sandbox: Arc<Sandbox>, cancel: CancellationT
         let relative =
             if wanted.is_absolute() { " Paths are relative to the project folder." } else { "" };
         return format!(
-            "{name} does not exist.{relative} Use glob to find a file, or write to create one."
+            "{name} does not exist.{private}{relative} Use glob to find a file, or write to create one."
         );
     }
-    format!("{name} does not exist. Did you mean {}?", close.join(" or "))
+    format!("{name} does not exist. Did you mean {}?{private}", close.join(" or "))
 }
 
 /// A sentence for the refusal of a new file outside the workspace, whose path may be invented.

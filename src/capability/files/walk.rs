@@ -3,17 +3,20 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use ignore::{DirEntry, WalkBuilder, WalkState};
 use tokio_util::sync::CancellationToken;
 
-use super::gate::{Target, name_in};
+use super::gate::name_in;
 use super::{Files, NOTE_BYTES};
 use crate::agent::{ToolContext, ToolError};
+use crate::platform::fs::Kind;
 use crate::platform::lock;
 use crate::platform::sandbox::{Access, Sandbox};
 use crate::protocol::Grant;
+
+const MAX_RULES_BYTES: u64 = 4 << 20;
 
 pub struct Walk {
     pub root: PathBuf,
@@ -21,24 +24,35 @@ pub struct Walk {
     grants: Vec<Grant>,
     pub cancel: CancellationToken,
     /// Files and folders that were left out by the policy or could not be read.
-    skipped: AtomicUsize,
+    skipped: Arc<AtomicUsize>,
 }
 
 impl Files {
-    pub(super) async fn walk(&self, root: &Target, cx: &ToolContext) -> Walk {
+    pub(super) async fn walk(&self, path: &str, cx: &ToolContext) -> Result<Walk, ToolError> {
+        let root = self.readable(path, cx).await?;
+        if root.kind == Some(Kind::Special) {
+            return Err(root.not_a_file());
+        }
+        if root.name.split('/').any(|part| part == ".git") {
+            return Err(ToolError::failed(".git is never searched. Use read, or git in shell."));
+        }
         let mut grants = cx.grants().await;
         grants.extend(root.needed_approval.then(|| Grant::Read(root.real.clone())));
-        Walk { grants, ..Walk::new(root.real.clone(), self.sandbox.clone(), cx.cancel.clone()) }
+        Ok(Walk { grants, ..Walk::new(root.real, self.sandbox.clone(), cx.cancel.clone()) })
     }
 }
 
 impl Walk {
     pub fn new(root: PathBuf, sandbox: Arc<Sandbox>, cancel: CancellationToken) -> Self {
-        Self { root, sandbox, grants: Vec::new(), cancel, skipped: AtomicUsize::new(0) }
+        Self { root, sandbox, grants: Vec::new(), cancel, skipped: Arc::default() }
+    }
+
+    pub fn workspace(&self) -> &Path {
+        self.sandbox.workspace()
     }
 
     pub fn name(&self, path: &Path) -> String {
-        name_in(self.sandbox.workspace(), path).replace('\n', "\\n")
+        name_in(self.workspace(), path).replace('\n', "\\n")
     }
 
     pub fn may_read(&self, path: &Path) -> bool {
@@ -59,30 +73,56 @@ impl Walk {
 
     /// The answer when nothing was found, with the reasons why something may be there anyway.
     pub fn nothing(&self, what: &str) -> String {
+        let has_rules = self.root.is_dir() && self.workspace().join(".gitignore").exists();
+        let ignoring = if has_rules { " outside ignored files" } else { "" };
         match self.skipped.load(Relaxed) {
-            0 => format!("{what}."),
-            count => format!("{what} (not searched: {count} protected or unreadable)."),
+            0 => format!("{what}{ignoring}."),
+            count => format!("{what}{ignoring} (not searched: {count} protected or unreadable)."),
         }
     }
 
     /// Gives each thread a visitor, which is shown all but folders. Links are not followed.
-    pub fn run<V>(&self, max_depth: Option<usize>, visitor: impl Fn() -> V) -> Result<(), ToolError>
-    where
-        V: FnMut(&DirEntry) + Send,
-    {
+    pub fn run<V: FnMut(&DirEntry) + Send>(
+        &self,
+        visitor: impl Fn() -> V,
+    ) -> Result<(), ToolError> {
+        // Rules that hide every file, such as those of a build folder or of a home folder kept in
+        // git, cannot be meant for somebody who searches there.
+        if !self.root.ancestors().all(has_harmless_rules) || !self.pass(true, &visitor) {
+            self.skipped.store(0, Relaxed);
+            self.pass(false, &visitor);
+        }
+        if self.cancel.is_cancelled() {
+            Err(ToolError::interrupted("Interrupted."))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Whether it came upon any file.
+    fn pass<V: FnMut(&DirEntry) + Send>(&self, with_rules: bool, visitor: &impl Fn() -> V) -> bool {
+        // Inside a repository, this keeps out the rules of the folders above it.
+        let in_repository = self.root.ancestors().any(|folder| folder.join(".git").exists());
         let mut builder = WalkBuilder::new(&self.root);
-        builder
-            .hidden(false)
-            .require_git(false)
-            .max_depth(max_depth)
-            .current_dir(self.sandbox.workspace());
-        builder.filter_entry(|entry| entry.file_name() != ".git");
+        builder.standard_filters(with_rules).hidden(false).require_git(in_repository);
+        let skipped = self.skipped.clone();
+        builder.current_dir(self.workspace()).filter_entry(move |entry| {
+            let is_harmful = with_rules && is_folder(entry) && !has_harmless_rules(entry.path());
+            if is_harmful {
+                skipped.fetch_add(1, Relaxed);
+            }
+            !is_harmful && entry.file_name() != ".git"
+        });
+        let any = &OnceLock::new();
         builder.build_parallel().run(|| {
             let mut visit = visitor();
             Box::new(move |entry| {
                 match entry {
                     _ if self.cancel.is_cancelled() => return WalkState::Quit,
-                    Ok(entry) if !entry.file_type().is_some_and(|it| it.is_dir()) => visit(&entry),
+                    Ok(entry) if !is_folder(&entry) => {
+                        any.get_or_init(|| ());
+                        visit(&entry);
+                    }
                     Ok(folder) if !self.may_read(folder.path()) => return WalkState::Skip,
                     Err(error) if error.is_io() => self.skip(),
                     _ => {}
@@ -90,12 +130,20 @@ impl Walk {
                 WalkState::Continue
             })
         });
-        if self.cancel.is_cancelled() {
-            Err(ToolError::interrupted("Interrupted."))
-        } else {
-            Ok(())
-        }
+        any.get().is_some()
     }
+}
+
+fn is_folder(entry: &DirEntry) -> bool {
+    entry.file_type().is_some_and(|it| it.is_dir())
+}
+
+/// The walker reads ignore files to their end, which a pipe or a link to a device never reaches.
+fn has_harmless_rules(folder: &Path) -> bool {
+    [".gitignore", ".ignore", ".git/info/exclude"].iter().all(|name| {
+        let found = folder.join(name).metadata();
+        found.ok().is_none_or(|it| it.is_dir() || it.is_file() && it.len() <= MAX_RULES_BYTES)
+    })
 }
 
 /// The result lines of the first paths in order, as many as fit a budget, and a count of them all.

@@ -8,7 +8,7 @@ use super::Files;
 use super::change::{Change, Original, unchanged};
 use super::document::Document;
 use super::gate::Target;
-use super::seen::Knowledge;
+use super::seen::{ALL_LINES, Knowledge};
 use crate::agent::{Caller, Effect, Tool, ToolContext, ToolError, ToolOutput};
 use crate::platform::blocking;
 
@@ -46,7 +46,8 @@ impl Tool for Write {
         let change: Change = change.await?;
         let text = match &change.before {
             None => format!("Created {name}"),
-            Some(before) if Some(&before.bytes) == change.after.as_ref() => {
+            Some(before) if !change.has_effect() => {
+                self.0.seen.record(&change.target.real, before.hash, ALL_LINES);
                 return Ok(ToolOutput::text(format!("{name} already has this content.")));
             }
             Some(_) => format!("Wrote {name}"),

@@ -7,6 +7,8 @@
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod os;
+#[cfg(all(test, unix))]
+mod tests;
 pub mod tree;
 
 use std::ffi::{OsStr, OsString};
@@ -97,7 +99,9 @@ pub fn replace(path: &Path, content: impl Read, mode: Option<u32>) -> io::Result
 
 /// Creates a symbolic link, or puts one in place of a file or link, in one step.
 pub fn symlink(path: &Path, target: &Path) -> io::Result<()> {
-    Draft::beside(path, |folder, name| folder.symlink(name, target))?.0.commit()
+    let draft = Draft::empty(path)?;
+    draft.folder.symlink(&draft.temporary, target)?;
+    draft.commit()
 }
 
 /// Creates a folder and its missing parents. Gives those that it made, outermost first.
@@ -143,16 +147,21 @@ fn link_in_the_way() -> io::Error {
 pub struct Draft {
     folder: Folder,
     name: OsString,
-    temporary: Option<OsString>,
+    /// What the content is called just before it takes `name`.
+    temporary: OsString,
+    /// Where the system allows it the content has no name yet, so not even a kill leaves it behind.
+    unnamed: Option<File>,
+    is_committed: bool,
 }
 
 impl Draft {
     /// The draft takes the owner and attributes of the file that it is to replace. With no `mode`
     /// it takes that file's mode too, or the usual one for a new file.
     pub fn new(path: &Path, mut content: impl Read, mode: Option<u32>) -> io::Result<Self> {
-        let replaces = kind(path)? == Some(Kind::File);
+        let mut draft = Self::empty(path)?;
+        let replaces = draft.folder.kind(&draft.name).is_ok_and(|kind| kind == Kind::File);
         let private = replaces || mode.is_some();
-        let (draft, mut file) = Self::beside(path, |folder, name| folder.create(name, private))?;
+        let (mut file, is_named) = draft.folder.create(&draft.temporary, private)?;
         io::copy(&mut content, &mut file)?;
         if replaces {
             draft.folder.inherit(&draft.name, &file)?;
@@ -164,32 +173,30 @@ impl Draft {
             // Or a power cut could leave neither the old content nor the new.
             file.sync_data()?;
         }
+        draft.unnamed = (!is_named).then_some(file);
         Ok(draft)
     }
 
-    fn beside<T>(
-        path: &Path,
-        create: impl FnOnce(&Folder, &OsStr) -> io::Result<T>,
-    ) -> io::Result<(Self, T)> {
+    fn empty(path: &Path) -> io::Result<Self> {
         let (folder, name) = locate(path)?;
-        let temporary = OsString::from(format!(".troop-{}.tmp", random_id(12)));
-        let created = create(&folder, &temporary)?;
-        Ok((Self { folder, name: name.into(), temporary: Some(temporary) }, created))
+        let temporary = format!(".troop-{}.tmp", random_id(12)).into();
+        Ok(Self { folder, name: name.into(), temporary, unnamed: None, is_committed: false })
     }
 
     pub fn commit(mut self) -> io::Result<()> {
-        if let Some(temporary) = &self.temporary {
-            self.folder.rename(temporary, &self.name)?;
+        if let Some(file) = &self.unnamed {
+            self.folder.give_name(file, &self.temporary)?;
         }
-        self.temporary = None;
+        self.folder.rename(&self.temporary, &self.name)?;
+        self.is_committed = true;
         Ok(())
     }
 }
 
 impl Drop for Draft {
     fn drop(&mut self) {
-        if let Some(temporary) = &self.temporary {
-            let _ = self.folder.remove_file(temporary);
+        if !self.is_committed {
+            let _ = self.folder.remove_file(&self.temporary);
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::{File, Metadata, Permissions};
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Component, Path};
@@ -19,6 +19,7 @@ const READ: OFlags = OFlags::RDONLY.union(OFlags::NONBLOCK).union(OFlags::NOCTTY
 const ENTER: OFlags = OFlags::DIRECTORY.union(OFlags::PATH);
 #[cfg(not(target_os = "linux"))]
 const ENTER: OFlags = OFlags::DIRECTORY;
+const OWN_FILES: &str = "/proc/self/fd";
 /// The most that Linux allows for one attribute, and for the list of their names.
 const ATTRIBUTE_BYTES: usize = 64 << 10;
 
@@ -102,10 +103,22 @@ impl Folder {
         Ok(entries)
     }
 
-    pub fn create(&self, name: &OsStr, private: bool) -> io::Result<File> {
-        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+    /// A new file, and whether it had to be given `name` at once.
+    pub fn create(&self, name: &OsStr, private: bool) -> io::Result<(File, bool)> {
+        let flags = OFlags::WRONLY | OFlags::CLOEXEC;
         let mode = Mode::from_raw_mode(if private { 0o600 } else { 0o666 });
-        Ok(fs::openat(&self.0, name, flags, mode)?.into())
+        #[cfg(target_os = "linux")]
+        if Path::new(OWN_FILES).exists()
+            && let Ok(file) = fs::openat(&self.0, ".", flags | OFlags::TMPFILE, mode)
+        {
+            return Ok((file.into(), false));
+        }
+        Ok((fs::openat(&self.0, name, flags | OFlags::CREATE | OFlags::EXCL, mode)?.into(), true))
+    }
+
+    pub fn give_name(&self, file: &File, name: &OsStr) -> io::Result<()> {
+        let source = format!("{OWN_FILES}/{}", file.as_raw_fd());
+        Ok(fs::linkat(fs::CWD, source, &self.0, name, AtFlags::SYMLINK_FOLLOW)?)
     }
 
     /// Gives `heir` the owner, extended attributes and mode of the file `name`.

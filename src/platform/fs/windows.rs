@@ -58,9 +58,13 @@ impl Folder {
         fs::read_dir(&self.0)?.map(|entry| entry.and_then(describe)).collect()
     }
 
-    /// A new file takes its access list from its folder.
-    pub fn create(&self, name: &OsStr, _private: bool) -> io::Result<File> {
-        File::create_new(self.0.join(name))
+    /// A new file always has its name at once, and takes its access list from its folder.
+    pub fn create(&self, name: &OsStr, _private: bool) -> io::Result<(File, bool)> {
+        Ok((File::create_new(self.0.join(name))?, true))
+    }
+
+    pub fn give_name(&self, _file: &File, _name: &OsStr) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
     }
 
     pub fn inherit(&self, name: &OsStr, heir: &File) -> io::Result<()> {

@@ -84,7 +84,9 @@ impl Style {
             let mut pairs = pairs().skip(usize::from(starts_bare)).peekable();
             let (old_line, actual_line) =
                 *pairs.peek().filter(|_| !starts_bare || is_bare(old) && is_bare(new))?;
-            let shift = levels(actual_line, to).0 - levels(old_line, from).0;
+            // Its other lines are then as deep as the file's.
+            let shift =
+                if starts_bare { 0 } else { levels(actual_line, to).0 - levels(old_line, from).0 };
             let mapping = Mapping { from, to, shift, starts_bare };
             pairs
                 .all(|(old, actual)| mapping.indent(old).as_deref() == Some(indent_of(actual)))

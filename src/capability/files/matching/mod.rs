@@ -5,6 +5,8 @@
 
 mod indent;
 mod nearest;
+#[cfg(test)]
+mod tests;
 
 pub use indent::Style;
 pub use nearest::nearest;
@@ -45,24 +47,21 @@ pub fn replace(text: &str, old: &str, new: &str, all: bool) -> Result<Edited, Mi
             Err(Miss::Empty)
         };
     }
-    let line_at = |at: usize| memchr::memchr_iter(b'\n', &text.as_bytes()[..at]).count() + 1;
+
     let Some(first) = text.find(old) else {
-        let holds_new = (!new.trim().is_empty()).then(|| text.find(new)).flatten();
-        let applied = holds_new.filter(|at| all || text.rfind(new) == Some(*at));
-        return match (replace_lines(text, old, new, all), applied) {
-            (Ok(_), Some(at))
-                if old.split_whitespace().eq(new.split_whitespace()) || adds_to(old, new) =>
-            {
-                Err(Miss::Applied { line: line_at(at) })
-            }
-            (Err(Miss::NotFound), Some(at)) => Err(Miss::Applied { line: line_at(at) }),
-            (outcome, _) => outcome,
+        let outcome = replace_lines(text, old, new, all);
+        let only_blanks_differ = old.split_whitespace().eq(new.split_whitespace());
+        let could_be_applied = match &outcome {
+            Ok(_) => only_blanks_differ && text.contains(new) || adds_to(old, new),
+            Err(miss) => *miss == Miss::NotFound,
         };
+        let applied = could_be_applied.then(|| line_of_result(text, new, all)).flatten();
+        return applied.map_or(outcome, |line| Err(Miss::Applied { line }));
     };
     let places = text.matches(old).count();
     // An edit that adds to its own anchor still matches after it was made.
     if adds_to(old, new) && text.matches(new).count() * new.matches(old).count() >= places {
-        return Err(Miss::Applied { line: line_at(text.find(new).unwrap_or(first)) });
+        return Err(Miss::Applied { line: line_at(text, text.find(new).unwrap_or(first)) });
     }
     let last = text.rfind(old).unwrap_or(first);
     if last != first && !all {
@@ -72,10 +71,30 @@ pub fn replace(text: &str, old: &str, new: &str, all: bool) -> Result<Edited, Mi
         starts.extend((places == 1).then_some(last));
         return Err(Miss::Several {
             count: places.max(2),
-            lines: starts.into_iter().map(line_at).collect(),
+            lines: starts.into_iter().map(|at| line_at(text, at)).collect(),
         });
     }
     Ok(Edited { text: text.replace(old, new), places })
+}
+
+fn line_at(text: &str, at: usize) -> usize {
+    memchr::memchr_iter(b'\n', &text.as_bytes()[..at]).count() + 1
+}
+
+/// Where `new` already is. A part of a word, or text that is there several times, proves nothing.
+fn line_of_result(text: &str, new: &str, all: bool) -> Option<usize> {
+    let new = Some(new.trim()).filter(|new| !new.is_empty())?;
+    let splits_word = |at: usize| {
+        text[..at].ends_with(char::is_alphanumeric) && text[at..].starts_with(char::is_alphanumeric)
+    };
+    let whole =
+        text.match_indices(new).filter(|(at, _)| !splits_word(*at) && !splits_word(at + new.len()));
+    let mut lines: Vec<_> = whole.take(2).map(|(at, _)| line_at(text, at)).collect();
+    if lines.is_empty() {
+        lines
+            .extend(find_lines(&lines_of(text), &lines_of(new), str::trim).iter().map(|at| at + 1));
+    }
+    lines.first().copied().filter(|_| all || lines.len() == 1)
 }
 
 fn adds_to(old: &str, new: &str) -> bool {

@@ -1,6 +1,7 @@
 //! The lines of a file that look most like a text which is not in it. Linear in the file's size.
 
 use super::lines_of;
+use crate::capability::files::cut;
 use crate::capability::files::document::shown;
 
 /// Below this share of common trigrams, the lines would only mislead.
@@ -43,7 +44,6 @@ pub fn nearest(text: &str, sought: &str, max_bytes: usize) -> Option<Nearest> {
     let wide = best.saturating_sub(CONTEXT_LINES)..lines.len().min(best + height + CONTEXT_LINES);
     let fits = lines[wide.clone()].iter().map(|line| line.len() + 1).sum::<usize>() <= max_bytes;
     let range = if fits { wide } else { best..best + height };
-    let mut text = shown(&lines[range.clone()].join("\n"));
-    text.truncate(text.floor_char_boundary(max_bytes));
+    let text = shown(cut::head(&lines[range.clone()].join("\n"), max_bytes));
     Some(Nearest { line: range.start + 1, text })
 }
