@@ -1,11 +1,21 @@
 //! A running command and every process that it starts.
 
-use std::io;
-use std::os::fd::OwnedFd;
-use std::path::Path;
-use std::process::Stdio;
+#[cfg(unix)]
+mod group;
+#[cfg(windows)]
+mod job;
 
+use std::io;
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
 use tokio::io::AsyncRead;
+
+#[cfg(unix)]
+pub(super) use self::group::{exit_status, output_pipe, shell, start};
+#[cfg(windows)]
+pub(super) use self::job::{shell, start};
+use super::lock;
 
 /// Scripts are PowerShell, not bash.
 pub const POWERSHELL: bool = cfg!(windows);
@@ -13,45 +23,52 @@ pub const POWERSHELL: bool = cfg!(windows);
 /// A command's stdout and stderr, merged in the order they were written.
 pub type Output = Box<dyn AsyncRead + Send + Unpin>;
 
+/// One system's way to hold processes together. The methods are those of [`Process`].
+#[async_trait]
+pub(super) trait Tree: Send + Sync {
+    async fn wait(&mut self) -> io::Result<i32>;
+    fn is_alive(&self) -> bool;
+    fn kill(&mut self);
+}
+
 /// Dropping it ends the whole tree.
 pub struct Process {
-    child: tokio::process::Child,
-    group: Option<rustix::process::Pid>,
+    tree: Box<dyn Tree>,
+    /// Given up once the tree is known to have ended.
+    ticket: Mutex<Option<Arc<()>>>,
 }
 
 impl Process {
-    pub fn spawn(script: &str, folder: &Path) -> io::Result<(Self, Output)> {
-        let (reader, writer) = io::pipe()?;
-        let child = tokio::process::Command::new("bash")
-            .args(["-c", script])
-            .current_dir(folder)
-            .stdin(Stdio::null())
-            .stdout(writer.try_clone()?)
-            .stderr(writer)
-            .process_group(0)
-            .spawn()?;
-        let group = child.id().and_then(|id| rustix::process::Pid::from_raw(id.cast_signed()));
-        let output = tokio::net::unix::pipe::Receiver::from_owned_fd(OwnedFd::from(reader))?;
-        Ok((Self { child, group }, Box::new(output)))
+    pub(super) fn new(tree: impl Tree + 'static) -> Self {
+        Self { tree: Box::new(tree), ticket: Mutex::new(Some(Arc::default())) }
+    }
+
+    /// Holds this for as long as the tree runs, so that its giver can count the trees that do.
+    pub(super) fn holding(self, ticket: Arc<()>) -> Self {
+        *lock(&self.ticket) = Some(ticket);
+        self
     }
 
     /// Waits for the foreground shell only; what it left in the background goes on.
     /// Gives the exit status, or 128 plus the signal. Safe to cancel and to call again.
     pub async fn wait(&mut self) -> io::Result<i32> {
-        use std::os::unix::process::ExitStatusExt;
-        let status = self.child.wait().await?;
-        Ok(status.code().unwrap_or(128 + status.signal().unwrap_or(0)))
+        let status = self.tree.wait().await?;
+        // Notes the end at once, if nothing was left behind.
+        self.is_alive();
+        Ok(status)
     }
 
     /// Whether any process of the tree still runs.
     pub fn is_alive(&self) -> bool {
-        self.group.is_some_and(|group| rustix::process::test_kill_process_group(group).is_ok())
+        let mut ticket = lock(&self.ticket);
+        ticket.take_if(|_| !self.tree.is_alive());
+        ticket.is_some()
     }
 
     /// Ends the whole tree at once.
     pub fn kill(&mut self) {
-        if let Some(group) = self.group.take() {
-            let _ = rustix::process::kill_process_group(group, rustix::process::Signal::KILL);
+        if lock(&self.ticket).take().is_some() {
+            self.tree.kill();
         }
     }
 }

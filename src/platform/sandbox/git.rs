@@ -29,8 +29,9 @@ impl Repositories {
     }
 
     pub fn add_tree(&mut self, tree: &Path) {
-        if let Some(folder) = folder_of(tree) {
-            self.add_folder(common_folder(&folder));
+        if self.trees.iter().all(|(known, _)| known != tree)
+            && let Some(folder) = folder_of(tree)
+        {
             self.add_folder(folder.clone());
             self.trees.push((tree.into(), folder));
         }
@@ -38,6 +39,7 @@ impl Repositories {
 
     pub fn add_folder(&mut self, folder: PathBuf) {
         if self.folders.insert(folder.clone()) {
+            self.add_folder(common_folder(&folder));
             self.add_below(&folder.join("modules"), MAX_DEPTH);
             self.add_below(&folder.join("worktrees"), 1);
         }
@@ -85,8 +87,14 @@ impl Repositories {
     }
 }
 
+/// Whether git would take a folder that has a `HEAD` for a repository.
+pub fn is_git_folder(folder: &Path) -> bool {
+    let common = common_folder(folder);
+    common.join("objects").exists() && common.join("refs").exists()
+}
+
 /// The git folder that `tree/.git` is, or points to.
-pub fn folder_of(tree: &Path) -> Option<PathBuf> {
+fn folder_of(tree: &Path) -> Option<PathBuf> {
     let marker = tree.join(".git");
     if fs::metadata(&marker).ok()?.is_dir() {
         return Some(real(&marker));

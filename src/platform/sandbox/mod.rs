@@ -1,19 +1,43 @@
 //! The one policy on what an agent may touch, and the kernel's enforcement of it for commands.
+//!
+//! `policy` answers for a path. Before each command `watch` turns it into a `Plan`, a plain list of
+//! paths and rights, which the system's `Enforcer` carries out. What a kernel cannot prevent,
+//! `restore` puts back afterwards.
 
+mod caches;
+mod diagnose;
+mod env_files;
+mod environment;
 mod git;
+#[cfg(target_os = "linux")]
+mod linux;
+mod plan;
 mod policy;
+#[cfg(not(target_os = "linux"))]
+mod portable;
+mod restore;
+#[cfg(any(not(target_os = "linux"), test))]
+mod seatbelt;
+mod survey;
+mod watch;
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::Deserialize;
 
+use self::environment::Environment;
+#[cfg(target_os = "linux")]
+use self::linux as system;
 use self::policy::Policy;
+#[cfg(not(target_os = "linux"))]
+use self::portable as system;
+pub use self::system::run_as_helper;
+use self::watch::Watch;
 use super::dirs::{self, Dirs};
-use super::lock;
 use super::process::{Output, Process};
+use super::{blocking, lock};
 use crate::protocol::{Grant, SandboxMode, SandboxRoute, SandboxStatus};
 
 /// The `[sandbox]` table of `config.toml`.
@@ -52,8 +76,12 @@ pub struct Blocked {
 
 /// One for each session. It does no work until it is used.
 pub struct Sandbox {
-    policy: Policy,
+    policy: Arc<Policy>,
     mode: Mutex<SandboxMode>,
+    environment: Environment,
+    enforcer: system::Enforcer,
+    watch: Arc<Mutex<Watch>>,
+    temp: OnceLock<PathBuf>,
 }
 
 impl Sandbox {
@@ -62,14 +90,21 @@ impl Sandbox {
         workspace: &Path,
         dirs: &Dirs,
         config: &SandboxConfig,
-        _secret_variables: Vec<String>,
+        secret_variables: Vec<String>,
     ) -> anyhow::Result<Self> {
-        let policy = Policy::new(workspace, dirs, config)?;
+        let policy = Arc::new(Policy::new(workspace, dirs, config)?);
         let mode = config.mode.unwrap_or_else(|| match policy.is_too_wide(workspace) {
             true => SandboxMode::ReadOnly,
             false => SandboxMode::Workspace,
         });
-        Ok(Self { policy, mode: Mutex::new(mode) })
+        Ok(Self {
+            watch: Arc::new(Mutex::new(Watch::new(policy.clone()))),
+            policy,
+            mode: Mutex::new(mode),
+            environment: Environment::without(secret_variables),
+            enforcer: system::Enforcer::new()?,
+            temp: OnceLock::new(),
+        })
     }
 
     pub fn workspace(&self) -> &Path {
@@ -80,13 +115,27 @@ impl Sandbox {
         *lock(&self.mode)
     }
 
+    /// Holds from the next command on; those that run keep the rights they started with.
     pub fn set_mode(&self, mode: SandboxMode) {
         *lock(&self.mode) = mode;
     }
 
     /// The level really in force. The first call may probe the system.
     pub async fn status(&self) -> SandboxStatus {
-        SandboxStatus { mode: self.mode(), route: SandboxRoute::Unenforced, gaps: Vec::new() }
+        let mode = self.mode();
+        let route = self.route(mode).await;
+        let gaps = match mode {
+            SandboxMode::Off => vec!["The sandbox is off: commands can do all that you can."],
+            _ => self.enforcer.gaps(route),
+        };
+        SandboxStatus { mode, route, gaps: gaps.into_iter().map(Into::into).collect() }
+    }
+
+    async fn route(&self, mode: SandboxMode) -> SandboxRoute {
+        match mode {
+            SandboxMode::Off => SandboxRoute::Unenforced,
+            _ => self.enforcer.route().await,
+        }
     }
 
     /// `path` is absolute, with every link and `..` resolved. Cheap enough for each file of a walk.
@@ -103,31 +152,62 @@ impl Sandbox {
     pub fn temp_folder(&self) -> io::Result<PathBuf> {
         let temp = &self.policy.places().temp;
         dirs::create_private(temp)?;
-        Ok(temp.clone())
+        Ok(self.temp.get_or_init(|| temp.clone()).clone())
     }
 
     /// Starts a shell script in the workspace, with stdin at its end and no terminal.
-    pub async fn spawn(&self, script: &str, _grants: &[Grant]) -> io::Result<(Process, Output)> {
-        Process::spawn(script, &self.policy.workspace)
+    pub async fn spawn(&self, script: &str, grants: &[Grant]) -> io::Result<(Process, Output)> {
+        if script.contains('\0') {
+            return Err(io::Error::other("a command cannot hold a NUL character"));
+        }
+        let mode = self.mode();
+        let route = self.route(mode).await;
+        self.temp_folder()?;
+        let order = plan::Order { mode, route, script: script.into(), grants: grants.into() };
+        let watch = self.watch.clone();
+        let (mut plan, ticket) = blocking(move || lock(&watch).before_command(&order)).await?;
+        self.environment.adjust(&mut plan, mode);
+        let (process, output) =
+            self.enforcer.spawn(&self.policy.places().session, plan, script).await?;
+        Ok((process.holding(ticket), output))
+    }
+
+    /// Whether anything that `spawn` started is not known to have ended.
+    pub fn has_processes(&self) -> bool {
+        lock(&self.watch).has_processes()
     }
 
     /// Call after each command. Puts back protected paths that it changed, a sentence for each.
     pub async fn after_command(&self) -> Vec<String> {
-        Vec::new()
+        let watch = self.watch.clone();
+        blocking(move || lock(&watch).after_command()).await
     }
 
     /// Reads the output of a command that failed, to tell whether the sandbox was the cause.
-    pub fn diagnose(&self, _script: &str, _output: &str, _grants: &[Grant]) -> Option<Blocked> {
-        None
+    pub fn diagnose(&self, script: &str, output: &str, grants: &[Grant]) -> Option<Blocked> {
+        let route = lock(&self.watch).route();
+        let order =
+            plan::Order { mode: self.mode(), route, script: script.into(), grants: grants.into() };
+        diagnose::diagnose(&self.policy, &order, output)
     }
 
     /// Values that must be masked in any output before a model or the history sees it.
-    pub fn secrets(&self, _grants: &[Grant]) -> Vec<String> {
-        Vec::new()
+    pub fn secrets(&self, grants: &[Grant]) -> Vec<String> {
+        let mut secrets = lock(&self.watch).env_files.secrets(grants);
+        secrets.extend_from_slice(self.environment.key_values());
+        secrets
     }
 }
 
-/// Runs this process as the sandbox's own helper, if it was started as one.
-pub fn run_as_helper() -> Option<ExitCode> {
-    None
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        let mut watch = lock(&self.watch);
+        if watch.is_exposed() {
+            self.enforcer.stop();
+            watch.after_command();
+        }
+        if let Some(session) = self.temp.get().and_then(|temp| temp.parent()) {
+            let _ = std::fs::remove_dir_all(session);
+        }
+    }
 }

@@ -1,12 +1,13 @@
 //! Which paths may be read and written. File tools ask here, and each command's plan starts here.
 
 use std::ffi::OsStr;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use super::git::Repositories;
 use super::{Access, SandboxConfig};
 use crate::platform::dirs::Dirs;
+use crate::platform::fs;
 use crate::protocol::SandboxMode;
 
 /// Where programs keep keys and passwords, below the home folder.
@@ -51,7 +52,7 @@ const KEY_STORES: &[&str] = &[
     "Library/Keychains",
 ];
 
-pub const GIT_REASON: &str = "git's hooks and settings are protected, as git would run what they \
+const GIT_REASON: &str = "git's hooks and settings are protected, as git would run what they \
                               name outside the sandbox";
 const TROOP_REASON: &str = "troop's own files are protected";
 
@@ -171,6 +172,12 @@ impl Policy {
         }
     }
 
+    /// Whether no grant can make it writable.
+    pub fn is_off_limits(&self, path: &Path) -> bool {
+        *path != self.workspace
+            && matches!(self.write_access(path, SandboxMode::Workspace), Access::Denied(_))
+    }
+
     fn protection(&self, path: &Path) -> Option<&'static str> {
         // Letter case is ignored because many file systems ignore it.
         let inner = path.strip_prefix(&self.workspace).unwrap_or(path);
@@ -210,16 +217,5 @@ pub fn is_below(path: &Path, folders: &[PathBuf]) -> bool {
 
 /// An absolute path with its links resolved as far as it exists.
 pub fn real(path: &Path) -> PathBuf {
-    dunce::canonicalize(path).unwrap_or_else(|_| {
-        let mut parts = path.components();
-        match parts.next_back() {
-            Some(Component::Normal(name)) => real(parts.as_path()).join(name),
-            Some(Component::ParentDir) => {
-                let mut above = real(parts.as_path());
-                above.pop();
-                above
-            }
-            _ => path.into(),
-        }
-    })
+    fs::resolve(path).unwrap_or_else(|_| path.into())
 }

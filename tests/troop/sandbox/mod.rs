@@ -1,1 +1,10 @@
-//! Tests: sandbox.
+//! The sandbox, against files, sockets and loopback servers that each test sets up.
+#![cfg(target_os = "linux")]
+
+mod blocked;
+mod grants;
+mod processes;
+mod real_work;
+mod session;
+mod table;
+mod world;

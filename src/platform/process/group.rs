@@ -1,0 +1,97 @@
+//! A tree held as a process group: all that macOS offers. A process that starts a session of its
+//! own leaves it.
+
+use std::ffi::OsString;
+use std::io::{self, PipeWriter};
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::{ExitStatus, Stdio};
+
+use async_trait::async_trait;
+use rustix::process::{Pid, Signal, kill_process_group, setsid, test_kill_process_group};
+use tokio::net::unix::pipe::Receiver;
+use tokio::process::{Child, Command};
+
+use super::{Output, Process, Tree};
+
+struct Group {
+    shell: Child,
+    id: Pid,
+    /// Kills the group if its stdin closes, which only troop's death does.
+    _watchdog: Child,
+}
+
+/// The words that run a script: with bash, or with `sh` on a system that has no bash.
+pub fn shell(script: &str) -> Vec<OsString> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let folders = std::env::split_paths(&path).chain([PathBuf::from("/bin")]);
+    let mut candidates = folders.filter(|it| it.is_absolute()).map(|it| it.join("bash"));
+    let program = candidates.find(|bash| bash.is_file()).unwrap_or_else(|| "/bin/sh".into());
+    vec![program.into(), "-c".into(), script.into()]
+}
+
+pub fn output_pipe() -> io::Result<(Output, PipeWriter)> {
+    let (reader, writer) = io::pipe()?;
+    Ok((Box::new(Receiver::from_owned_fd(reader.into())?), writer))
+}
+
+pub fn exit_status(status: ExitStatus) -> i32 {
+    status.code().unwrap_or(128 + status.signal().unwrap_or(0))
+}
+
+pub fn start(mut command: Command) -> io::Result<(Process, Output)> {
+    let (output, writer) = output_pipe()?;
+    command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).kill_on_drop(true);
+    // SAFETY: between fork and exec this makes one system call and allocates nothing.
+    unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) };
+    let shell = command.spawn()?;
+    let id = shell.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+    let id = id.ok_or_else(|| io::Error::other("the shell has no process id"))?;
+    let watchdog = Command::new("/bin/sh")
+        .args(["-c", &format!("read _; kill -9 -{}", id.as_raw_nonzero())])
+        .env_clear()
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .process_group(0)
+        .kill_on_drop(true)
+        .spawn()?;
+    Ok((Process::new(Group { shell, id, _watchdog: watchdog }), output))
+}
+
+#[async_trait]
+impl Tree for Group {
+    async fn wait(&mut self) -> io::Result<i32> {
+        self.shell.wait().await.map(exit_status)
+    }
+
+    fn is_alive(&self) -> bool {
+        test_kill_process_group(self.id).is_ok()
+    }
+
+    fn kill(&mut self) {
+        let _ = kill_process_group(self.id, Signal::KILL);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::AsyncReadExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_group_outlives_its_shell_until_it_is_killed() {
+        let words = shell("sleep 600 & cat; echo started >&2; exit 7");
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]);
+        let (mut process, mut output) = start(command).unwrap();
+        assert_eq!(process.wait().await.unwrap(), 7);
+        assert!(process.is_alive());
+
+        drop(process);
+        let mut text = String::new();
+        output.read_to_string(&mut text).await.unwrap();
+        assert_eq!(text, "started\n");
+    }
+}

@@ -1,0 +1,58 @@
+//! A tree held in a Windows job object, which the system ends when troop's handle to it closes.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::windows::io::OwnedHandle;
+use std::process::Stdio;
+use std::sync::Mutex;
+
+use async_trait::async_trait;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use process_wrap::tokio::{ChildWrapper, CommandWrap, CreationFlags, JobObject, KillOnDrop};
+use tokio::process::Command;
+
+use super::{Output, Process, Tree};
+use crate::platform::lock;
+
+const CREATE_NO_WINDOW: u32 = 0x0800_0000;
+
+struct Job(Mutex<Box<dyn ChildWrapper>>);
+
+/// The words that run a script. It travels encoded, so that no quoting rule can alter it.
+pub fn shell(script: &str) -> Vec<OsString> {
+    let script = format!(
+        "[Console]::OutputEncoding = [Text.UTF8Encoding]::new($false); \
+         $ProgressPreference = 'SilentlyContinue'\n{script}"
+    );
+    let bytes: Vec<u8> = script.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let options = "powershell.exe -NoProfile -NonInteractive -OutputFormat Text -EncodedCommand";
+    options.split(' ').map(Into::into).chain([BASE64_STANDARD.encode(bytes).into()]).collect()
+}
+
+pub fn start(mut command: Command) -> io::Result<(Process, Output)> {
+    let (reader, writer) = io::pipe()?;
+    command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+    let mut command = CommandWrap::from(command);
+    command.wrap(CreationFlags(CREATE_NO_WINDOW)).wrap(KillOnDrop).wrap(JobObject);
+    let job = Job(Mutex::new(command.spawn()?));
+    let output = tokio::fs::File::from_std(OwnedHandle::from(reader).into());
+    Ok((Process::new(job), Box::new(output)))
+}
+
+#[async_trait]
+impl Tree for Job {
+    async fn wait(&mut self) -> io::Result<i32> {
+        let job = self.0.get_mut().unwrap_or_else(std::sync::PoisonError::into_inner);
+        // The job's own `wait` would wait for the background too.
+        Ok(job.inner_mut().wait().await?.code().unwrap_or(1))
+    }
+
+    fn is_alive(&self) -> bool {
+        matches!(lock(&self.0).try_wait(), Ok(None))
+    }
+
+    fn kill(&mut self) {
+        let _ = lock(&self.0).start_kill();
+    }
+}

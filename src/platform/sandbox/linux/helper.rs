@@ -1,0 +1,127 @@
+//! The helper process. It has one thread, which makes forking safe.
+
+use std::ffi::OsString;
+use std::io::{self, IoSliceMut, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
+use rustix::process::{
+    DumpableBehavior, getpid, set_child_subreaper, set_dumpable_behavior, setsid,
+};
+
+use super::keeper::{self, Setup};
+use super::namespaces::{self, Stage};
+use super::{checked, landlock, view};
+use crate::platform::sandbox::plan::Plan;
+use crate::protocol::SandboxRoute;
+
+pub const PROBE: &str = "probe";
+/// More than a socket takes in one message.
+const LONGEST_PLAN: usize = 1 << 20;
+
+pub fn run(mut arguments: impl Iterator<Item = OsString>) -> ExitCode {
+    // Leaves the terminal, and whatever files troop's own parent left open.
+    let _ = setsid();
+    // SAFETY: nothing in this new process owns a descriptor above 2 yet.
+    unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) };
+    // SAFETY: ignoring a signal installs no handler. Before `main`, nothing else has done this.
+    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
+    let _ = rustix::thread::set_name(c"sandbox");
+    let task = arguments.next().unwrap_or_default();
+    let outcome = match (serde_json::from_slice(task.as_encoded_bytes()), arguments.next()) {
+        (Ok(route), Some(session)) => serve(route, session.as_ref()),
+        _ => probe(),
+    };
+    outcome.map_or_else(
+        |error| {
+            let _ = writeln!(io::stderr(), "{error:#}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn probe() -> anyhow::Result<()> {
+    let mut stage = namespaces::enter(|| ())?;
+    let plan = Plan::closed(SandboxRoute::Namespaces, Path::new("/"));
+    view::show(&mut stage, &plan)?;
+    keeper::try_out(&Setup::new(plan, None), &stage)?;
+    Ok(writeln!(io::stdout())?)
+}
+
+fn serve(route: SandboxRoute, session: &Path) -> anyhow::Result<()> {
+    let clean_up = || drop(std::fs::remove_dir_all(session));
+    // A failure here is reported to each command, whose output is the only way to the user.
+    let mut stage = (route == SandboxRoute::Namespaces).then(|| namespaces::enter(clean_up));
+    let control = io::stdin().as_fd().try_clone_to_owned()?;
+    rustix::stdio::dup2_stdin(io::stderr())?;
+    set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+    set_child_subreaper(Some(getpid()))?;
+    if route == SandboxRoute::Landlock {
+        landlock::keep_signals_inside()?;
+    }
+    // SAFETY: ignoring a signal installs no handler. It has the kernel reap the keepers.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
+
+    let mut buffer = vec![0; LONGEST_PLAN];
+    let mut current: Option<(Vec<u8>, Setup)> = None;
+    while let Some((length, [channel, script, output])) = receive(&control, &mut buffer) {
+        let plan = &buffer[..length];
+        let mut fork_keeper = || -> anyhow::Result<_> {
+            let stage = stage.as_mut().map(|it| it.as_mut().map_err(|e| anyhow::anyhow!("{e:#}")));
+            let mut stage = stage.transpose()?;
+            if current.as_ref().is_none_or(|(known, _)| known != plan) {
+                current = None;
+                current = Some((plan.into(), set_up(plan, stage.as_deref_mut())?));
+            }
+            // SAFETY: this process has one thread.
+            Ok(checked(unsafe { libc::fork() })? == 0)
+        };
+        match (fork_keeper(), &current) {
+            (Ok(true), Some((_, setup))) => {
+                drop(control);
+                let stage = stage.as_ref().and_then(|stage| stage.as_ref().ok());
+                keeper::run(setup, stage, channel.into(), script, output);
+            }
+            (Err(error), _) => keeper::refuse(&channel.into(), &output, &error),
+            _ => {}
+        }
+    }
+    keeper::end_children();
+    // Tells troop that every command is gone, whoever else still holds this socket.
+    let _ = rustix::net::shutdown(&control, rustix::net::Shutdown::Both);
+    if stage.is_none() {
+        clean_up();
+    }
+    Ok(())
+}
+
+fn set_up(plan: &[u8], stage: Option<&mut Stage>) -> anyhow::Result<Setup> {
+    let plan: Plan = serde_json::from_slice(plan)?;
+    let rules = match stage {
+        Some(stage) => {
+            view::show(stage, &plan)?;
+            landlock::separation()?
+        }
+        None if plan.route == SandboxRoute::Landlock => {
+            Some(landlock::rules(&plan)?.context("Landlock is not available")?)
+        }
+        None => None,
+    };
+    Ok(Setup::new(plan, rules))
+}
+
+/// A request is a plan with the command's channel, script and output. `None` once troop has gone.
+fn receive(control: &OwnedFd, buffer: &mut [u8]) -> Option<(usize, [OwnedFd; 3])> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
+    let mut attached = RecvAncillaryBuffer::new(&mut space);
+    let message = rustix::io::retry_on_intr(|| {
+        recvmsg(control, &mut [IoSliceMut::new(buffer)], &mut attached, RecvFlags::CMSG_CLOEXEC)
+    });
+    let Some(RecvAncillaryMessage::ScmRights(files)) = attached.drain().next() else { return None };
+    Some((message.ok()?.bytes, files.collect::<Vec<_>>().try_into().ok()?))
+}

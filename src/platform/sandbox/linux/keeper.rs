@@ -1,0 +1,210 @@
+//! The keeper of one command. Orphans become its children, so nothing that the command starts can
+//! slip away, not even by starting a session.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::ExitStatus;
+use std::time::Duration;
+use std::{fs, thread};
+
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::{Errno, retry_on_intr};
+use rustix::process::{
+    Pid, Signal, WaitId, WaitIdOptions, WaitOptions, geteuid, getpid, kill_process,
+    kill_process_group, set_child_subreaper, setsid, wait, waitid,
+};
+use rustix::thread::{CapabilitySet, capabilities, set_capabilities, set_no_new_privs};
+
+use super::namespaces::Stage;
+use super::sockets::Sockets;
+use super::{landlock, seccomp};
+use crate::platform::process;
+use crate::platform::sandbox::plan::Plan;
+use crate::protocol::SandboxRoute;
+
+pub const KILLED: u8 = 128 + 9;
+const CANNOT_RUN: u8 = 126;
+
+/// The script arrives on stdin, so that the shell can start before the script is known.
+const BASH_START: &str =
+    r#"read -rN 2000000000 _s; exec </dev/null; SECONDS=0; eval "unset -v _s; $_s""#;
+const SH_START: &str = r#"_s=$(cat); exec </dev/null; eval "unset -v _s; $_s""#;
+
+/// What all commands with one plan have in common.
+pub struct Setup {
+    plan: Plan,
+    rules: Option<OwnedFd>,
+    shell: Vec<OsString>,
+}
+
+impl Setup {
+    pub fn new(plan: Plan, rules: Option<OwnedFd>) -> Self {
+        let bash = process::shell(BASH_START);
+        let has_bash = bash[0].as_encoded_bytes().ends_with(b"bash");
+        Self { plan, rules, shell: if has_bash { bash } else { process::shell(SH_START) } }
+    }
+}
+
+/// How the foreground shell ended.
+pub struct Report {
+    pub status: u8,
+    pub has_background: bool,
+}
+
+impl Report {
+    pub fn read(bytes: &[u8]) -> Option<Self> {
+        let &[status, has_background] = bytes else { return None };
+        Some(Self { status, has_background: has_background != 0 })
+    }
+
+    fn send(&self, mut channel: &UnixStream) {
+        let _ = channel.write_all(&[self.status, self.has_background.into()]);
+    }
+}
+
+pub fn refuse(channel: &UnixStream, output: &OwnedFd, error: &anyhow::Error) {
+    let text = format!("troop: the sandbox could not start the command: {error:#}\n");
+    let _ = rustix::io::write(output, text.as_bytes());
+    Report { status: CANNOT_RUN, has_background: false }.send(channel);
+}
+
+pub fn run(
+    setup: &Setup,
+    stage: Option<&Stage>,
+    channel: UnixStream,
+    script: OwnedFd,
+    output: OwnedFd,
+) -> ! {
+    // SAFETY: this restores the default, which installs no handler.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+    let _ = setsid();
+    let _ = set_child_subreaper(Some(getpid()));
+    let (shell, requests) = start(setup, stage, script, &output).unwrap_or_else(|error| {
+        refuse(&channel, &output, &error);
+        exit()
+    });
+    drop(output);
+    let sockets = stage.zip(requests).map(|(stage, fd)| Sockets::new(fd, stage, &setup.plan));
+    thread::scope(|scope| {
+        let attendant = thread::Builder::new().spawn_scoped(scope, || {
+            attend(&channel, sockets.as_ref(), scope);
+            let _ = kill_process_group(shell, Signal::KILL);
+            end_children();
+        });
+        if attendant.is_err() {
+            end_children();
+        }
+        while let Ok(Some((child, status))) = retry_on_intr(|| wait(WaitOptions::empty())) {
+            if child == shell {
+                while let Ok(Some(_)) = wait(WaitOptions::NOHANG) {}
+                let status = process::exit_status(ExitStatus::from_raw(status.as_raw()));
+                let status = status.try_into().unwrap_or(KILLED);
+                Report { status, has_background: has_children() }.send(&channel);
+                stage.inspect(|stage| stage.forget_lookups());
+            }
+        }
+        sockets.as_ref().inspect(|sockets| sockets.finish(&channel));
+        exit()
+    })
+}
+
+fn exit() -> ! {
+    // SAFETY: ends the process without running the exit handlers that it inherited.
+    unsafe { libc::_exit(0) }
+}
+
+/// Rights belong to a thread, so one gives them up and starts the shell, and the keeper keeps its own.
+fn start(
+    setup: &Setup,
+    stage: Option<&Stage>,
+    script: OwnedFd,
+    output: &OwnedFd,
+) -> anyhow::Result<(Pid, Option<OwnedFd>)> {
+    on_own_thread(|| {
+        let requests = confine(setup, stage)?;
+        let mut command = setup.plan.command(&setup.shell);
+        command.stdin(script).stdout(output.try_clone()?).stderr(output.try_clone()?);
+        // The shell names itself in its messages.
+        let name = std::path::Path::new(&setup.shell[0]).file_name().unwrap_or_default();
+        Ok((Pid::from_child(&command.arg0(name).process_group(0).spawn()?), requests))
+    })
+    .map_err(Into::into)
+}
+
+/// Fails if a command could not be confined and served.
+pub fn try_out(setup: &Setup, stage: &Stage) -> io::Result<()> {
+    on_own_thread(|| confine(setup, Some(stage)))?;
+    super::sockets::borrow(getpid(), 0).map(drop)
+}
+
+pub fn on_own_thread<T: Send>(work: impl FnOnce() -> io::Result<T> + Send) -> io::Result<T> {
+    thread::scope(|scope| {
+        let thread = thread::Builder::new().spawn_scoped(scope, work)?;
+        thread.join().unwrap_or_else(|_| Err(io::Error::other("a thread failed")))
+    })
+}
+
+/// Gives the descriptor on which the command's socket calls arrive, if they are to be answered.
+fn confine(setup: &Setup, stage: Option<&Stage>) -> io::Result<Option<OwnedFd>> {
+    if setup.plan.route == SandboxRoute::Unenforced {
+        return Ok(None);
+    }
+    if let Some(stage) = stage.filter(|_| !setup.plan.net) {
+        stage.join_private_network()?;
+    }
+    // Root keeps only what it needs to work in a workspace that another user owns.
+    let for_files = CapabilitySet::DAC_OVERRIDE | CapabilitySet::FOWNER | CapabilitySet::CHOWN;
+    let mut sets = capabilities(None)?;
+    sets.permitted &= if geteuid().is_root() { for_files } else { CapabilitySet::empty() };
+    (sets.effective, sets.inheritable) = (sets.permitted, CapabilitySet::empty());
+    set_capabilities(None, sets)?;
+    set_no_new_privs(true)?;
+    setup.rules.iter().try_for_each(landlock::enforce)?;
+    seccomp::enforce(&setup.plan)
+}
+
+/// Answers the command's socket calls until troop hangs up.
+fn attend<'scope>(
+    channel: &UnixStream,
+    sockets: Option<&'scope Sockets>,
+    scope: &'scope thread::Scope<'scope, '_>,
+) {
+    let mut watched = vec![PollFd::new(channel, PollFlags::IN)];
+    watched.extend(sockets.map(|sockets| PollFd::new(&sockets.requests, PollFlags::IN)));
+    while retry_on_intr(|| poll(&mut watched, None)).is_ok() && watched[0].revents().is_empty() {
+        match sockets {
+            Some(sockets) if watched[1].revents().contains(PollFlags::IN) => sockets.serve(scope),
+            _ => watched.truncate(1),
+        }
+    }
+}
+
+fn has_children() -> bool {
+    let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    !matches!(waitid(WaitId::All, options), Err(Errno::CHILD))
+}
+
+/// Kills children until none is left. Their own children take their place, one level at a time.
+pub fn end_children() {
+    let own_id = getpid().as_raw_nonzero().to_string();
+    let child = |entry: fs::DirEntry| {
+        let id = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+        let status = fs::read(entry.path().join("stat")).ok()?;
+        // The name, in brackets, may hold anything. The state and the parent follow it.
+        let after_name = status.rsplit(|byte| *byte == b')').next()?;
+        let parent = after_name.split(|byte| *byte == b' ').nth(2)?;
+        (parent == own_id.as_bytes()).then_some(id)
+    };
+    let mut pause = Duration::from_micros(500);
+    while has_children() {
+        for id in fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(child) {
+            let _ = kill_process(id, Signal::KILL);
+        }
+        thread::sleep(pause);
+        // One that cannot be killed, such as a program under sudo, must not keep a core busy.
+        pause = (pause + pause / 4).min(Duration::from_secs(1));
+    }
+}

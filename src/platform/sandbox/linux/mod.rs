@@ -1,0 +1,165 @@
+//! Enforcement on Linux, by a helper: troop's own program, started again for the first command.
+//!
+//! The helper sets a plan up once, then forks a keeper for each command. The keeper starts a
+//! confined shell, answers for its sockets, and ends its whole tree when troop's end of their
+//! channel closes, which it does however troop dies.
+
+mod client;
+mod helper;
+mod keeper;
+mod landlock;
+mod mirror;
+mod namespaces;
+mod seccomp;
+mod sockets;
+mod view;
+
+use std::io;
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use tokio::sync::OnceCell;
+
+use self::client::Helper;
+use super::plan::Plan;
+use crate::platform::lock;
+use crate::platform::process::{self, Output, Process};
+use crate::protocol::SandboxRoute;
+
+const HELPER_FLAG: &str = "--sandbox-helper";
+
+/// Whether this program answers to the flag.
+static CAN_BE_HELPER: AtomicBool = AtomicBool::new(false);
+
+/// Runs this process as the sandbox's own helper, if it was started as one.
+pub fn run_as_helper() -> Option<ExitCode> {
+    CAN_BE_HELPER.store(true, Ordering::Relaxed);
+    let mut arguments = std::env::args_os().skip(1);
+    (arguments.next()? == HELPER_FLAG).then(|| helper::run(arguments))
+}
+
+/// A program that embeds troop has its own `main`, so the flag is answered before that starts.
+/// Only glibc makes the arguments known so early.
+#[cfg(target_env = "gnu")]
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = {
+    extern "C" fn answer_flag() {
+        // SAFETY: `dladdr` only fills in the structure, for which zeroes are valid.
+        let file_of = |address| unsafe {
+            let mut found: libc::Dl_info = std::mem::zeroed();
+            libc::dladdr(address, &mut found);
+            found.dli_fbase
+        };
+        // SAFETY: this reads a number that the kernel passed at start.
+        let program = unsafe { libc::getauxval(libc::AT_PHDR) };
+        // In a shared library, starting the program again might not load this code.
+        let is_in_program = file_of(program as _) == file_of(answer_flag as _);
+        if is_in_program && let Some(status) = run_as_helper() {
+            std::process::exit((status != ExitCode::SUCCESS).into());
+        }
+    }
+    answer_flag
+};
+
+pub struct Enforcer {
+    skips_namespaces: bool,
+    route: OnceCell<SandboxRoute>,
+    /// One for each route in use: the sandbox can be turned off and on while jobs run.
+    helpers: Mutex<Vec<Helper>>,
+}
+
+impl Enforcer {
+    pub fn new() -> anyhow::Result<Self> {
+        let forced = std::env::var("TROOP_SANDBOX_ROUTE").unwrap_or_default();
+        let skips_namespaces = match forced.trim().to_ascii_lowercase().as_str() {
+            "" | "namespaces" => false,
+            "landlock" => true,
+            _ => {
+                anyhow::bail!("TROOP_SANDBOX_ROUTE is {forced:?}; set it to landlock, or unset it")
+            }
+        };
+        Ok(Self { skips_namespaces, route: OnceCell::new(), helpers: Mutex::default() })
+    }
+
+    pub async fn route(&self) -> SandboxRoute {
+        let probe = async || {
+            if !CAN_BE_HELPER.load(Ordering::Relaxed) || !seccomp::is_available() {
+                SandboxRoute::Unenforced
+            } else if !self.skips_namespaces && client::namespaces_work().await {
+                SandboxRoute::Namespaces
+            } else if landlock::abi() >= landlock::OLDEST_ABI {
+                SandboxRoute::Landlock
+            } else {
+                SandboxRoute::Unenforced
+            }
+        };
+        *self.route.get_or_init(probe).await
+    }
+
+    pub fn gaps(&self, route: SandboxRoute) -> Vec<&'static str> {
+        match route {
+            SandboxRoute::Namespaces if landlock::abi() < landlock::REFER_ABI => {
+                vec!["A command can borrow the grants of another that runs at the same time."]
+            }
+            SandboxRoute::Namespaces => Vec::new(),
+            SandboxRoute::Landlock => landlock::gaps(),
+            _ if CAN_BE_HELPER.load(Ordering::Relaxed) => vec![
+                "This system allows neither user namespaces nor Landlock (Linux 6.2 or later), \
+                 so commands ask before they run.",
+            ],
+            _ => vec!["troop cannot start its sandbox from within this program."],
+        }
+    }
+
+    /// The helper removes the folder `session` if troop dies without doing so.
+    pub async fn spawn(
+        &self,
+        session: &Path,
+        mut plan: Plan,
+        script: &str,
+    ) -> io::Result<(Process, Output)> {
+        if !CAN_BE_HELPER.load(Ordering::Relaxed) {
+            return process::start(plan.command(&process::shell(script)).into());
+        }
+        if plan.route == SandboxRoute::Landlock {
+            landlock::note_identities(&mut plan);
+        }
+        let shell = {
+            let mut helpers = lock(&self.helpers);
+            helpers.retain(Helper::is_running);
+            let found = helpers.iter().position(|helper| helper.route == plan.route);
+            if found.is_none() {
+                helpers.push(Helper::start(&plan, session)?);
+            }
+            let at = found.unwrap_or(helpers.len() - 1);
+            helpers[at].take_shell(&plan)?
+        };
+        let route = plan.route;
+        let started = shell.run(script).await?;
+        if let Some(helper) = lock(&self.helpers).iter_mut().find(|it| it.route == route) {
+            helper.restock();
+        }
+        Ok(started)
+    }
+
+    /// Ends every command, and returns when they are gone.
+    pub fn stop(&self) {
+        lock(&self.helpers).drain(..).for_each(Helper::stop);
+    }
+}
+
+/// The result of a raw system call.
+fn checked(result: impl Into<i64>) -> io::Result<i64> {
+    match result.into() {
+        -1 => Err(io::Error::last_os_error()),
+        value => Ok(value),
+    }
+}
+
+/// A path that stands for an open file, whatever its own name is by now.
+fn path_of(file: &impl std::os::fd::AsRawFd) -> String {
+    format!("/proc/self/fd/{}", file.as_raw_fd())
+}

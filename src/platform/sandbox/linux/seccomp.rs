@@ -1,0 +1,160 @@
+//! The system calls that neither mounts nor Landlock can limit: sockets, typing into a terminal,
+//! and the kernel's key store.
+
+use std::io;
+use std::os::fd::{FromRawFd, OwnedFd};
+
+use libc::{
+    AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, BPF_ABS, BPF_ALU, BPF_AND, BPF_JEQ, BPF_JMP, BPF_K,
+    BPF_LD, BPF_RET, BPF_W, EACCES, ENETUNREACH, ENOSYS, EPERM, SOCK_SEQPACKET, SOCK_STREAM,
+    sock_filter,
+};
+
+use super::{checked, landlock};
+use crate::platform::sandbox::plan::Plan;
+use crate::protocol::SandboxRoute;
+
+/// All of these are little-endian and have a system call of its own for each socket function.
+const ARCHITECTURE: Option<u32> = cfg_select! {
+    target_arch = "x86_64" => Some(0xC000_003E),
+    target_arch = "aarch64" => Some(0xC000_00B7),
+    target_arch = "riscv64" => Some(0xC000_00F3),
+    _ => None,
+};
+/// Marks the calls of x86's 32-bit mode, which have other numbers.
+const X32: u32 = 0x4000_0000;
+const TYPE_BITS: u32 = 0xf;
+
+/// Offsets in `seccomp_data`.
+const CALL: u32 = 0;
+const CALLER_ARCHITECTURE: u32 = 4;
+const fn argument(index: u32) -> u32 {
+    16 + 8 * index
+}
+
+type Code = Vec<sock_filter>;
+
+pub fn is_available() -> bool {
+    // SAFETY: this only asks for the calling thread's mode.
+    ARCHITECTURE.is_some() && unsafe { libc::prctl(libc::PR_GET_SECCOMP) } >= 0
+}
+
+/// Holds the calling thread to the filter. With namespaces, `connect` and `listen` wait for an
+/// answer on the descriptor that this gives.
+pub fn enforce(plan: &Plan) -> io::Result<Option<OwnedFd>> {
+    let mut code = filter(plan);
+    let program = libc::sock_fprog { len: code.len() as u16, filter: code.as_mut_ptr() };
+    let install = |flags: libc::c_ulong| {
+        // SAFETY: `program` describes `code`, and both outlive the call.
+        checked(unsafe {
+            libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program)
+        })
+    };
+    if plan.route != SandboxRoute::Namespaces {
+        return install(0).map(|_| None);
+    }
+    // From Linux 5.19 a signal cannot make a call start over once it is being answered.
+    let listen = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
+    let requests = install(listen | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
+        .or_else(|_| install(listen))?;
+    // SAFETY: the kernel has just made this descriptor for us.
+    Ok(Some(unsafe { OwnedFd::from_raw_fd(requests as i32) }))
+}
+
+fn filter(plan: &Plan) -> Code {
+    let keeper = rustix::process::getpid().as_raw_nonzero().get();
+    let denied = |index, values: &[i32]| {
+        let checks = values.iter().flat_map(|value| on_argument(index, *value, fail(EPERM)));
+        checks.chain(allow()).collect()
+    };
+    let mut calls = vec![
+        on_call(libc::SYS_ioctl, denied(1, &[libc::TIOCSTI as i32, libc::TIOCLINUX as i32])),
+        on_call(libc::SYS_kill, denied(0, &[-1, keeper, -keeper])),
+        on_call(libc::SYS_socket, sockets(plan)),
+        on_call(libc::SYS_socketpair, connected_only()),
+    ];
+    // An io_uring makes socket calls that no filter sees.
+    for call in
+        [libc::SYS_io_uring_setup, libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key]
+    {
+        calls.push(on_call(call, fail(ENOSYS)));
+    }
+    if plan.route == SandboxRoute::Namespaces {
+        let ask = || finish(libc::SECCOMP_RET_USER_NOTIF);
+        calls.extend([on_call(libc::SYS_connect, ask()), on_call(libc::SYS_listen, ask())]);
+    } else if !plan.net {
+        // Landlock's port rules see neither a listener without `bind` nor a send that connects.
+        calls.push(on_call(libc::SYS_listen, fail(ENETUNREACH)));
+        let fast_open = libc::MSG_FASTOPEN as u32;
+        for (call, flags) in
+            [(libc::SYS_sendto, 3), (libc::SYS_sendmsg, 2), (libc::SYS_sendmmsg, 3)]
+        {
+            let refusal = when(argument(flags), fast_open, fast_open, fail(ENETUNREACH));
+            calls.push(on_call(call, [refusal, allow()].concat()));
+        }
+    }
+    let native = [when(CALL, X32, X32, fail(ENOSYS)), calls.concat(), allow()].concat();
+    [when(CALLER_ARCHITECTURE, !0, ARCHITECTURE.unwrap_or(0), native), fail(ENOSYS)].concat()
+}
+
+fn sockets(plan: &Plan) -> Code {
+    let has_namespaces = plan.route == SandboxRoute::Namespaces;
+    let internet = if has_namespaces || plan.net {
+        allow()
+    } else if !plan.ports.is_empty() && landlock::abi() >= landlock::PORTS_ABI {
+        let tcp = [0, libc::IPPROTO_TCP].map(|protocol| on_argument(2, protocol, allow())).concat();
+        [when(argument(1), TYPE_BITS, SOCK_STREAM as u32, tcp), fail(ENETUNREACH)].concat()
+    } else {
+        fail(ENETUNREACH)
+    };
+    // These two list interfaces and sockets.
+    let queries =
+        [libc::NETLINK_ROUTE, libc::NETLINK_SOCK_DIAG].map(|it| on_argument(2, it, allow()));
+    [
+        on_argument(0, AF_UNIX, if has_namespaces { connected_only() } else { fail(EACCES) }),
+        on_argument(0, AF_INET, internet.clone()),
+        on_argument(0, AF_INET6, internet),
+        on_argument(0, AF_NETLINK, queries.concat()),
+        fail(libc::EAFNOSUPPORT),
+    ]
+    .concat()
+}
+
+/// A datagram socket can send to any service without calling `connect`.
+fn connected_only() -> Code {
+    let kind = |kind: i32| when(argument(1), TYPE_BITS, kind as u32, allow());
+    [kind(SOCK_STREAM), kind(SOCK_SEQPACKET), fail(EACCES)].concat()
+}
+
+fn on_call(call: libc::c_long, body: Code) -> Code {
+    when(CALL, !0, call as u32, body)
+}
+
+fn on_argument(index: u32, value: i32, body: Code) -> Code {
+    when(argument(index), !0, value.cast_unsigned(), body)
+}
+
+/// Runs `body` if the masked field has this value, and skips it otherwise.
+fn when(field: u32, mask: u32, value: u32, body: Code) -> Code {
+    let mut code = vec![step(BPF_LD | BPF_W | BPF_ABS, field)];
+    code.extend((mask != !0).then(|| step(BPF_ALU | BPF_AND | BPF_K, mask)));
+    debug_assert!(body.len() <= u8::MAX.into(), "a jump spans at most 255 steps");
+    code.push(sock_filter { jf: body.len() as u8, ..step(BPF_JMP | BPF_JEQ | BPF_K, value) });
+    [code, body].concat()
+}
+
+fn allow() -> Code {
+    finish(libc::SECCOMP_RET_ALLOW)
+}
+
+fn fail(error: i32) -> Code {
+    finish(libc::SECCOMP_RET_ERRNO | error.cast_unsigned())
+}
+
+fn finish(verdict: u32) -> Code {
+    vec![step(BPF_RET | BPF_K, verdict)]
+}
+
+fn step(operation: u32, k: u32) -> sock_filter {
+    sock_filter { code: operation as u16, jt: 0, jf: 0, k }
+}

@@ -1,0 +1,70 @@
+//! Enforcement outside Linux: Seatbelt on macOS, and none elsewhere.
+
+use std::io;
+use std::path::Path;
+use std::process::{ExitCode, Stdio};
+
+use tokio::sync::OnceCell;
+
+use super::plan::Plan;
+use super::seatbelt;
+use crate::platform::process::{self, Output, Process};
+use crate::protocol::SandboxRoute;
+
+const SANDBOX_EXEC: &str = "/usr/bin/sandbox-exec";
+
+pub struct Enforcer {
+    route: OnceCell<SandboxRoute>,
+}
+
+impl Enforcer {
+    pub fn new() -> anyhow::Result<Self> {
+        Ok(Self { route: OnceCell::new() })
+    }
+
+    pub async fn route(&self) -> SandboxRoute {
+        // A profile that this release of macOS refuses fails here, as does a sandbox around troop.
+        let probe = async || {
+            let mut plan = Plan::closed(SandboxRoute::Seatbelt, Path::new("/"));
+            plan.net = true;
+            let mut trial = command(&plan, "exit 0");
+            trial.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+            let works =
+                cfg!(target_os = "macos") && trial.status().await.is_ok_and(|it| it.success());
+            if works { SandboxRoute::Seatbelt } else { SandboxRoute::Unenforced }
+        };
+        *self.route.get_or_init(probe).await
+    }
+
+    pub fn gaps(&self, route: SandboxRoute) -> Vec<&'static str> {
+        match route {
+            SandboxRoute::Seatbelt => vec![
+                "There is no private loopback: a command needs the net grant to start a server.",
+                "A process that starts a session of its own outlives its command.",
+            ],
+            _ => vec!["This system gives troop no sandbox, so commands ask before they run."],
+        }
+    }
+
+    pub async fn spawn(&self, _: &Path, plan: Plan, script: &str) -> io::Result<(Process, Output)> {
+        process::start(command(&plan, script))
+    }
+
+    /// Each `Process` ends its own tree, and nothing else runs.
+    pub fn stop(&self) {}
+}
+
+fn command(plan: &Plan, script: &str) -> tokio::process::Command {
+    let mut words = Vec::new();
+    if plan.route == SandboxRoute::Seatbelt {
+        words.push(SANDBOX_EXEC.into());
+        words.extend(seatbelt::arguments(plan));
+    }
+    words.extend(process::shell(script));
+    plan.command(&words).into()
+}
+
+/// Only Linux has a helper.
+pub fn run_as_helper() -> Option<ExitCode> {
+    None
+}

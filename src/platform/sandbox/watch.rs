@@ -1,0 +1,206 @@
+//! What the sandbox knows about the workspace from one command to the next.
+//!
+//! A change made while no command ran is the user's and is kept. One made while any ran may be the
+//! command's and is put back.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::Access;
+use super::caches::Caches;
+use super::env_files::{self, EnvFiles};
+use super::git::Repositories;
+use super::plan::{self, Blank, Order, Plan};
+use super::policy::{Policy, is_below, real};
+use super::restore::{self, Content};
+use super::survey::Survey;
+use crate::protocol::{Grant, SandboxMode, SandboxRoute};
+
+pub struct Watch {
+    policy: Arc<Policy>,
+    route: SandboxRoute,
+    survey: Survey,
+    pub env_files: EnvFiles,
+    caches: Option<Caches>,
+    /// Found once, before any command could have forged it.
+    outer_git_folder: Option<Option<PathBuf>>,
+    /// Git folders that commands made. They stay free to change, as long as they name no program.
+    made: BTreeSet<PathBuf>,
+    exposure: Option<Exposure>,
+    notes: Vec<String>,
+    ticket: Arc<()>,
+}
+
+/// A stretch of time in which commands run.
+#[derive(Default)]
+struct Exposure {
+    writable: Vec<PathBuf>,
+    /// The user's git folders.
+    known: BTreeSet<PathBuf>,
+    /// Protected paths that the kernel cannot protect, as they were.
+    baseline: BTreeMap<PathBuf, Content>,
+    blanks: Vec<Blank>,
+    swept: bool,
+}
+
+impl Watch {
+    pub fn new(policy: Arc<Policy>) -> Self {
+        Self {
+            policy,
+            route: SandboxRoute::Unenforced,
+            survey: Survey::default(),
+            env_files: EnvFiles::default(),
+            caches: None,
+            outer_git_folder: None,
+            made: BTreeSet::new(),
+            exposure: None,
+            notes: Vec::new(),
+            ticket: Arc::default(),
+        }
+    }
+
+    /// That of the latest command.
+    pub fn route(&self) -> SandboxRoute {
+        self.route
+    }
+
+    /// Whether a command has run since the last check, or still runs.
+    pub fn is_exposed(&self) -> bool {
+        self.exposure.is_some()
+    }
+
+    pub fn has_processes(&self) -> bool {
+        Arc::strong_count(&self.ticket) > 1
+    }
+
+    /// Gives the command's plan, and a ticket to hold for as long as it runs.
+    pub fn before_command(&mut self, order: &Order) -> io::Result<(Plan, Arc<()>)> {
+        self.notes = self.after_command();
+        Ok((self.plan(order)?, self.ticket.clone()))
+    }
+
+    fn plan(&mut self, order: &Order) -> io::Result<Plan> {
+        let policy = &*self.policy.clone();
+        self.route = order.route;
+        let mut plan = Plan::new(policy, order);
+        if order.mode == SandboxMode::Off {
+            self.exposure = None;
+            return Ok(plan);
+        }
+        let mut exposure = self.exposure.take().unwrap_or_default();
+        exposure.swept = self.survey.is_sweep_due();
+        self.survey.refresh(&policy.workspace, exposure.swept);
+        if order.mode == SandboxMode::Workspace {
+            self.open(order, &mut plan, &mut exposure);
+        }
+        let mut repositories = self.repositories(&plan.writable);
+        for file in self.survey.env_files() {
+            let is_open = env_files::is_granted(&order.grants, file);
+            self.env_files.conceal(file, is_open, &repositories, &mut plan);
+        }
+        if order.route == SandboxRoute::Unenforced {
+            return Ok(plan);
+        }
+
+        // Hooks in such a repository can only be the user's by now, which makes it the user's.
+        self.made.retain(|folder| folder.exists() && restore::hazards(policy, folder).is_empty());
+        repositories.folders.retain(|folder| !self.made.contains(folder));
+        repositories.trees.retain(|(_, folder)| !self.made.contains(folder));
+        self.protect(&repositories, &mut plan, &mut exposure);
+        exposure.known.extend(repositories.folders);
+        exposure.writable.extend_from_slice(&plan.writable);
+        exposure.writable.sort();
+        exposure.writable.dedup();
+        self.exposure = Some(exposure);
+
+        plan.allow_writes(policy.places().temp.clone());
+        plan.set("TMPDIR", &policy.places().temp);
+        let caches = self.caches.take().map_or_else(|| Caches::prepare(policy, order.route), Ok)?;
+        self.caches.insert(caches).provide(order, &mut plan);
+        plan.share_temp(policy, &order.script);
+        plan.settle();
+        Ok(plan)
+    }
+
+    /// Adds what the command may write.
+    fn open(&mut self, order: &Order, plan: &mut Plan, exposure: &mut Exposure) {
+        let policy = &*self.policy;
+        let outer = self.outer_git_folder.get_or_insert_with(|| plan::outer_git_folder(policy));
+        outer.iter().for_each(|folder| plan.allow_writes(folder.clone()));
+        let usual = policy.places().writable.iter().cloned();
+        let granted = order.grants.iter().filter_map(|grant| match grant {
+            // A link that has taken the place of a granted path does not get the grant.
+            Grant::Write(path) if real(path) == *path => Some(path.clone()),
+            _ => None,
+        });
+        for path in usual.chain(granted) {
+            if is_below(&path, &plan.writable) || policy.is_off_limits(&path) {
+                continue;
+            }
+            if !path.exists() && order.route != SandboxRoute::Unenforced {
+                exposure.blanks.extend(Blank::create(&path, &order.script));
+            }
+            plan.allow_writes(path);
+        }
+    }
+
+    /// Adds what it may not write or read, and notes the state of what the kernel cannot hold.
+    fn protect(&mut self, repositories: &Repositories, plan: &mut Plan, exposure: &mut Exposure) {
+        let policy = &*self.policy;
+        let places = policy.places();
+        let mut paths = repositories.protected(policy);
+        paths.extend([policy.workspace.join(".troop"), policy.dirs.config.clone()]);
+        paths.retain(|path| is_below(path, &plan.writable));
+        for path in &paths {
+            let is_held =
+                plan.route != SandboxRoute::Landlock && path.exists() && !path.is_symlink();
+            if !is_held && !exposure.baseline.contains_key(path) {
+                exposure.baseline.extend(Content::of(path).map(|content| (path.clone(), content)));
+            }
+        }
+        paths.extend(places.own.iter().filter(|path| is_below(path, &plan.writable)).cloned());
+        plan.protected = paths;
+        plan.hidden.extend(places.hidden.iter().map(|(path, _)| path.clone()));
+        for path in plan.hidden.iter().filter(|path| path.starts_with(&policy.workspace)) {
+            self.env_files.mask(path);
+        }
+    }
+
+    fn repositories(&self, writable: &[PathBuf]) -> Repositories {
+        let mut repositories = Repositories::around(&self.policy, &self.policy.workspace);
+        writable.iter().for_each(|folder| repositories.add_tree(folder));
+        self.survey.add_repositories(&mut repositories);
+        repositories
+    }
+
+    pub fn after_command(&mut self) -> Vec<String> {
+        let mut notes = std::mem::take(&mut self.notes);
+        let Some(mut exposure) = self.exposure.take() else { return notes };
+        // Looked at first, so that nothing can act between the check below and its own end.
+        let goes_on = self.has_processes();
+        let policy = &*self.policy.clone();
+
+        let mut changed = Vec::new();
+        exposure.baseline.iter().for_each(|(path, was)| was.differences(path, &mut changed));
+        notes.extend(changed.iter().filter_map(|(path, was)| restore::put_back(policy, path, was)));
+
+        let sweep = std::mem::take(&mut exposure.swept) || self.survey.is_sweep_due();
+        self.survey.refresh(&policy.workspace, sweep);
+        for folder in self.repositories(&exposure.writable).folders {
+            let could_be_made =
+                is_below(&folder, &exposure.writable) || folder.starts_with(&policy.places().temp);
+            // A `.git` file can name any folder, and a key store has a `config` too.
+            let is_hidden = policy.read_access(&folder) != Access::Allowed;
+            if could_be_made && !is_hidden && !exposure.known.contains(&folder) {
+                for (path, plain) in restore::hazards(policy, &folder) {
+                    notes.extend(restore::put_back(policy, &path, &plain));
+                }
+                self.made.insert(folder);
+            }
+        }
+        self.exposure = goes_on.then_some(exposure);
+        notes
+    }
+}
