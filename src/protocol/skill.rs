@@ -4,8 +4,22 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub enum SkillCommand {}
+pub enum SkillCommand {
+    /// Answered by [`SkillEvent::Skills`].
+    ListSkills,
+}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub enum SkillEvent {}
+pub enum SkillEvent {
+    /// The skills and command files that a prompt can run with `/NAME`, sorted by name.
+    Skills { skills: Vec<SkillSummary> },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SkillSummary {
+    /// Lower case, without the slash.
+    pub name: String,
+    /// One printable line.
+    pub description: String,
+}
