@@ -150,18 +150,23 @@ impl Brain {
         let stop = cancel.child_token();
         let started = Instant::now();
         let mut first_output = None;
-        let (mut text, mut thinking) = (String::new(), String::new());
+        let [mut text, mut thinking, mut held] = [const { String::new() }; 3];
         let mut sink = |delta: Delta<'_>| {
-            let (so_far, piece, event) = match delta {
-                Delta::Text("") | Delta::Thinking("") => return,
-                Delta::Text(piece) => (&mut text, piece, EventKind::Text { text: piece.into() }),
-                Delta::Thinking(piece) => {
-                    (&mut thinking, piece, EventKind::Think { text: piece.into() })
-                }
+            let (so_far, piece) = match delta {
+                Delta::Text("") | Delta::Thinking("") | Delta::Held("") => return,
+                Delta::Text(piece) => (&mut text, piece),
+                Delta::Thinking(piece) => (&mut thinking, piece),
+                Delta::Held(piece) => (&mut held, piece),
             };
             first_output.get_or_insert_with(|| started.elapsed());
-            if on == Wait::Model {
-                emitter.emit(event);
+            match (on, delta) {
+                (Wait::Model, Delta::Text(_)) => {
+                    emitter.emit(EventKind::Text { text: piece.into() })
+                }
+                (Wait::Model, Delta::Thinking(_)) => {
+                    emitter.emit(EventKind::Think { text: piece.into() })
+                }
+                _ => {}
             }
             let checks_before = so_far.len() / RUNAWAY_CHECK_BYTES;
             so_far.push_str(piece);

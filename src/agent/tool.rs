@@ -70,6 +70,11 @@ impl ToolError {
         Self { status: ToolStatus::Failed, text: text.into() }
     }
 
+    /// A failure with the whole chain of its causes.
+    pub fn explain(error: anyhow::Error) -> Self {
+        Self::failed(format!("{error:#}"))
+    }
+
     pub fn refused(text: impl Into<String>) -> Self {
         Self { status: ToolStatus::Refused, text: text.into() }
     }

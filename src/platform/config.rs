@@ -43,7 +43,5 @@ pub fn edit<T: DeserializeOwned>(
     change(current, &mut document)?;
     let text = document.to_string();
     parse::<T>(file, &text)?;
-    // The file is often a link into a folder of dotfiles.
-    let target = std::fs::canonicalize(file).unwrap_or_else(|_| file.into());
-    write_private(&target, text.as_bytes()).with_context(cannot_write)
+    write_private(file, text.as_bytes()).with_context(cannot_write)
 }

@@ -63,6 +63,8 @@ pub fn create_private(folder: &Path) -> io::Result<()> {
 
 /// Replaces one of troop's own files whole, readable by the user alone.
 pub fn write_private(file: &Path, content: &[u8]) -> io::Result<()> {
+    // A config file is often a link into a folder of dotfiles.
+    let file = &std::fs::canonicalize(file).unwrap_or_else(|_| file.into());
     let folder = file.parent().unwrap_or(file);
     create_private(folder)?;
     let mut draft = tempfile::NamedTempFile::new_in(folder)?;
@@ -70,6 +72,21 @@ pub fn write_private(file: &Path, content: &[u8]) -> io::Result<()> {
     draft.as_file().sync_all()?;
     draft.persist(file)?;
     Ok(())
+}
+
+/// Prose that a person wrote, with plain line feeds and no blank ends. `None` if there is no such
+/// file; one with more than `max_bytes` is an error.
+pub fn read_text(file: &Path, max_bytes: usize) -> io::Result<Option<String>> {
+    let Some(facts) = file.metadata().ok().filter(|it| it.is_file()) else { return Ok(None) };
+    if facts.len() > max_bytes as u64 {
+        return Err(io::Error::other(format!(
+            "it is longer than {} KiB. Shorten it",
+            max_bytes >> 10
+        )));
+    }
+    Ok(Some(
+        encoding_rs::UTF_8.decode(&std::fs::read(file)?).0.replace("\r\n", "\n").trim().to_owned(),
+    ))
 }
 
 /// A file's text without its byte-order mark, or `None` if there is no such file.

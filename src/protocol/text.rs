@@ -64,6 +64,19 @@ pub fn clip_middle(text: &str, max_bytes: usize) -> Cow<'_, str> {
     format!("{}\n[{} bytes left out]\n{}", &text[..head], tail - head, &text[tail..]).into()
 }
 
+/// As many of the lines as fit in `max_bytes`, and a count of the rest. `None` if there are none.
+pub fn lines_within(lines: impl Iterator<Item = String>, max_bytes: usize) -> Option<String> {
+    let mut lines = lines.peekable();
+    let mut text = lines.next()?;
+    while let Some(line) = lines.next_if(|line| text.len() + line.len() < max_bytes) {
+        text.extend(["\n", &line]);
+    }
+    match lines.count() {
+        0 => Some(text),
+        more => Some(format!("{text}\n[{more} more; narrow the search]")),
+    }
+}
+
 /// "1 step", "2 steps".
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

@@ -58,6 +58,8 @@ pub struct Request<'a> {
 pub enum Delta<'a> {
     Thinking(&'a str),
     Text(&'a str),
+    /// Text that is kept from the user because it may be a tool call.
+    Held(&'a str),
 }
 
 pub type DeltaSink<'a> = &'a mut (dyn FnMut(Delta<'_>) + Send);

@@ -1,17 +1,16 @@
 //! What the model is told without asking: instruction files, the sandbox's mode and the date.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::agent::{Emitter, Hook, Note};
-use crate::platform::dirs::Dirs;
+use crate::platform::dirs::{Dirs, read_text};
 use crate::platform::sandbox::{Access, Sandbox};
 use crate::protocol::{Level, SandboxMode};
 
 /// In each folder, the first of these that has any text counts.
 const FILE_NAMES: [&str; 3] = ["AGENTS.md", "agents.md", "CLAUDE.md"];
-const MAX_FILE_BYTES: usize = 32 << 10;
+const MAX_FILE_BYTES: usize = 256 << 10;
 
 pub struct Briefing {
     sandbox: Arc<Sandbox>,
@@ -54,19 +53,10 @@ impl Briefing {
     }
 
     fn read(&self, file: &Path) -> Option<String> {
-        let mut bytes = Vec::new();
-        let opened = std::fs::File::open(Some(file).filter(|file| file.is_file())?);
-        let read = opened.and_then(|it| it.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
-        let warn = |problem: String| {
-            self.emitter.notice(Level::Warning, format!("{} {problem}", file.display()));
+        let warn = |error: &std::io::Error| {
+            self.emitter.notice(Level::Warning, format!("{} is left out: {error}", file.display()));
         };
-        read.inspect_err(|error| warn(format!("is left out, as it cannot be read: {error}")))
-            .ok()?;
-        if bytes.len() > MAX_FILE_BYTES {
-            warn("is longer than 32 KiB, and the rest is left out. Shorten it".into());
-        }
-        let text = encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n");
-        Some(text.trim().to_owned()).filter(|text| !text.is_empty())
+        read_text(file, MAX_FILE_BYTES).inspect_err(warn).ok()?.filter(|text| !text.is_empty())
     }
 }
 

@@ -1,42 +1,145 @@
-//! Plain files in the agent's directory that outlast a molt and a session.
+//! Plain files that outlast a molt and a session, and that a person can read and edit.
+//!
+//! Memory reaches the prompt as notes, so it costs nothing while it is empty and a change during
+//! a session is appended.
 
+mod knowledge;
+mod knowledge_tool;
+mod memory_tool;
+mod recall;
+mod serve;
+mod shelf;
+
+use std::collections::{BTreeSet, HashMap};
+use std::num::NonZeroU32;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
 
+use async_trait::async_trait;
 use serde::Deserialize;
+use tokio::time::Instant;
 
-use crate::agent::{AnyTool, Emitter, Hook};
+use crate::agent::{AnyTool, Emitter, Hook, Note, TurnInfo};
 use crate::platform::dirs::Dirs;
-use crate::protocol::{Command, MemoryCommand};
+use crate::platform::{blocking, lock};
+use crate::protocol::{Command, Level, ModelInfo, Molt};
+use shelf::{Page, Shelf};
+
+const REFLECT: &str = include_str!("../../../assets/prompts/reflect.md");
 
 /// The `[memory]` table of `config.toml`.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct MemoryConfig {}
+pub struct MemoryConfig {
+    /// Seconds of idleness after which the agent reflects, once. With none, it never does.
+    pub reflect_after: Option<NonZeroU32>,
+}
 
-pub struct Memory {}
+pub struct Memory {
+    shelf: Arc<Shelf>,
+    emitter: Emitter,
+    reflect_after: Option<Duration>,
+    reflection: Mutex<Reflection>,
+    /// The pages that the model has been given in this process.
+    told: Mutex<BTreeSet<Page>>,
+    /// The text of each page as the model last saw it whole.
+    seen: Mutex<HashMap<Page, String>>,
+}
+
+#[derive(Clone, Copy)]
+enum Reflection {
+    NothingNew,
+    DueAt(Instant),
+    Running,
+}
+
+pub fn tools(memory: &Arc<Memory>) -> Vec<Box<dyn AnyTool>> {
+    let knowledge = knowledge_tool::KnowledgeTool(memory.shelf.clone());
+    vec![Box::new(knowledge), Box::new(memory_tool::MemoryTool(memory.clone()))]
+}
 
 impl Memory {
-    pub fn new(_agent: PathBuf, _: &Dirs, _: &MemoryConfig, _: &Emitter) -> Arc<Self> {
-        Arc::new(Self {})
+    pub fn new(agent: PathBuf, dirs: &Dirs, config: &MemoryConfig, emitter: &Emitter) -> Arc<Self> {
+        Arc::new(Self {
+            shelf: Arc::new(Shelf { agent, user: dirs.config.clone(), session: OnceLock::new() }),
+            emitter: emitter.clone(),
+            reflect_after: config
+                .reflect_after
+                .map(|seconds| Duration::from_secs(seconds.get().into())),
+            reflection: Mutex::new(Reflection::NothingNew),
+            told: Mutex::default(),
+            seen: Mutex::default(),
+        })
     }
 
-    /// Says which session this is, before any other call.
-    pub fn join(&self, _session: &str) {}
-
-    /// May give a command for the agent to carry out once it is idle.
-    pub async fn serve(self: &Arc<Self>, _command: MemoryCommand) -> Option<Command> {
-        None
+    /// Says which session's pad and handover these are.
+    pub fn join(&self, session: &str) {
+        self.shelf.session.get_or_init(|| session.into());
     }
 
-    /// Awaited while the agent is idle, and dropped at each command.
+    /// Gives the prompt for a reflection when one is due. Safe to cancel.
     pub async fn reflection(&self) -> Command {
-        std::future::pending().await
+        let Reflection::DueAt(time) = *lock(&self.reflection) else {
+            return std::future::pending().await;
+        };
+        tokio::time::sleep_until(time).await;
+        *lock(&self.reflection) = Reflection::Running;
+        Command::prompt(REFLECT.trim_end())
     }
 }
 
-impl Hook for Memory {}
+#[async_trait]
+impl Hook for Memory {
+    fn notes_sized(&self, model: &ModelInfo) -> Vec<Note> {
+        let recalled = recall::standing(&self.shelf, recall::budget(model));
+        for problem in recalled.problems {
+            self.emitter.notice(Level::Warning, problem);
+        }
+        lock(&self.told).extend(recalled.notes.iter().map(|(page, _)| page.clone()));
+        lock(&self.seen).extend(recalled.whole);
+        let notes =
+            recalled.notes.into_iter().map(|(page, text)| Note { source: page.to_string(), text });
+        notes
+            .chain(recalled.footnote.map(|text| Note { source: "knowledge".into(), text }))
+            .collect()
+    }
 
-pub fn tools(_memory: &Arc<Memory>) -> Vec<Box<dyn AnyTool>> {
-    Vec::new()
+    async fn notes_for(&self, prompt: &str, model: &ModelInfo) -> Vec<Note> {
+        let told = lock(&self.told).clone();
+        if told.is_empty() {
+            return Vec::new();
+        }
+        let (shelf, prompt, budget) =
+            (self.shelf.clone(), prompt.to_owned(), recall::budget(model));
+        let (gone, related) = blocking(move || {
+            let is_gone = |page: &Page| shelf.read(page).is_ok_and(|text| text.is_empty());
+            (
+                told.into_iter().filter(is_gone).collect::<Vec<_>>(),
+                recall::related(&shelf, &prompt, budget),
+            )
+        })
+        .await;
+        lock(&self.told).retain(|page| !gone.contains(page));
+        let gone =
+            gone.into_iter().map(|page| (page, "This was deleted and no longer holds.".to_owned()));
+        gone.chain(related).map(|(page, text)| Note { source: page.to_string(), text }).collect()
+    }
+
+    async fn after_molt(&self, molt: &Molt) {
+        lock(&self.told).clear();
+        let (shelf, handover) = (self.shelf.clone(), molt.handover.clone());
+        if let Err(error) = blocking(move || shelf.change(&Page::Handover, |_| Ok(handover))).await
+        {
+            self.emitter.notice(Level::Warning, format!("{error:#}"));
+        }
+    }
+
+    async fn after_turn(&self, _: &TurnInfo) {
+        let mut reflection = lock(&self.reflection);
+        *reflection = match (*reflection, self.reflect_after) {
+            (Reflection::Running, _) | (_, None) => Reflection::NothingNew,
+            (_, Some(idle)) => Reflection::DueAt(Instant::now() + idle),
+        };
+    }
 }

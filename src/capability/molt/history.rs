@@ -7,7 +7,7 @@ use serde::Deserialize;
 use crate::agent::{Effect, Tool, ToolContext, ToolError, ToolOutput};
 use crate::platform::blocking;
 use crate::platform::store::Store;
-use crate::protocol::text::{counted, excerpt};
+use crate::protocol::text::{excerpt, lines_within};
 use crate::protocol::{Event, EventKind, surviving, text_of};
 
 const EXCERPT_CHARS: usize = 200;
@@ -99,25 +99,14 @@ fn search(entries: &[Entry], query: &str, budget: usize) -> String {
         let text = entry.text.to_lowercase();
         words.iter().all(|word| text.contains(word))
     };
-    let found: Vec<_> = entries.iter().rev().filter(has_all).collect();
-    if found.is_empty() {
-        return "No entry has all of those words.".into();
+    let first = words.first().map_or("", String::as_str);
+    let line = |entry: &Entry| {
+        format!("{} {}: {}", entry.number, entry.label, excerpt(&entry.text, first, EXCERPT_CHARS))
+    };
+    match lines_within(entries.iter().rev().filter(has_all).map(line), budget) {
+        Some(lines) => format!("Newest first. Pass a number as `entry` to read it whole.\n{lines}"),
+        None => "No entry has all of those words.".into(),
     }
-    let mut out = String::from("Newest first. Pass a number as `entry` to read it whole.\n");
-    for (shown, Entry { number, label, text }) in found.iter().enumerate() {
-        let line = format!(
-            "{number} {label}: {}\n",
-            excerpt(text, words.first().map_or("", String::as_str), EXCERPT_CHARS)
-        );
-        if out.len() + line.len() > budget {
-            return format!(
-                "{out}[{} left out; add words to narrow the search]",
-                counted(found.len() - shown, "older one")
-            );
-        }
-        out += &line;
-    }
-    out
 }
 
 fn read(entries: &[Entry], number: u64, offset: usize, budget: usize) -> Result<String, ToolError> {
