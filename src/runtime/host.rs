@@ -140,7 +140,7 @@ impl Host {
                 Command::Quit => break,
                 Command::Prompt { text, images } => {
                     self.desk.inbox.push(text, images);
-                    self.take_turns().await;
+                    self.take_turn().await;
                 }
                 Command::WarmUp => self.warm_up().await,
                 Command::SetModel { provider, model } => self.set_model(provider, model).await,
@@ -159,24 +159,18 @@ impl Host {
         self.agent.finish().await
     }
 
-    async fn take_turns(&mut self) {
+    async fn take_turn(&mut self) {
         if self.lease.is_none() {
             // If the disk refuses these, saving the turn fails too and says why.
             self.lease = self.desk.settings.store.lease(self.agent.journal.session()).ok();
             let _ = create_private(&self.desk.settings.agent_dir());
         }
-        loop {
-            let cancel = CancellationToken::new();
-            let outcome = self.desk.attend(self.agent.turn(&cancel), &cancel, Busy::Turn).await;
-            if let (Outcome::Done, Some((profile, model))) =
-                (outcome, self.agent.journal.last_model())
-            {
-                // Forgetting the choice is not worth a message.
-                let _ = self.desk.settings.remember_model(profile, model).await;
-            }
-            if !self.desk.inbox.has_prompts() {
-                return;
-            }
+        let cancel = CancellationToken::new();
+        let outcome = self.desk.attend(self.agent.turn(&cancel), &cancel, Busy::Turn).await;
+        if let (Outcome::Done, Some((profile, model))) = (outcome, self.agent.journal.last_model())
+        {
+            // Forgetting the choice is not worth a message.
+            let _ = self.desk.settings.remember_model(profile, model).await;
         }
     }
 
@@ -220,6 +214,10 @@ impl Desk {
     async fn next(&mut self) -> Option<Command> {
         if let Some(command) = self.later.pop_front() {
             return Some(command);
+        }
+        if self.inbox.has_prompts() {
+            // They came too late for the last turn.
+            return Some(Command::prompt(""));
         }
         tokio::select! {
             command = self.commands.recv() => command,
