@@ -48,8 +48,8 @@ impl Plan {
     fn take(&mut self, store: &Store, change: &Change) -> Result<()> {
         let path = &change.path;
         let now = self.nodes.get(path).copied();
-        if let Some(above) = self.left_out_above(path) {
-            self.left_out.push(above);
+        if let Some(folder) = self.left_out_around(change) {
+            self.left_out.push(folder);
             return Ok(());
         }
         if now == change.before {
@@ -96,15 +96,17 @@ impl Plan {
         }
     }
 
-    fn left_out_above(&self, mut path: &[u8]) -> Option<LeftOut> {
+    /// The folder that has been left out since, with the changed path in it.
+    fn left_out_around(&self, change: &Change) -> Option<LeftOut> {
+        let is_stored_folder = matches!(change.after, Some(Node::Folder { .. }));
+        let mut path = if is_stored_folder { &change.path } else { split(&change.path).0 };
         while !path.is_empty() {
-            path = split(path).0;
             match self.nodes.get(path) {
                 Some(Node::LeftOut { why, is_folder: true, .. }) => {
                     return Some(why.at(path, true, true));
                 }
                 Some(_) => break,
-                None => {}
+                None => path = split(path).0,
             }
         }
         None

@@ -1,0 +1,145 @@
+//! What a checkpoint cannot hold is named, and never deleted or reported as restored.
+
+use std::fs::File;
+
+use super::{count, let_the_clock_tick, shell};
+use crate::kit::{Rig, assert_has, assert_lacks};
+
+const HUGE: u64 = (32 << 20) + 1;
+
+/// Takes no room on disk.
+fn sized(rig: &Rig, path: &str, bytes: u64) {
+    File::create(rig.write(path, "")).unwrap().set_len(bytes).unwrap();
+}
+
+fn big_tree(rig: &Rig, folder: &str) {
+    sized(rig, &format!("{folder}/deep/bulk"), (16 << 20) + 1);
+    rig.write(format!("{folder}/file"), "generated");
+}
+
+#[test]
+fn small_ignored_files_come_back_and_big_trees_are_named() {
+    let rig = Rig::new();
+    rig.write(".gitignore", "\u{feff}*.local\r\n/cache/\r\ntarget\r\n");
+    rig.write("settings.local", "mine");
+    rig.write("cache/file", "small");
+    rig.write("lib/.gitignore", "many/");
+    (0..=1000).for_each(|number| drop(rig.write(format!("lib/many/{number}"), "")));
+    rig.write("venv/pyvenv.cfg", "");
+    ["target", "web/node_modules", "venv"].iter().for_each(|folder| big_tree(&rig, folder));
+    shell(&rig, "rm -r settings.local cache");
+    let report = rig.run(&["undo"]).ok().stdout;
+    assert_eq!(
+        (rig.read("settings.local"), rig.read("cache/file")),
+        ("mine".into(), "small".into())
+    );
+    for folder in ["lib/many", "target", "venv", "web/node_modules"] {
+        assert_has(&report, &format!("left out  {folder}/: an ignored tree of over 1000 entries"));
+    }
+    assert_eq!(count(&rig, "blobs"), 4);
+}
+
+#[test]
+fn a_deleted_huge_file_is_not_said_to_be_restored() {
+    let rig = Rig::new();
+    sized(&rig, "huge", HUGE);
+    let turn = shell(&rig, "rm huge");
+    assert_has(&turn.stderr, "huge: larger than 32 MiB");
+    let report = rig.run(&["undo"]).exits(1).stdout;
+    assert_has(
+        &report,
+        "nothing restored\n  left out  huge: changed by the turn, but larger than 32",
+    );
+}
+
+#[test]
+fn what_was_left_out_is_not_deleted_once_it_fits() {
+    let rig = Rig::new();
+    rig.write(".gitignore", "data\n");
+    big_tree(&rig, "data");
+    sized(&rig, "huge", HUGE);
+    shell(&rig, "rm data/deep/bulk; : > .gitignore; echo small > huge");
+    assert_has(&rig.run(&["undo"]).ok().stdout, "1 path restored\n  restore   .gitignore\n");
+    assert_eq!((rig.read("data/file"), rig.read("huge")), ("generated".into(), "small\n".into()));
+}
+
+#[cfg(unix)]
+#[test]
+#[ignore = "needs a file system that keeps times of birth"]
+fn the_only_copy_of_what_was_moved_in_is_not_deleted() {
+    let rig = Rig::new();
+    big_tree(&rig, "node_modules");
+    rig.write("node_modules/package/index.js", "code");
+    rig.write("tracked", "old\n");
+    let_the_clock_tick();
+    shell(&rig, "mv node_modules/file node_modules/package .; mv tracked moved; echo new >> moved");
+    let report = rig.run(&["undo"]).ok().stdout;
+    assert_has(&report, "2 paths restored\n  remove    moved\n  recreate  tracked\n");
+    assert_has(&report, "left out  package/: changed by the turn, but moved here");
+    assert_eq!(
+        (rig.read("file"), rig.read("package/index.js")),
+        ("generated".into(), "code".into())
+    );
+}
+
+#[test]
+fn a_turn_cannot_put_its_changes_out_of_reach() {
+    let rig = Rig::new();
+    rig.write("src/main", "old");
+    rig.write("log", "old");
+    let grow = |name: &str, bytes: u64| format!("dd if=/dev/null of={name} bs=1 seek={bytes}");
+    let (log, bulk) = (grow("log", HUGE), grow("src/bulk", 17 << 20));
+    shell(&rig, &format!("echo src > .gitignore; echo new > src/main; {log}; {bulk}"));
+    assert_has(&rig.run(&["undo"]).ok().stdout, "left out  src/bulk");
+    assert_eq!((rig.read("src/main"), rig.read("log")), ("old".into(), "old".into()));
+    assert_has(&rig.run(&["redo"]).ok().stdout, "left out  log");
+    assert_eq!(rig.read("log"), "old");
+}
+
+#[test]
+fn a_folder_that_outgrew_the_checkpoint_is_dropped_at_the_next_turn() {
+    let rig = Rig::new();
+    shell(&rig, "mkdir node_modules; touch node_modules/early");
+    big_tree(&rig, "node_modules");
+    shell(&rig, "true");
+    assert_has(&rig.run(&["undo"]).exits(1).stdout, "nothing restored\n  left out  node_modules/");
+    assert!(rig.exists("node_modules/early"));
+}
+
+#[test]
+fn version_control_and_troops_own_data_are_never_stored() {
+    let rig = Rig::new();
+    let home = rig.workspace.join("troop-home");
+    let rig = rig.with_env("TROOP_HOME", &home);
+    rig.write(".git/description", "old");
+    rig.write("inner/.git/description", "old");
+    let script = "echo new | tee .git/description inner/.git/description file";
+    rig.tool("shell", &serde_json::json!({"command": script}), &["--sandbox", "off", "--yes"]).ok();
+    let report = rig.run(&["undo"]).ok().stdout;
+    assert_has(&report, "1 path restored\n  remove    file\n");
+    assert_lacks(&report, "left out");
+    assert_eq!(rig.read("inner/.git/description"), "new\n");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_pipe_is_named_and_never_opened() {
+    let rig = Rig::new();
+    shell(&rig, "mkfifo pipe .gitignore; mkdir folder");
+    assert_has(
+        &rig.run(&["undo"]).ok().stdout,
+        "left out  pipe: changed by the turn, but a socket",
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn what_the_turn_made_unreadable_is_readable_again() {
+    let rig = Rig::new();
+    rig.write("file", "text");
+    rig.write("folder/file", "text");
+    let before = super::property::snapshot(&rig.workspace);
+    shell(&rig, "chmod 000 file folder");
+    assert_has(&rig.run(&["undo"]).ok().stdout, "2 paths restored");
+    assert_eq!(super::property::snapshot(&rig.workspace), before);
+}
