@@ -166,8 +166,8 @@ impl Hook for Checkpoints {
     }
 
     async fn before_change(&self, turn: &TurnInfo) -> Result<(), ToolError> {
-        let is_author = lock(&self.running).as_ref().is_some_and(|it| it.is_author(&self.place));
-        if is_author || self.cannot_change_files().await {
+        let has_claim = lock(&self.running).as_ref().is_some_and(|it| it.keep_claim(&self.place));
+        if has_claim || self.cannot_change_files().await {
             return Ok(());
         }
         self.join(&turn.session);
@@ -183,8 +183,25 @@ impl Hook for Checkpoints {
         }
     }
 
+    fn after_change(&self) {
+        let Some((patience, pausing)) = lock(&self.running).as_mut().map(RunningTurn::plan_pause)
+        else {
+            return;
+        };
+        let (place, running) = (self.place.clone(), self.running.clone());
+        tokio::spawn(async move {
+            let waited = pausing.run_until_cancelled(tokio::time::sleep(patience)).await;
+            // What a background job changes cannot be told from what the user does.
+            if waited.is_some() && !place.sandbox.has_processes() {
+                // If this fails the turn keeps its claim, and its last scan reports the cause.
+                let _ = blocking(move || turn::pause(&place, &running, &pausing)).await;
+            }
+        });
+    }
+
     async fn after_turn(&self, turn: &TurnInfo) {
         let Some(running) = lock(&self.running).take() else { return };
+        running.call_off_pause();
         // Not even an interrupt skips this, or the user's next edits would count as the turn's.
         match self.with_store(move |place, store| running.end(place, store)).await {
             Ok(None) => {}

@@ -10,6 +10,9 @@ use super::merge::combine;
 use super::node::{Change, Node};
 use super::store::{Malformed, Store, lock_file};
 
+/// The claim of a running turn that takes no changes for its own.
+pub const PAUSED: u64 = 0;
+
 #[derive(Debug, Clone, Default)]
 pub struct Record {
     pub id: i64,

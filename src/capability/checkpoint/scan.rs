@@ -1,7 +1,7 @@
 //! Brings the store up to date with the workspace, and gives what changed to the turn that did it.
 //!
-//! That is the running turn which most recently began a call. With none, the change is the user's
-//! and no record has it.
+//! That is the running turn with the latest claim. With none, the change is the user's and no
+//! record has it.
 
 use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 use super::Place;
 use super::limits::{MAX_FILE_BYTES, SMALL_FILE_BYTES, WORKSPACE_BYTES};
 use super::node::{Change, Node, RelPath, Why, split};
-use super::records::Record;
+use super::records::{PAUSED, Record};
 use super::stamp::{is_past, stamp};
 use super::store::Store;
 use super::tree::{Entry, Listings, Tree, find, position};
@@ -50,7 +50,8 @@ pub fn scan(
     let unread = that_fit(walked.unread, &tree);
     store_files(place, store, unread, &mut walked.listings, started, cancel)?;
 
-    if let Some(author) = running.iter().max_by_key(|turn| turn.claim) {
+    let claimants = running.iter().filter(|turn| turn.claim != Some(PAUSED));
+    if let Some(author) = claimants.max_by_key(|turn| turn.claim) {
         let mut changes = changes_since(place, &tree, &walked.listings, author);
         if let Occasion::Restored(own) = occasion {
             changes.retain(|change| own.binary_search_by(|it| it.path.cmp(&change.path)).is_err());

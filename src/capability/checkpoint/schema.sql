@@ -16,7 +16,7 @@ CREATE TABLE records (
     seq INTEGER,
     title TEXT NOT NULL,
     at INTEGER NOT NULL,
-    -- Set while the turn runs. Changes that a scan finds belong to the highest.
+    -- Set while the turn runs. Changes that a scan finds belong to the highest above 0.
     claim INTEGER,
     undone_by INTEGER REFERENCES records ON DELETE SET NULL
 );

@@ -2,8 +2,10 @@
 
 use std::fs;
 
-use super::{HeldTurn, numbered, shell, write_call};
-use crate::kit::{Rig, assert_has};
+use serde_json::json;
+
+use super::{HeldTurn, count, numbered, shell, write_call};
+use crate::kit::{Rig, Say, assert_has, wait_until};
 
 #[test]
 fn later_edits_to_other_lines_survive_undo_and_redo() {
@@ -70,6 +72,34 @@ fn edits_between_turns_belong_to_neither() {
     rig.run(&["undo"]).ok();
     assert_eq!(rig.read("file"), format!("mine\n{}", numbered(1..=9)));
     assert_eq!(rig.read("notes"), "mine");
+}
+
+#[test]
+fn edits_made_while_the_model_thinks_are_the_users() {
+    let rig = Rig::new();
+    rig.write("file", numbered(1..=9));
+    let append = || Say::shell("echo agent >> file");
+    let turn = HeldTurn::start(&rig, append(), Some(append()));
+    wait_until("the turn has paused", || count(&rig, "records WHERE claim = 0") == 1);
+    rig.write("file", format!("mine\n{}", rig.read("file")));
+    rig.write("notes", "mine");
+    turn.finish();
+    assert!(rig.read("file").ends_with("agent\nagent\n"));
+    rig.run(&["undo"]).ok();
+    assert_eq!(rig.read("file"), format!("mine\n{}", numbered(1..=9)));
+    assert_eq!(rig.read("notes"), "mine");
+}
+
+#[test]
+fn what_a_background_job_changes_meanwhile_is_the_turns() {
+    let rig = Rig::new();
+    // The job is slower than the wait before a pause.
+    let job = json!({"command": "sleep 1; touch late", "background": true});
+    let turn = HeldTurn::start(&rig, Say::call("shell", job), None);
+    wait_until("the job has written", || rig.exists("late"));
+    turn.finish();
+    rig.run(&["undo"]).ok();
+    assert!(!rig.exists("late"));
 }
 
 #[test]
