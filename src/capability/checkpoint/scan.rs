@@ -16,12 +16,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::Place;
 use super::limits::{MAX_FILE_BYTES, SMALL_FILE_BYTES, WORKSPACE_BYTES};
-use super::node::{Change, Node, RelPath, Why, split};
+use super::node::{Change, Node, Why, split};
 use super::records::{PAUSED, Record};
 use super::stamp::{is_past, stamp};
 use super::store::Store;
-use super::tree::{Entry, Listings, Tree, find, position};
-use super::walk::walk;
+use super::tree::{Entry, Listings, Tree, position};
+use super::walk::{Unread, walk};
 use crate::platform::fs::tree::{self as disk, Facts};
 use crate::platform::fs::{self, Kind};
 
@@ -84,20 +84,17 @@ fn changes_since(place: &Place, tree: &Tree, listings: &Listings, turn: &Record)
 }
 
 /// Smaller files come first, and a file that is stored already keeps its place.
-fn that_fit(mut unread: Vec<(RelPath, Facts)>, tree: &Tree) -> Vec<(RelPath, Facts)> {
+fn that_fit(mut unread: Vec<Unread>, tree: &Tree) -> Vec<Unread> {
     let mut bytes: u64 = tree.entries().map(|(_, entry)| entry.size).sum();
-    unread.sort_unstable_by_key(|(_, facts)| facts.size);
-    unread.retain(|(path, facts)| {
-        let (folder, name) = split(path);
-        let was = tree.folder(folder).and_then(|entries| find(entries, name));
-        let then = bytes - was.map_or(0, |was| was.size) + facts.size;
+    unread.sort_unstable_by_key(|file| file.facts.size);
+    unread.retain(|Unread { facts, stored, .. }| {
+        let then = bytes - stored.unwrap_or(0) + facts.size;
         let reserve = if facts.size <= SMALL_FILE_BYTES { WORKSPACE_BYTES / 2 } else { 0 };
-        let fits =
-            then <= WORKSPACE_BYTES + reserve || was.is_some_and(|it| it.node.blob().is_some());
+        let fits = then <= WORKSPACE_BYTES + reserve || stored.is_some();
         bytes = if fits { then } else { bytes };
         fits
     });
-    unread.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    unread.sort_unstable_by(|a, b| a.path.cmp(&b.path));
     unread
 }
 
@@ -105,13 +102,13 @@ fn that_fit(mut unread: Vec<(RelPath, Facts)>, tree: &Tree) -> Vec<(RelPath, Fac
 fn store_files(
     place: &Place,
     store: &Store,
-    unread: Vec<(RelPath, Facts)>,
+    unread: Vec<Unread>,
     listings: &mut Listings,
     started: i128,
     cancel: &CancellationToken,
 ) -> Result<()> {
     let mut progress = Progress::load(store)?;
-    for (path, facts) in unread {
+    for Unread { path, facts, .. } in unread {
         if cancel.is_cancelled() || progress.saved.elapsed() > COMMIT_EVERY {
             progress.save(store)?;
             ensure!(!cancel.is_cancelled(), "interrupted");
@@ -137,7 +134,7 @@ fn store_files(
             },
         };
         if is_settled {
-            progress.unsaved.extend([key.as_bytes(), hash.as_bytes()].into_iter().flatten());
+            progress.add(key, hash);
         }
         let Entry { node, size, stamp: trusted, .. } = &mut entries[at];
         (*node, *size) = (node_of(&facts, hash), facts.size);
@@ -189,10 +186,55 @@ impl Progress {
         Ok(Self { earlier, unsaved: Vec::new(), saved: Instant::now() })
     }
 
+    fn add(&mut self, key: Hash, hash: Hash) {
+        self.unsaved.extend_from_slice([*key.as_bytes(), *hash.as_bytes()].as_flattened());
+    }
+
     fn save(&mut self, store: &Store) -> Result<()> {
         store.db.execute("INSERT INTO progress VALUES (?)", [std::mem::take(&mut self.unsaved)])?;
         store.commit()?;
         self.saved = Instant::now();
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MIB: u64 = 1 << 20;
+
+    fn file(name: &str, size: u64) -> Unread {
+        let facts = Facts { kind: Kind::File, mode: 0, size, inode: 0, modified: 1, changed: 1 };
+        Unread { path: name.into(), facts, stored: None }
+    }
+
+    fn in_store<T>(folder: &Path, work: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
+        crate::capability::checkpoint::store::with(folder, &CancellationToken::new(), work)
+    }
+
+    #[test]
+    fn the_largest_files_make_way_in_a_full_workspace() {
+        let folder = tempfile::tempdir().unwrap();
+        let tree = in_store(folder.path(), Tree::load).unwrap();
+        let mut files: Vec<_> = (0..40).map(|_| file("data", 32 * MIB)).collect();
+        files.push(file("source", 100));
+        let fitting = that_fit(files, &tree);
+        assert_eq!((fitting.len(), &fitting[31].path[..]), (32, &b"source"[..]));
+    }
+
+    #[test]
+    fn saved_progress_outlives_a_scan_that_is_given_up() {
+        let folder = tempfile::tempdir().unwrap();
+        let key = Progress::key(b"file", 7);
+        let given_up = in_store(folder.path(), |store| -> Result<()> {
+            let mut progress = Progress::load(store)?;
+            progress.add(key, store.put(b"content")?);
+            progress.save(store)?;
+            anyhow::bail!("interrupted")
+        });
+        assert!(given_up.is_err());
+        let read = |store: &Store| store.get(Progress::load(store)?.earlier[&key]);
+        assert_eq!(in_store(folder.path(), read).unwrap(), b"content");
     }
 }

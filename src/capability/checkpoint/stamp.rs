@@ -24,3 +24,16 @@ pub fn stamp(facts: &Facts) -> u64 {
 pub fn is_past(time: i128, now: i128) -> bool {
     time + if time % SECOND == 0 { COARSE_TICK } else { TICK } < now
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_is_not_trusted_within_its_own_tick() {
+        let (fine, whole, millisecond) = (5 * SECOND + 1, 6 * SECOND, SECOND / 1000);
+        assert!(!is_past(fine, fine + 16 * millisecond) && is_past(fine, fine + 30 * millisecond));
+        assert!(!is_past(whole, whole + 2 * SECOND) && is_past(whole, whole + 3 * SECOND));
+        assert!(!is_past(fine, fine - SECOND));
+    }
+}

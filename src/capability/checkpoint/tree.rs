@@ -1,6 +1,7 @@
 //! The workspace as it was last seen, folder by folder. It is also the cache that spares a scan
 //! from reading files that have not changed.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::Result;
@@ -10,9 +11,10 @@ use super::store::{Malformed, Store};
 use crate::protocol::LeftOut;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Entry {
-    pub name: Vec<u8>,
+pub struct Entry<'a> {
+    pub name: Cow<'a, [u8]>,
     pub node: Node,
+    /// Of what is stored.
     pub size: u64,
     pub inode: u64,
     /// While a file has this stamp, it has this content. Zero if that cannot be trusted.
@@ -20,32 +22,49 @@ pub struct Entry {
 }
 
 /// The entries of each folder that changed, sorted by name.
-pub type Listings = BTreeMap<RelPath, Vec<Entry>>;
+pub type Listings = BTreeMap<RelPath, Vec<Entry<'static>>>;
 
 pub struct Tree {
     /// Has the workspace and every [`Node::Folder`] in it, or nothing before the first scan.
-    folders: HashMap<RelPath, Vec<Entry>>,
+    /// Entries stay packed, since most are looked at once.
+    folders: HashMap<RelPath, Vec<u8>>,
 }
 
 pub fn position(entries: &[Entry], name: &[u8]) -> Option<usize> {
-    entries.binary_search_by(|entry| entry.name.as_slice().cmp(name)).ok()
+    entries.binary_search_by(|entry| (*entry.name).cmp(name)).ok()
 }
 
-pub fn find<'a>(entries: &'a [Entry], name: &[u8]) -> Option<&'a Entry> {
+fn find<'a>(entries: &'a [Entry], name: &[u8]) -> Option<&'a Entry<'a>> {
     entries.get(position(entries, name)?)
+}
+
+impl Entry<'_> {
+    pub fn into_owned(self) -> Entry<'static> {
+        Entry { name: self.name.into_owned().into(), ..self }
+    }
 }
 
 impl Tree {
     pub fn load(store: &Store) -> Result<Self> {
         let mut select = store.db.prepare("SELECT path, entries FROM folders")?;
         let folders = select.query_and_then([], |row| -> Result<_> {
-            Ok((row.get(0)?, unpack(row.get_ref(1)?.as_blob()?).ok_or(Malformed)?))
+            let packed: Vec<u8> = row.get(1)?;
+            let mut rest = packed.as_slice();
+            while !rest.is_empty() {
+                take_entry(&mut rest).ok_or(Malformed)?;
+            }
+            Ok((row.get(0)?, packed))
         })?;
         Ok(Self { folders: folders.collect::<Result<_>>()? })
     }
 
-    pub fn folder(&self, path: &[u8]) -> Option<&[Entry]> {
-        self.folders.get(path).map(Vec::as_slice)
+    pub fn has_folder(&self, path: &[u8]) -> bool {
+        self.folders.contains_key(path)
+    }
+
+    /// Sorted by name.
+    pub fn folder(&self, path: &[u8]) -> Vec<Entry<'_>> {
+        self.folders.get(path).map_or(Vec::new(), |packed| unpack(packed).collect())
     }
 
     pub fn folder_count(&self) -> usize {
@@ -53,10 +72,8 @@ impl Tree {
     }
 
     /// Each entry with its folder, in no order.
-    pub fn entries(&self) -> impl Iterator<Item = (&[u8], &Entry)> {
-        self.folders
-            .iter()
-            .flat_map(|(path, entries)| entries.iter().map(move |entry| (&path[..], entry)))
+    pub fn entries(&self) -> impl Iterator<Item = (&[u8], Entry<'_>)> {
+        self.folders.iter().flat_map(|(path, packed)| unpack(packed).map(|it| (&path[..], it)))
     }
 
     /// What is left out, but for that which nobody would expect in a checkpoint.
@@ -85,7 +102,7 @@ impl Tree {
                 unknown.extend(below.map(|entry| join(folder, &entry.name)));
                 continue;
             }
-            let old = self.folder(folder).unwrap_or_default();
+            let old = &self.folder(folder);
             for entry in old.iter().filter(|entry| position(new, &entry.name).is_none()) {
                 let path = join(folder, &entry.name);
                 changes.extend(self.deletions_below(&path));
@@ -115,7 +132,7 @@ impl Tree {
         let mut deletions = Vec::new();
         let mut waiting = vec![path.to_vec()];
         while let Some(folder) = waiting.pop() {
-            for entry in self.folder(&folder).unwrap_or_default() {
+            for entry in self.folder(&folder) {
                 let path = join(&folder, &entry.name);
                 waiting.extend(entry.node.is_folder().then(|| path.clone()));
                 deletions.push(Change { path, before: Some(entry.node), after: None });
@@ -128,22 +145,22 @@ impl Tree {
         let mut write = store.db.prepare("INSERT OR REPLACE INTO folders VALUES (?, ?)")?;
         let mut gone = Vec::new();
         for (folder, new) in listings {
-            let old = self.folder(&folder);
-            if old == Some(&new) {
+            let packed = pack(&new);
+            if self.folders.get(&folder) == Some(&packed) {
                 continue;
             }
             let is_gone =
-                |old: &&Entry| is_walked(old) && !find(&new, &old.name).is_some_and(is_walked);
-            let old = old.unwrap_or_default().iter();
+                |old: &Entry| is_walked(old) && !find(&new, &old.name).is_some_and(is_walked);
+            let old = self.folder(&folder).into_iter();
             gone.extend(old.filter(is_gone).map(|old| join(&folder, &old.name)));
-            write.execute((&folder, pack(&new)))?;
-            self.folders.insert(folder, new);
+            write.execute((&folder, &packed))?;
+            self.folders.insert(folder, packed);
         }
         let mut delete = store.db.prepare("DELETE FROM folders WHERE path = ?")?;
         while let Some(folder) = gone.pop() {
             delete.execute([&folder])?;
-            let entries = self.folders.remove(&folder).unwrap_or_default().into_iter();
-            gone.extend(entries.filter(is_walked).map(|entry| join(&folder, &entry.name)));
+            let packed = self.folders.remove(&folder).unwrap_or_default();
+            gone.extend(unpack(&packed).filter(is_walked).map(|entry| join(&folder, &entry.name)));
         }
         Ok(())
     }
@@ -163,21 +180,21 @@ fn pack(entries: &[Entry]) -> Vec<u8> {
     let mut out = Vec::new();
     for Entry { name, node, size, inode, stamp } in entries {
         out.extend((name.len() as u16).to_le_bytes());
-        out.extend(name);
+        out.extend_from_slice(name);
         node.encode(&mut out);
         out.extend([size, inode, stamp].map(|number| number.to_le_bytes()).as_flattened());
     }
     out
 }
 
-fn unpack(mut bytes: &[u8]) -> Option<Vec<Entry>> {
-    let mut entries = Vec::new();
-    while !bytes.is_empty() {
-        let length = u16::from_le_bytes(take(&mut bytes)?);
-        let name = bytes.split_off(..usize::from(length))?.into();
-        let node = Node::decode(&mut bytes)?;
-        let mut number = || take(&mut bytes).map(u64::from_le_bytes);
-        entries.push(Entry { name, node, size: number()?, inode: number()?, stamp: number()? });
-    }
-    Some(entries)
+fn unpack(mut packed: &[u8]) -> impl Iterator<Item = Entry<'_>> {
+    std::iter::from_fn(move || take_entry(&mut packed))
+}
+
+fn take_entry<'a>(bytes: &mut &'a [u8]) -> Option<Entry<'a>> {
+    let length = u16::from_le_bytes(take(bytes)?);
+    let name = bytes.split_off(..usize::from(length))?.into();
+    let node = Node::decode(bytes)?;
+    let mut number = || take(bytes).map(u64::from_le_bytes);
+    Some(Entry { name, node, size: number()?, inode: number()?, stamp: number()? })
 }

@@ -13,7 +13,7 @@ use super::ignored::{Rules, is_generated};
 use super::limits::{IGNORED_BYTES, IGNORED_ENTRIES, MAX_FILE_BYTES, WORKSPACE_ENTRIES};
 use super::node::{Node, RelPath, Why, join, split};
 use super::stamp::stamp;
-use super::tree::{Entry, Listings, Tree, find, position};
+use super::tree::{Entry, Listings, Tree, position};
 use crate::platform::fs::Kind;
 use crate::platform::fs::tree::{self as disk, Facts};
 use crate::platform::lock;
@@ -27,9 +27,17 @@ const HISTORIES: [&[u8]; 4] = [b".git", b".hg", b".jj", b".svn"];
 pub struct Walked {
     /// Each of `unread` is in here as left out for want of room.
     pub listings: Listings,
-    pub unread: Vec<(RelPath, Facts)>,
+    pub unread: Vec<Unread>,
     /// Folders that are in their parent's listing as walked, but were not.
     refused: Vec<(RelPath, Node)>,
+}
+
+/// A file or link that is new or may have changed.
+pub struct Unread {
+    pub path: RelPath,
+    pub facts: Facts,
+    /// The size of what is stored for it, if anything is.
+    pub stored: Option<u64>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,6 +52,7 @@ enum Zone {
 struct Job {
     path: RelPath,
     stamp: u64,
+    was: Option<Node>,
     rules: Rules,
     zone: Zone,
 }
@@ -78,7 +87,8 @@ pub fn walk(
     let root = place.workspace();
     let listed = disk::list(root).with_context(|| format!("cannot list {}", root.display()))?;
     let mut all = Walked::default();
-    let job = Job { path: RelPath::new(), stamp: 0, rules: Rules::around(root), zone: Zone::Plain };
+    let rules = Rules::around(root);
+    let job = Job { path: RelPath::new(), stamp: 0, was: None, rules, zone: Zone::Plain };
     lock(&walk.queue).jobs = walk.compare(job, listed, &mut all);
 
     let helpers = match tree.folder_count() / FOLDERS_PER_THREAD {
@@ -98,7 +108,7 @@ pub fn walk(
     let mut all = all.into_inner().unwrap_or_else(PoisonError::into_inner);
     for (path, node) in std::mem::take(&mut all.refused) {
         let (folder, name) = split(&path);
-        let unchanged = || tree.folder(folder).unwrap_or_default().into();
+        let unchanged = || tree.folder(folder).into_iter().map(Entry::into_owned).collect();
         let entries = all.listings.entry(folder.into()).or_insert_with(unchanged);
         if let Some(at) = position(entries, name) {
             entries[at].node = node;
@@ -147,11 +157,9 @@ impl Walk<'_> {
     }
 
     fn enter(&self, job: &mut Job) -> Result<Vec<(Vec<u8>, Facts)>, Why> {
-        let (path, (parent, name)) = (self.place.path(&job.path), split(&job.path));
-        let is_known = self.tree.folder(&job.path).is_some();
-        let was = self.tree.folder(parent).and_then(|entries| find(entries, name));
-        let was_too_large =
-            was.is_some_and(|was| was.node == left_out(Why::Ignored, true, job.stamp));
+        let (path, name) = (self.place.path(&job.path), split(&job.path).1);
+        let is_known = self.tree.has_folder(&job.path);
+        let was_too_large = job.was == Some(left_out(Why::Ignored, true, job.stamp));
         let has_entry = |name: &str| path.join(name).exists();
         if was_too_large && (job.rules.ignore(&path) || is_generated(name, has_entry)) {
             return Err(Why::Ignored);
@@ -202,11 +210,11 @@ impl Walk<'_> {
             rules = rules.with(&self.place.path(&path), ".gitignore");
         }
         let old = self.tree.folder(&path);
-        let mut known = old.unwrap_or_default().iter().peekable();
+        let mut known = old.iter().peekable();
         let (mut jobs, unread_before) = (Vec::new(), found.unread.len());
         let mut entries = Vec::with_capacity(listed.len());
         for (name, facts) in listed {
-            while known.next_if(|old| old.name < name).is_some() {}
+            while known.next_if(|old| *old.name < *name).is_some() {}
             let was = known.next_if(|old| old.name == name);
             let is_stored = was.is_some_and(|was| !matches!(was.node, Node::LeftOut { .. }));
             let (stamp, is_folder) = (stamp(&facts), facts.kind == Kind::Folder);
@@ -218,20 +226,22 @@ impl Walk<'_> {
                     left_out(Why::Ignored, is_folder, stamp)
                 }
                 (Kind::Folder, _) => {
-                    jobs.push(Job { path: join(&path, &name), stamp, rules: rules.clone(), zone });
+                    let (path, was) = (join(&path, &name), was.map(|was| was.node));
+                    jobs.push(Job { path, stamp, was, rules: rules.clone(), zone });
                     Node::Folder { mode: facts.mode }
                 }
                 (_, Some(was)) if is_stored && was.stamp == stamp => was.node,
                 _ if facts.size > MAX_FILE_BYTES => left_out(Why::TooLarge, false, stamp),
                 _ => {
-                    found.unread.push((join(&path, &name), facts));
+                    let stored = was.filter(|was| was.node.blob().is_some()).map(|was| was.size);
+                    found.unread.push(Unread { path: join(&path, &name), facts, stored });
                     left_out(Why::NoRoom, false, stamp)
                 }
             };
             let (size, stamp) = if node.blob().is_some() { (facts.size, stamp) } else { (0, 0) };
-            entries.push(Entry { name, node, size, inode: facts.inode, stamp });
+            entries.push(Entry { name: name.into(), node, size, inode: facts.inode, stamp });
         }
-        if old != Some(&entries) || found.unread.len() > unread_before {
+        if !self.tree.has_folder(&path) || old != entries || found.unread.len() > unread_before {
             found.listings.insert(path, entries);
         }
         jobs

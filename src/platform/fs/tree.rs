@@ -22,23 +22,22 @@ pub struct Facts {
 }
 
 pub fn facts(path: &Path) -> io::Result<Facts> {
-    locate(path).and_then(|(folder, name)| system::facts(&folder, name))
+    locate(path).and_then(|(folder, name)| system::facts(&folder.0, name))
 }
 
 /// The entries of a folder, sorted by name. One that cannot be examined has only its kind.
 pub fn list(path: &Path) -> io::Result<Vec<(Vec<u8>, Facts)>> {
-    let folder = Folder::open(path)?;
-    let mut entries = folder.entries()?;
-    entries.sort_unstable_by(|a, b| a.0.as_encoded_bytes().cmp(b.0.as_encoded_bytes()));
-    let examined = entries.into_iter().filter_map(|(name, kind)| {
-        let facts = match system::facts(&folder, &name) {
-            Ok(facts) => facts,
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return None,
-            Err(_) => Facts { kind, mode: 0, size: 0, inode: 0, modified: 0, changed: 0 },
-        };
-        Some((name.into_encoded_bytes(), facts))
-    });
-    Ok(examined.collect())
+    let mut entries = Vec::new();
+    system::visit(path, |name, kind, facts| match facts {
+        Ok(facts) => entries.push((name.to_vec(), facts)),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+        Err(_) => {
+            let facts = Facts { kind, mode: 0, size: 0, inode: 0, modified: 0, changed: 0 };
+            entries.push((name.to_vec(), facts));
+        }
+    })?;
+    entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    Ok(entries)
 }
 
 /// The path of `names`, which are joined by `/`, below `root`.
@@ -52,27 +51,55 @@ pub fn below(root: &Path, names: &[u8]) -> PathBuf {
 mod system {
     use std::ffi::OsStr;
     use std::io;
+    use std::os::fd::{AsFd, AsRawFd};
     use std::os::unix::ffi::OsStrExt;
     use std::path::{Path, PathBuf};
 
     use rustix::fs::{self, AtFlags, FileType, Mode};
+    use rustix::path::Arg;
 
     use super::{Facts, Folder, Kind, locate};
+    use crate::platform::fs::os;
 
     pub fn path_from_bytes(bytes: &[u8]) -> PathBuf {
         OsStr::from_bytes(bytes).into()
     }
 
+    fn kind_of(file_type: FileType) -> Kind {
+        match file_type {
+            FileType::RegularFile => Kind::File,
+            FileType::Directory => Kind::Folder,
+            FileType::Symlink => Kind::Link,
+            _ => Kind::Special,
+        }
+    }
+
+    /// Opens the folder once, for both its names and their facts.
+    pub fn visit(
+        path: &Path,
+        mut each: impl FnMut(&[u8], Kind, io::Result<Facts>),
+    ) -> io::Result<()> {
+        let mut folder = fs::Dir::new(os::open(path)?)?;
+        while let Some(entry) = folder.read().transpose()? {
+            let name = entry.file_name();
+            if name == c"." || name == c".." {
+                continue;
+            }
+            let found = facts(folder.fd()?, name);
+            if found.is_err() {
+                // Fails if the folder can be listed but not entered.
+                facts(folder.fd()?, c".")?;
+            }
+            each(name.to_bytes(), kind_of(entry.file_type()), found);
+        }
+        Ok(())
+    }
+
     #[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
-    pub fn facts(folder: &Folder, name: &OsStr) -> io::Result<Facts> {
-        let stat = fs::statat(&folder.0, name, AtFlags::SYMLINK_NOFOLLOW)?;
+    pub fn facts(folder: impl AsFd, name: impl Arg) -> io::Result<Facts> {
+        let stat = fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)?;
         Ok(Facts {
-            kind: match FileType::from_raw_mode(stat.st_mode) {
-                FileType::RegularFile => Kind::File,
-                FileType::Directory => Kind::Folder,
-                FileType::Symlink => Kind::Link,
-                _ => Kind::Special,
-            },
+            kind: kind_of(FileType::from_raw_mode(stat.st_mode)),
             mode: stat.st_mode as u32 & 0o7777,
             size: stat.st_size as u64,
             inode: stat.st_ino as u64,
@@ -92,8 +119,7 @@ mod system {
         // Older Linux kernels can change a mode without following links only through `/proc`.
         if cfg!(target_os = "linux") {
             let folder = Folder::open(path)?;
-            let number = std::os::fd::AsRawFd::as_raw_fd(&folder.0);
-            return Ok(fs::chmod(format!("/proc/self/fd/{number}"), mode)?);
+            return Ok(fs::chmod(format!("/proc/self/fd/{}", folder.0.as_raw_fd()), mode)?);
         }
         let (folder, name) = locate(path)?;
         Ok(fs::chmodat(&folder.0, name, mode, AtFlags::SYMLINK_NOFOLLOW)?)
@@ -112,8 +138,18 @@ mod system {
         String::from_utf8_lossy(bytes).into_owned().into()
     }
 
-    pub fn facts(folder: &Folder, name: &OsStr) -> io::Result<Facts> {
-        let metadata = folder.0.join(name).symlink_metadata()?;
+    pub fn visit(
+        path: &Path,
+        mut each: impl FnMut(&[u8], Kind, io::Result<Facts>),
+    ) -> io::Result<()> {
+        for (name, kind) in Folder::open(path)?.entries()? {
+            each(name.as_encoded_bytes(), kind, facts(path, &name));
+        }
+        Ok(())
+    }
+
+    pub fn facts(folder: &Path, name: &OsStr) -> io::Result<Facts> {
+        let metadata = folder.join(name).symlink_metadata()?;
         let modified = jiff::Timestamp::try_from(metadata.modified()?).unwrap_or_default();
         let modified = modified.as_nanosecond();
         let (kind, mode) = match metadata.file_type() {
