@@ -72,13 +72,12 @@ fn changes_since(place: &Place, tree: &Tree, listings: &Listings, turn: &Record)
         let stored = tree.entries().filter(|(_, it)| !matches!(it.node, Node::LeftOut { .. }));
         stored.map(|(_, entry)| entry.inode).collect::<HashSet<_>>()
     });
+    let began = i128::from(turn.at) * 1_000_000;
     // What is older than the turn and was not in the checkpoint may be the only copy there is.
     tree.changes(listings, |path, entry| {
-        let born = || place.path(path).symlink_metadata().and_then(|facts| facts.created()).ok();
-        let born = || Some(Timestamp::try_from(born()?).ok()?.as_nanosecond());
         entry.inode != 0
             && !matches!(entry.node, Node::LeftOut { .. })
-            && born().is_some_and(|born| born > 0 && is_past(born, i128::from(turn.at) * 1_000_000))
+            && disk::born(&place.path(path)).is_some_and(|born| is_past(born, began))
             && !inodes.contains(&entry.inode)
     })
 }

@@ -25,6 +25,17 @@ pub fn facts(path: &Path) -> io::Result<Facts> {
     locate(path).and_then(|(folder, name)| system::facts(&folder.0, name))
 }
 
+/// When what is at `path` was created, as Unix time in nanoseconds, if that is known.
+pub fn born(path: &Path) -> Option<i128> {
+    let metadata = path.symlink_metadata().ok()?;
+    let created = metadata.created().ok()?;
+    // There, an unpacker that sets back the modification time sets this one back with it.
+    if cfg!(target_os = "macos") && metadata.modified().ok() == Some(created) {
+        return None;
+    }
+    Some(jiff::Timestamp::try_from(created).ok()?.as_nanosecond()).filter(|time| *time > 0)
+}
+
 /// The entries of a folder, sorted by name. One that cannot be examined has only its kind.
 pub fn list(path: &Path) -> io::Result<Vec<(Vec<u8>, Facts)>> {
     let mut entries = Vec::new();
