@@ -64,7 +64,7 @@ fn a_turn_that_cannot_change_files_takes_no_checkpoint() {
     rig.run(&["-p", "read it"]).ok();
     assert_has(&rig.run(&["undo"]).exits(1).stderr, "nothing to undo");
     assert_eq!(store(&rig), None);
-    shell(&rig, "true");
+    shell(&rig, "touch brief; rm brief");
     assert!(store(&rig).is_some());
 }
 

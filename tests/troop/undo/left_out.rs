@@ -101,7 +101,7 @@ fn a_folder_that_outgrew_the_checkpoint_is_dropped_at_the_next_turn() {
     let rig = Rig::new();
     shell(&rig, "mkdir node_modules; touch node_modules/early");
     big_tree(&rig, "node_modules");
-    shell(&rig, "true");
+    shell(&rig, "touch brief; rm brief");
     assert_has(&rig.run(&["undo"]).exits(1).stdout, "nothing restored\n  left out  node_modules/");
     assert!(rig.exists("node_modules/early"));
 }

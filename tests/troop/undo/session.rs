@@ -114,7 +114,7 @@ fn a_rewind_past_what_was_pruned_is_refused() {
     let rig = Rig::new();
     let (mut live, past) = three_turns(&rig);
     open_database(&rig).execute("UPDATE records SET at = 0 WHERE title = 'one'", []).unwrap();
-    shell(&rig, "true");
+    shell(&rig, "touch brief; rm brief");
     let to = |at: usize| RestoreTarget::Rewind { turn: past[at].seq, scope: RewindScope::Both };
     assert_has(&restore(&mut live, to(0), false).unwrap_err(), "no longer reach back");
     assert_eq!((files(&rig), turns(&mut live).len()), ([true; 3], 3));

@@ -101,7 +101,7 @@ fn a_call_that_waits_for_the_store_can_be_interrupted() {
     use troop::protocol::{Command, EventKind, Outcome};
 
     let rig = Rig::new();
-    shell(&rig, "true");
+    shell(&rig, "touch brief; rm brief");
     let held = fs::File::open(store(&rig).unwrap().join("lock")).unwrap();
     held.lock().unwrap();
     rig.model.say([super::write_call("file", "text")]);
