@@ -70,7 +70,7 @@ fn plan(
     let [old, new] = [&args.old_string, &args.new_string].map(|text| document.plain(text));
     let edited = matching::replace(&document.text, &old, &new, args.replace_all == Some(true));
     let edited = edited.map_err(|miss| {
-        let mut error = unchanged(&target, &explain(&miss, &old));
+        let mut error = unchanged(&target, &explain(&miss, &old, &document.text));
         let budget = cx.budget.saturating_sub(error.text.len());
         let sought = match miss {
             Miss::NotFound | Miss::Indentation => Some(old.as_str()),
@@ -89,7 +89,7 @@ fn plan(
     Ok((Change::new(target, Some(before), after), text))
 }
 
-fn explain(miss: &Miss, old: &str) -> String {
+fn explain(miss: &Miss, old: &str, text: &str) -> String {
     match miss {
         Miss::Empty => "old_string is empty. To add text, give a line beside it as old_string and repeat that line in new_string".into(),
         Miss::Same => "old_string and new_string are the same".into(),
@@ -103,7 +103,8 @@ fn explain(miss: &Miss, old: &str) -> String {
         Miss::NotFound if old.contains('\u{fffd}') => {
             "old_string was not found. \u{fffd} stands for bytes that are not UTF-8; use text without it".into()
         }
-        Miss::NotFound => "old_string was not found".into(),
+        Miss::NotFound if text.contains('\r') && !text.contains('\n') => "old_string was not found. The file's lines end in a lone CR; edit one at a time".into(),
+Miss::NotFound => "old_string was not found".into(),
     }
 }
 

@@ -36,14 +36,18 @@ pub fn apply(text: &str, hunks: &[Hunk]) -> Result<String, Failure> {
     let mut final_newline = text.is_empty() || text.ends_with('\n');
     let mut edits = Vec::new();
     for (number, hunk) in hunks.iter().enumerate() {
-        let (range, new) = placer.place(hunk).map_err(|cause| {
+        let placed = match (placer.place(hunk), hunk.without_blank_end()) {
+            (Err(NOT_FOUND), Some(shorter)) => placer.place(&shorter),
+            (placed, _) => placed,
+        };
+        let (range, new) = placed.map_err(|cause| {
             let sought = [NOT_FOUND, INDENTED].contains(&cause).then(|| hunk.old().join("\n"));
             Failure { hunk: number, cause, sought }
         })?;
-        if range.end == placer.lines.len() {
+        if range.end + context_lengths(hunk).1 >= placer.lines.len() {
             final_newline = hunk.final_newline.unwrap_or(final_newline);
         }
-        edits.push((number, without_context(hunk, range, new)));
+        edits.push((number, (range, new)));
     }
     edits.sort_by_key(|(_, (range, _))| (range.start, range.end));
     let (mut result, mut done) = (String::with_capacity(text.len()), 0);
@@ -111,7 +115,7 @@ impl Placer<'_> {
             was += usize::from(*mark != Mark::Added);
             is += usize::from(*mark != Mark::Removed);
         }
-        Ok((range, fitted))
+        Ok(without_context(hunk, range, fitted))
     }
 
     /// The line of the innermost anchor, if the hunk has anchors and all are in the file.

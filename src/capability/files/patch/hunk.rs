@@ -9,7 +9,7 @@ pub enum Mark {
     Added,
 }
 
-#[derive(Debug, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Hunk {
     /// The number of the first old line, or for a bare insertion the line before. It may be wrong.
     pub line: Option<usize>,
@@ -28,6 +28,17 @@ impl Hunk {
 
     pub fn new_lines(&self) -> Vec<&str> {
         self.without(Mark::Removed)
+    }
+
+    /// Blank context at the end may be only stray spaces after the patch.
+    pub fn without_blank_end(&self) -> Option<Self> {
+        let is_blank = |(mark, text): &(Mark, String)| {
+            matches!(mark, Mark::Context | Mark::Bare) && text.trim().is_empty()
+        };
+        let kept = &self.lines[..=self.lines.iter().rposition(|line| !is_blank(line))?];
+        let shorter =
+            (kept.len() < self.lines.len()).then(|| Self { lines: kept.to_vec(), ..self.clone() });
+        shorter.filter(|hunk| !hunk.old().is_empty())
     }
 
     fn without(&self, other: Mark) -> Vec<&str> {

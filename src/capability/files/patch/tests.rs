@@ -135,6 +135,7 @@ fn hunks_as_models_write_them() {
         ("a\nb\nc\n", "@@\n-a\n+A\n b\n@@\n b\n-c\n+C", Ok("A\nb\nC\n")),
         ("a\nb\n", "@@\n-a\n-b\n+c\n@@\n-b\n+d", Err("overlaps")),
         ("a\nb", "@@\n-b\n+c", Ok("a\nc")),
+        ("a\nb\n", "@@\n-a\n+c\n b\n   \n", Ok("c\nb\n")),
         ("a\n", "@@\n+b", Ok("a\nb\n")),
         ("a\nc\n", "@@\n a\n-b\n+c", Err("already applied")),
         ("a\nb\n", "@@\n a\n+b", Err("already applied")),
