@@ -150,8 +150,11 @@ pub fn push_lines(text: &mut String, lines: &[impl AsRef<str>]) {
     text.extend(lines.iter().flat_map(|line| [line.as_ref(), "\n"]));
 }
 
+/// The part of a line that counts in a comparison.
+pub type LineKey = fn(&str) -> &str;
+
 /// Every index at which `wanted` starts in `lines`, comparing by `key`, in linear time.
-pub fn find_lines(lines: &[&str], wanted: &[&str], key: fn(&str) -> &str) -> Vec<usize> {
+pub fn find_lines(lines: &[&str], wanted: &[&str], key: LineKey) -> Vec<usize> {
     let wanted: Vec<_> = wanted.iter().map(|line| key(line)).collect();
     // Knuth, Morris and Pratt: how much of a partial match still stands after a mismatch.
     let mut borders = vec![0; wanted.len() + 1];

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::hunk::{Hunk, Mark};
-use crate::capability::files::matching::{Style, find_lines, lines_of, push_lines};
+use crate::capability::files::matching::{LineKey, Style, find_lines, lines_of, push_lines};
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Failure {
@@ -158,7 +158,7 @@ impl Placer<'_> {
             )
             .collect();
         let unmarked: Vec<_> = unmarked.iter().map(String::as_str).collect();
-        let readings: [(&[&str], fn(&str) -> &str, bool); 4] = [
+        let readings: [(&[&str], LineKey, bool); 4] = [
             (old, |line| line, false),
             (old, str::trim_end, false),
             (&unmarked, str::trim_end, false),
