@@ -84,7 +84,8 @@ pub fn status_line(app: &App, width: usize) -> Row {
     while !hints.is_empty()
         && hint_spans(&hints, theme).iter().map(Span::width).sum::<usize>() > room
     {
-        hints.remove(hints.len().saturating_sub(2).max(1).min(hints.len() - 1));
+        // The first is the last to go, and the help goes just before it.
+        hints.remove(if hints.len() > 2 { hints.len() - 2 } else { hints.len() - 1 });
     }
     let mut right = hint_spans(&hints, theme);
     right.push(" ".into());

@@ -81,13 +81,15 @@ impl Driver {
             match self.show(screen).await? {
                 Leave::ForGood(outcome) => return Ok(outcome),
                 Leave::ToSuspend => terminal::suspend(),
-                Leave::ForSetup => {
-                    let model = tokio::select! {
-                        model = wizard::run(&self.settings, false) => model,
-                        _ = self.signals.next() => return Ok(Outcome::Interrupted),
-                    };
-                    let _ = self.post.send(Message::SetUp(model.map_err(|it| format!("{it:#}"))));
-                }
+                Leave::ForSetup => match wizard::run(&self.settings, false).await {
+                    // A thread may still be waiting for a line, and would take the next keys.
+                    Err(error) if error.is::<wizard::Interrupted>() => {
+                        return Ok(Outcome::Interrupted);
+                    }
+                    model => {
+                        _ = self.post.send(Message::SetUp(model.map_err(|it| format!("{it:#}"))))
+                    }
+                },
             }
             screen = Screen::enter(self.app.captures_mouse)?;
         }

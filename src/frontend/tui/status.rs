@@ -50,7 +50,7 @@ impl Status {
             }
             EventKind::Waiting { on: Wait::WarmUp } => now("Loading the model"),
             EventKind::StepStart { .. } | EventKind::Waiting { on: Wait::Model } => {
-                now("Reading the prompt");
+                now("Waiting for the model");
             }
             EventKind::Think { .. } => now("Thinking"),
             EventKind::Text { .. } => now("Writing"),

@@ -1,8 +1,9 @@
 //! Lays out the screen and draws it. It does no I/O, and changes only where windows stand.
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Position, Rect};
+use ratatui::layout::{Margin, Position, Rect};
 use ratatui::text::Span;
+use ratatui::widgets::{Clear, Widget};
 
 use super::app::App;
 use super::chrome;
@@ -62,12 +63,15 @@ pub fn view(app: &mut App, buffer: &mut Buffer) -> Option<Position> {
         panel.draw(buffer, take_bottom(&mut main, panel.height()), theme.border, &theme);
     }
     if let Some(dialog) = &mut app.dialog {
-        let width = body.width.min(DIALOG_COLUMNS);
+        let width = if body.width > 60 { DIALOG_COLUMNS.min(body.width - 4) } else { body.width };
         let most = Rect { x: (body.width - width) / 2, width, ..body };
         let panel = dialog.panel(Room::inside(most), &app.look);
         let height = panel.height().min(most.height);
         buffer.set_style(body, theme.muted);
-        let area = Rect { y: most.y + (most.height - height) / 3, height, ..most };
+        // Its top stays where it is while a filter changes its height.
+        let area = Rect { y: most.y + (most.height - height).min(most.height / 8), height, ..most };
+        // A wide character that ends under the border would hide it.
+        Clear.render(area.outer(Margin::new(1, 0)).intersection(body), buffer);
         caret = panel.draw(buffer, area, theme.accent, &theme);
     }
     caret

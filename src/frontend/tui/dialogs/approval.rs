@@ -85,8 +85,8 @@ impl Approval {
                 self.choose(c)
             }
             (None, code) => {
-                self.has_keys = !(is_plain
-                    && matches!(code, KeyCode::Char(_) | KeyCode::Backspace | KeyCode::Enter));
+                // The key may be the start of a message.
+                self.has_keys = code == KeyCode::Esc;
                 return false;
             }
         };

@@ -9,6 +9,7 @@ use crate::frontend::tui::app::{App, Effect};
 use crate::frontend::tui::text::{Break, wrap};
 use crate::frontend::tui::theme::Look;
 use crate::frontend::tui::widgets::{Panel, Room};
+use crate::protocol::EventKind;
 
 const OFFER: &str = "Setup gets Ollama running with a model that suits this machine, and asks \
     before it installs anything. For another provider, type /provider.";
@@ -32,6 +33,10 @@ impl Dialog for Setup {
             }
             _ => Reaction::Pass,
         }
+    }
+
+    fn hear(&mut self, event: &EventKind, _: &mut App) -> Reaction {
+        if matches!(event, EventKind::Model(_)) { Reaction::Close } else { Reaction::Stay }
     }
 
     fn panel(&mut self, room: Room, look: &Look) -> Panel {

@@ -12,7 +12,7 @@ use crate::protocol::{Event, EventKind, Outcome, Reply, Stop, ToolStatus};
 
 const MODEL: &str = "model";
 /// From here up a request also says where its time went.
-const DETAILED_COLUMNS: usize = 76;
+const DETAILED_COLUMNS: usize = 90;
 
 pub struct Trace {
     turns: Vec<Turn>,
@@ -171,7 +171,7 @@ impl Content for Vec<Turn> {
             return (section > 0).then(Row::default).into_iter().chain([head]).collect();
         };
         let end = step.end.map_or(look.now, |(end, _)| end);
-        let cells = if width < DETAILED_COLUMNS { width / 6 } else { width / 3 };
+        let cells = if width < DETAILED_COLUMNS { width / 6 } else { width / 4 };
         let cell = |at: i64| ((at - turn.start).clamp(0, length) * cells as i64 / length) as usize;
         let first = cell(step.start).min(cells.saturating_sub(1));
         let bar = match cell(end).saturating_sub(first) {
@@ -186,7 +186,7 @@ impl Content for Vec<Turn> {
             Span::styled(format!("{}{more}", step.detail), theme.muted),
         ];
         let right = [
-            Span::styled(format!("{} ", duration(end - step.start)), theme.muted),
+            Span::styled(format!("{:>5} ", duration(end - step.start)), theme.muted),
             Span::styled(
                 format!("{:first$}{bar:rest$}", "", rest = cells - first),
                 if is_call { theme.keyword } else { theme.accent },

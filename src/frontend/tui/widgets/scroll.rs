@@ -162,3 +162,53 @@ impl<C: Content> Walk<'_, C> {
         (last, parts)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+    use crate::frontend::tui::tests::look;
+
+    /// Sections of three parts of two rows, which counts the parts that it lays out.
+    struct Counting(usize, Cell<usize>);
+
+    impl Content for Counting {
+        fn sections(&self) -> usize {
+            self.0
+        }
+
+        fn parts(&self, _: usize, _: &Look) -> usize {
+            3
+        }
+
+        fn rows(&self, Place { section, part }: Place, _: usize, _: &Look) -> Vec<Row> {
+            self.1.update(|count| count + 1);
+            [0, 1].map(|row| (section * 6 + part * 2 + row).to_string().into()).into()
+        }
+    }
+
+    fn after(sections: usize, moves: &[Move]) -> (String, usize) {
+        let (content, mut scroll) = (Counting(sections, Cell::new(0)), Scroll::following());
+        let mut rows = Vec::new();
+        for movement in moves {
+            scroll.go(*movement);
+            rows = scroll.window(&content, Room { width: 9, height: 5 }, &look());
+        }
+        (rows.iter().map(Row::to_string).collect::<Vec<_>>().join(" "), content.1.get())
+    }
+
+    #[test]
+    fn it_moves_by_rows_and_stops_at_both_ends() {
+        assert_eq!(after(10, &[Move::End]).0, "55 56 57 58 59");
+        assert_eq!(after(10, &[Move::Rows(-8), Move::Rows(1)]).0, "48 49 50 51 52");
+        assert_eq!(after(10, &[Move::Rows(-99), Move::Pages(1)]).0, "3 4 5 6 7");
+        assert_eq!(after(10, &[Move::Start, Move::Rows(99)]).0, "55 56 57 58 59");
+    }
+
+    #[test]
+    fn a_frame_lays_out_as_much_of_long_content_as_of_short() {
+        let moves = [Move::End, Move::Pages(-2), Move::Start, Move::Pages(1)];
+        assert_eq!(after(10, &moves).1, after(10_000, &moves).1);
+    }
+}

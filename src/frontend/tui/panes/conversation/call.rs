@@ -26,7 +26,8 @@ pub struct Call {
     id: String,
     name: String,
     title: String,
-    started: i64,
+    /// `None` while it waits for an approval.
+    pub started: Option<i64>,
     end: Option<(ToolStatus, u64)>,
     output: Document,
     /// Shown in place of the output.
@@ -40,7 +41,7 @@ impl Call {
             id: id.into(),
             name: one_line(name, 40),
             title: title.into(),
-            started,
+            started: Some(started),
             end: None,
             output: Document::plain(""),
             diff: Vec::new(),
@@ -116,7 +117,10 @@ impl Call {
         let theme = &look.theme;
         let muted = |text: String| vec![Span::styled(text, theme.muted)];
         let right = match self.end {
-            None => muted(format!("running {}", clock(look.now - self.started))),
+            None => muted(
+                self.started
+                    .map_or("asks you".into(), |at| format!("running {}", clock(look.now - at))),
+            ),
             Some((ToolStatus::Ok, _)) if !self.diff.is_empty() => {
                 diff::tally(self.tally.0, self.tally.1, theme)
             }
@@ -128,7 +132,10 @@ impl Call {
             Some((ToolStatus::Refused, _)) => muted("refused".into()),
             Some((ToolStatus::Interrupted, _)) => muted("interrupted".into()),
         };
-        let mut marker = mark(self.end.map(|(status, _)| status), look);
+        let mut marker = match (self.end, self.started) {
+            (None, None) => Span::styled("?", theme.warning),
+            (end, _) => mark(end.map(|(status, _)| status), look),
+        };
         marker.content.to_mut().push(' ');
         let left =
             [Span::styled(format!("{} ", self.name), theme.strong), self.title.as_str().into()];

@@ -22,6 +22,8 @@ pub struct Conversation {
     transcript: Transcript,
     /// The first entry of the step that is running.
     step_start: usize,
+    /// The id of the call that waits for an approval.
+    asking: String,
     model: Option<String>,
     window: Window,
 }
@@ -38,6 +40,7 @@ impl Conversation {
         Self {
             transcript: Transcript::default(),
             step_start: 0,
+            asking: String::new(),
             model: None,
             window: Window::new(),
         }
@@ -183,6 +186,14 @@ impl Pane for Conversation {
             EventKind::ToolCall { id, name, title, .. } => self.begin_call(id, name, title, *at),
             EventKind::ToolOutput { id, text } => {
                 self.running(id).into_iter().for_each(|call| call.add_output(text));
+            }
+            EventKind::Approval { call, .. } => {
+                self.running(call).into_iter().for_each(|call| call.started = None);
+                self.asking.clone_from(call);
+            }
+            EventKind::Answered { .. } => {
+                let call = std::mem::take(&mut self.asking);
+                self.running(&call).into_iter().for_each(|call| call.started = Some(*at));
             }
             EventKind::ToolResult { result, diffs, elapsed_ms } => {
                 if self.running(&result.id).is_none() {

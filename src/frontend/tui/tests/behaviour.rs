@@ -1,0 +1,173 @@
+//! What keys and events do, where timing or the exact cells matter.
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use ratatui::style::Style;
+use serde_json::json;
+
+use super::script::{self, ANSWER, text};
+use super::{Bench, Painter, look};
+use crate::frontend::tui::actions::ACTIONS;
+use crate::frontend::tui::app::{Effect, Message};
+use crate::protocol::{Answer, Command, EventKind};
+
+fn asked() -> Bench {
+    let mut bench = Bench::new();
+    bench.hear(script::start("go")).hear([script::approval("curl example.org", json!([]))]);
+    bench
+}
+
+fn answer(answer: Answer) -> [Command; 1] {
+    [Command::Answer { id: 7, answer }]
+}
+
+#[test]
+fn typing_that_is_under_way_never_answers_an_approval() {
+    let mut bench = asked();
+    bench.keys("1").wait(60_000).keys("23ny\n").wait(100).keys("\n");
+    assert_eq!(bench.sent(), [Command::prompt("123ny")]);
+
+    bench.wait(1000).keys("always 1");
+    assert_eq!(bench.sent(), []);
+    bench.press(KeyCode::Tab).keys("2");
+    assert_eq!(bench.sent(), answer(Answer::Session));
+    assert_eq!(bench.app.composer.text(), "always 1");
+}
+
+#[test]
+fn an_approval_takes_the_keys_after_a_quiet_moment() {
+    assert_eq!(asked().wait(1000).keys("\n").sent(), answer(Answer::Once));
+    assert_eq!(asked().wait(1000).keys("3").sent(), answer(Answer::Always));
+    let no = answer(Answer::No { reason: "use 1 mirror".into() });
+    assert_eq!(asked().wait(1000).keys("nuse 1 mirror\n").sent(), no);
+    assert_eq!(asked().wait(1000).press(KeyCode::Esc).sent(), [Command::Interrupt]);
+}
+
+#[test]
+fn a_long_command_says_that_there_is_more_and_scrolls_to_it() {
+    let mut bench = Bench::new();
+    let command = format!("echo hi{}rm -r build", "\n".repeat(20));
+    bench.hear(script::start("go")).hear([script::approval(&command, json!([]))]);
+    assert!(bench.screen().contains("more below"));
+    assert!(
+        bench.press(KeyCode::PageDown).press(KeyCode::PageDown).screen().contains("rm -r build")
+    );
+}
+
+#[test]
+fn a_scrolled_view_stays_on_its_text_while_more_streams_and_the_width_changes() {
+    let paragraphs = |range: std::ops::Range<u32>| {
+        text(
+            &range
+                .map(|n| format!("Paragraph {n}. {}\n\n", "word ".repeat(20)))
+                .collect::<String>(),
+        )
+    };
+    let top = |bench: &mut Bench| {
+        let screen = bench.screen();
+        screen[screen.find("Paragraph").unwrap()..][..13].to_owned()
+    };
+    let mut bench = Bench::new();
+    bench.hear(script::start("go")).hear([paragraphs(10..60)]).draw().press(KeyCode::PageUp);
+    let before = top(&mut bench);
+    assert_eq!(top(bench.hear([paragraphs(60..90)])), before);
+    assert!(bench.screen().contains("new output"));
+    assert_eq!(top(bench.resize(150, 30)), before);
+    let end = KeyEvent::new(KeyCode::End, KeyModifiers::CONTROL);
+    assert!(bench.press(end).draw().hear([text("Last.")]).screen().contains("Last."));
+}
+
+#[test]
+fn a_reply_looks_the_same_however_it_streamed() {
+    let (mut whole, mut streamed) = (Bench::new(), Bench::new());
+    whole.resize(80, 40).hear(script::start("go")).hear([script::reply("", ANSWER)]);
+    streamed.resize(80, 40).hear(script::start("go"));
+    streamed.hear(ANSWER.chars().map(|c| text(&c.to_string()))).hear([script::reply("", ANSWER)]);
+    let pane = |bench: &mut Bench| bench.screen().split_once("\n╰").unwrap().0.to_owned();
+    assert_eq!(pane(&mut streamed), pane(&mut whole));
+}
+
+#[test]
+fn colours_carry_over_from_lines_that_are_off_the_screen() {
+    let (mut bench, mut painter) = (Bench::new(), Painter::new());
+    let code = format!("```python\ns = '''\n{}if Q", "if x\n".repeat(700));
+    bench.hear(script::start("go")).hear([text(&code)]).colour(&mut painter);
+    bench.hear([text("\n'''\nif Z: pass\n")]).colour(&mut painter);
+    let ink_before = |letter: &str| {
+        let cells = &bench.buffer.content;
+        Some(cells[cells.iter().position(|cell| cell.symbol() == letter).unwrap() - 2].fg)
+    };
+    assert_eq!(
+        [ink_before("Q"), ink_before("Z")],
+        [look().theme.string.fg, look().theme.keyword.fg]
+    );
+    assert_ne!(look().theme.string, Style::new());
+}
+
+#[test]
+fn a_retry_voids_what_streamed() {
+    let mut bench = Bench::new();
+    let retry = EventKind::Retry { attempt: 1, wait_ms: 500, reason: "the stream broke".into() };
+    let screen =
+        bench.hear(script::start("go")).hear([text("Half a"), retry, text("Whole")]).screen();
+    assert!(!screen.contains("Half a") && screen.contains("Whole"), "{screen}");
+    assert!(screen.contains("the stream broke. Retry 1 in 500ms"), "{screen}");
+}
+
+#[test]
+fn a_large_paste_is_folded_sent_whole_and_unfolded_by_pasting_again() {
+    let (lines, mut bench) = ("line\r".repeat(30), Bench::new());
+    assert!(bench.keys("see ").paste(&lines).screen().contains("see [paste 1: 30 lines]"));
+    let whole = format!("see {}", "line\n".repeat(30));
+    assert_eq!(bench.keys("\n").sent(), [Command::prompt(whole.trim_end())]);
+    assert!(!bench.keys("see ").paste(&lines).paste(&lines).screen().contains("[paste"));
+    assert_eq!(bench.app.composer.text(), whole);
+}
+
+#[test]
+fn only_a_known_command_runs_and_a_path_is_a_message() {
+    let mut bench = Bench::new();
+    assert!(bench.keys("/nope\n").screen().contains("No command /nope"));
+    assert_eq!((bench.sent(), bench.app.composer.text()), (vec![], "/nope".into()));
+    assert_eq!(bench.keys("/x is slow\n").sent(), [Command::prompt("/nope/x is slow")]);
+    assert_eq!(bench.keys("/QU\n").effects, [Effect::Quit]);
+}
+
+#[test]
+fn shortcuts_work_on_a_russian_layout() {
+    let ctrl_d = KeyEvent::new(KeyCode::Char('в'), KeyModifiers::CONTROL);
+    assert_eq!(Bench::new().press(ctrl_d).effects, [Effect::Quit]);
+}
+
+#[test]
+fn no_key_or_command_is_bound_twice_or_hidden_behind_a_longer_one() {
+    for (at, action) in ACTIONS.iter().enumerate() {
+        for earlier in &ACTIONS[..at] {
+            assert!(action.keys.iter().all(|key| !earlier.keys.contains(key)), "{:?}", action.keys);
+            assert!(action.command.is_empty() || !earlier.command.starts_with(action.command));
+        }
+    }
+}
+
+#[test]
+fn nothing_ticks_between_turns_or_while_an_approval_waits() {
+    let mut bench = asked();
+    assert!(bench.app.next_tick().is_some());
+    assert_eq!(bench.wait(1000).app.next_tick(), None);
+    assert!(
+        bench.hear([EventKind::Answered { id: 7, answer: Answer::Once }]).app.next_tick().is_some()
+    );
+    assert_eq!(bench.hear([script::end("done")]).app.next_tick(), None);
+}
+
+#[test]
+fn a_turn_that_failed_for_want_of_a_model_goes_on_after_setup() {
+    let needed = || EventKind::SetupNeeded { reason: "no model".into() };
+    let set = || Command::SetModel { provider: Some("ollama".into()), model: Some("m".into()) };
+    let set_up = |bench: &mut Bench| {
+        assert_eq!(bench.keys("\n").effects, [Effect::SetUp]);
+        bench.tell(Message::SetUp(Ok("m".into()))).sent()
+    };
+    assert_eq!(set_up(Bench::new().hear([needed()])), [set()]);
+    let failed = [EventKind::TurnStart, needed(), script::end("failed")];
+    assert_eq!(set_up(Bench::new().hear(failed)), [set(), Command::prompt("")]);
+}
