@@ -5,18 +5,20 @@ use ratatui::text::Span;
 use super::app::App;
 use super::status::Status;
 use super::text::figures::{clock, tokens};
-use super::text::{Row, fit, spread};
+use super::text::{Row, cells, fit, spread};
 use super::theme::Theme;
 use super::widgets::hint_spans;
 use crate::protocol::{SandboxMode, SandboxRoute, SandboxStatus};
 
+const BRAND: &str = " troop ";
 const GAUGE_CELLS: u64 = 8;
 const ROOMY: usize = 100;
 
 type Spans = Vec<Span<'static>>;
 
+/// Where room is short, the sandbox level is the last to go.
 pub fn header(status: &Status, width: usize, theme: &Theme) -> Row {
-    let mut right = match &status.model {
+    let model = match &status.model {
         _ if status.needs_setup => vec![Span::styled("no model: /setup", theme.error)],
         Some(model) => {
             let provider = Span::styled(format!("  {}", model.provider), theme.muted);
@@ -25,22 +27,25 @@ pub fn header(status: &Status, width: usize, theme: &Theme) -> Row {
         }
         None => vec![Span::styled("no model yet", theme.muted)],
     };
+    let mut right = vec![" ".into()];
     if let Some(sandbox) = &status.sandbox {
-        right.push(Span::styled("   sandbox: ", theme.muted));
-        right.extend(sandbox_level(sandbox, theme));
+        right.splice(..0, sandbox_level(sandbox, theme));
+        right.insert(0, Span::styled("   sandbox: ", theme.muted));
     }
-    right.push(" ".into());
-    let room = width.saturating_sub(right.iter().map(Span::width).sum::<usize>() + 10);
+    if cells(&model) + cells(&right) + BRAND.len() < width {
+        right.splice(..0, model);
+    }
+    let room = width.saturating_sub(cells(&right) + BRAND.len() + 3);
     let (parent, name) =
         status.workspace.split_at(status.workspace.rfind(['/', '\\']).map_or(0, |at| at + 1));
     let parent = if status.workspace.chars().count() <= room { parent } else { "" };
     let left = [
         " ".into(),
-        Span::styled(" troop ", theme.brand),
+        Span::styled(BRAND, theme.brand),
         Span::styled(format!(" {parent}"), theme.muted),
         Span::styled(name, theme.strong),
     ];
-    spread(&left, &right, width)
+    spread(if room > 0 { &left } else { &[] }, &right, width)
 }
 
 /// The level really in force.
@@ -71,7 +76,9 @@ pub fn status_line(app: &App, width: usize) -> Row {
         .map(|rate| format!("   {rate:.0$} tok/s", usize::from(rate < 10.0)));
     let cost =
         status.cost.map(|dollars| format!("   ${dollars:.0$}", if dollars < 1.0 { 4 } else { 2 }));
-    left.extend(speed.into_iter().chain(cost).map(Span::raw));
+    for figure in speed.into_iter().chain(cost).map(Span::raw) {
+        left.extend((cells(&left) + figure.width() < width).then_some(figure));
+    }
 
     let first = match (&status.activity, app.is_zoomed) {
         (_, true) => ("Esc", "back"),
@@ -80,10 +87,8 @@ pub fn status_line(app: &App, width: usize) -> Row {
     };
     let fold = ("Ctrl+O", if app.look.unfolded { "fold" } else { "unfold" });
     let mut hints = vec![first, ("Ctrl+J", "new line"), fold, ("F1", "help")];
-    let room = width.saturating_sub(left.iter().map(Span::width).sum::<usize>() + 3);
-    while !hints.is_empty()
-        && hint_spans(&hints, theme).iter().map(Span::width).sum::<usize>() > room
-    {
+    let room = width.saturating_sub(cells(&left) + 3);
+    while !hints.is_empty() && cells(&hint_spans(&hints, theme)) > room {
         // The first is the last to go, and the help goes just before it.
         hints.remove(if hints.len() > 2 { hints.len() - 2 } else { hints.len() - 1 });
     }

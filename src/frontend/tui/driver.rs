@@ -147,7 +147,14 @@ impl Driver {
         screen: &mut Screen,
     ) -> anyhow::Result<Option<Leave>> {
         match effect {
-            Effect::Send(command) => self.session.commands.send(command),
+            Effect::Send(command) => {
+                if let Command::SetModel { provider, model } = &command {
+                    let options = &mut self.settings.options;
+                    options.provider = provider.clone().or(options.provider.take());
+                    options.model.clone_from(model);
+                }
+                self.session.commands.send(command);
+            }
             Effect::Highlight(jobs) => {
                 let post = self.post.clone();
                 let answer = move |coloured| _ = post.send(Message::Coloured(coloured));
@@ -172,16 +179,11 @@ impl Driver {
         Ok(None)
     }
 
-    /// The new session keeps the model and the sandbox level.
+    /// The new session keeps the model and the sandbox level that the user picked.
     async fn start_anew(&mut self) {
         let mut settings = self.settings.clone();
-        let (options, status) = (&mut settings.options, &self.app.status);
-        options.resume = Resume::No;
-        options.sandbox = self.app.sandbox_asked.or(options.sandbox);
-        if let Some(model) = &status.model {
-            (options.provider, options.model) =
-                (Some(model.provider.clone()), Some(model.name.clone()));
-        }
+        settings.options.resume = Resume::No;
+        settings.options.sandbox = self.app.sandbox_asked.or(settings.options.sandbox);
         match settings.reload() {
             Ok(settings) => self.settings = settings,
             Err(error) => return self.app.conversation.notice(Level::Error, &format!("{error:#}")),

@@ -31,6 +31,7 @@ pub struct Screen {
     shown: Buffer,
     next: Buffer,
     caret: Option<Position>,
+    needs_clearing: bool,
     /// What goes to the terminal with the next frame, in one write.
     bytes: Vec<u8>,
 }
@@ -39,7 +40,7 @@ impl Screen {
     pub fn enter(mouse: bool) -> io::Result<Self> {
         hold_back_panics();
         let [shown, next] = Default::default();
-        let mut screen = Self { shown, next, caret: None, bytes: Vec::new() };
+        let mut screen = Self { shown, next, caret: None, needs_clearing: true, bytes: Vec::new() };
         terminal::enable_raw_mode()?;
         // With no wrapping, a glyph that is wider than expected cannot push the rows below it.
         queue!(screen.bytes, EnterAlternateScreen, DisableLineWrap)?;
@@ -68,7 +69,8 @@ impl Screen {
         let (columns, rows) = terminal::size()?;
         let area = Rect::new(0, 0, columns, rows);
         (self.shown, self.next) = (Buffer::empty(area), Buffer::empty(area));
-        queue!(self.bytes, Clear(ClearType::All))
+        self.needs_clearing = true;
+        Ok(())
     }
 
     /// Writes the cells that changed, and nothing if none did. `view` gives the caret.
@@ -76,10 +78,13 @@ impl Screen {
         self.next.reset();
         let caret = view(&mut self.next);
         let mut changes = self.shown.diff_iter(&self.next).peekable();
-        if changes.peek().is_none() && caret == self.caret && self.bytes.is_empty() {
-            return Ok(());
+        if changes.peek().is_none() && caret == self.caret && !self.needs_clearing {
+            return self.send();
         }
         queue!(self.bytes, BeginSynchronizedUpdate, cursor::Hide)?;
+        if std::mem::take(&mut self.needs_clearing) {
+            queue!(self.bytes, Clear(ClearType::All))?;
+        }
         CrosstermBackend::new(&mut self.bytes).draw(changes)?;
         if let Some(Position { x, y }) = caret {
             queue!(self.bytes, cursor::MoveTo(x, y), cursor::Show)?;
@@ -122,4 +127,36 @@ fn hold_back_panics() {
             None => usual(panic),
         }));
     });
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::io::Read;
+
+    use portable_pty::{CommandBuilder, PtySize, native_pty_system};
+
+    use super::*;
+
+    /// Runs itself again on a pseudo-terminal, and panics there.
+    #[test]
+    fn a_panic_is_told_after_the_terminal_is_restored() {
+        const INNER: &str = "TROOP_TEST_PANIC";
+        if std::env::var_os(INNER).is_some() {
+            let mut screen = Screen::enter(true).unwrap();
+            screen.draw(|_| None).unwrap();
+            panic!("on purpose");
+        }
+        let pty = native_pty_system().openpty(PtySize::default()).unwrap();
+        let mut command = CommandBuilder::new(std::env::current_exe().unwrap());
+        command.args(["--nocapture", "a_panic_is_told_after"]);
+        command.env(INNER, "1");
+        let mut child = pty.slave.spawn_command(command).unwrap();
+        drop(pty.slave);
+        let mut output = String::new();
+        pty.master.try_clone_reader().unwrap().read_to_string(&mut output).unwrap();
+        assert!(!child.wait().unwrap().success());
+        let (_, restored) = output.split_once("\x1b[?1049l").unwrap();
+        // Only a terminal that is no longer raw adds the carriage return.
+        assert!(restored.contains("on purpose\r\n"), "{output:?}");
+    }
 }

@@ -51,6 +51,13 @@ impl Dialog for Rewind {
         Reaction::Stay
     }
 
+    fn paste(&mut self, text: &str) -> bool {
+        if let Self::Turn(turns) = self {
+            turns.paste(text);
+        }
+        true
+    }
+
     fn hear(&mut self, event: &EventKind, app: &mut App) -> Reaction {
         match event {
             EventKind::Undo(UndoEvent::Turns { turns }) => {

@@ -13,6 +13,6 @@ mod table;
 mod wrap;
 
 pub use document::Document;
-pub use wrap::{Break, fit, hang, spread, wrap};
+pub use wrap::{Break, cells, fit, hang, spread, wrap};
 
 pub type Row = ratatui::text::Line<'static>;

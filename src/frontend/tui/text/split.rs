@@ -107,9 +107,16 @@ impl Splitter {
             self.push(range, kind, fence.indent, false);
         } else if text.is_empty() {
             self.state = State { after_blank: true, ..State::default() };
-        } else if let Some((mark, length)) = opening_fence(text) {
+        } else if let Some((mark, length)) = opening_fence(past_marker(text)) {
+            // A block can open on the line of its list item.
+            let marker = text.len() - past_marker(text).len();
+            let start = range.end - line.trim_start().len() + marker;
+            if marker > 0 {
+                self.add_prose(range.start..start, indent);
+            }
+            let indent = indent + marker;
             let fence = Fence { piece: self.pieces.len(), mark, length, indent };
-            self.push(range, Kind::Fence, indent, self.state.after_blank);
+            self.push(start..range.end, Kind::Fence, indent, self.state.after_blank && marker == 0);
             self.state = State { fence: Some(fence), ..State::default() };
         } else {
             self.add_prose(range.clone(), indent);
@@ -151,6 +158,12 @@ fn finished_line(text: &str) -> Option<usize> {
     start.find('\n').map(after).or_else(|| (text.len() > MAX_LINE).then(cut))
 }
 
+/// What follows a list item's marker, or all of `text` if it has none.
+fn past_marker(text: &str) -> &str {
+    let unnumbered = text.trim_start_matches(|c: char| c.is_ascii_digit());
+    ["- ", "* ", "+ ", ". ", ") "].iter().find_map(|it| unnumbered.strip_prefix(it)).unwrap_or(text)
+}
+
 fn opening_fence(text: &str) -> Option<(char, usize)> {
     let mark = text.chars().next().filter(|c| matches!(c, '`' | '~'))?;
     let info = text.trim_start_matches(mark);
@@ -180,6 +193,14 @@ mod tests {
             let largest = pieces(&source).iter().map(|piece| piece.range.len()).max().unwrap();
             assert!(largest <= 2 * FULL_PROSE + MAX_LINE, "{largest} bytes of {}", &source[..8]);
         }
+    }
+
+    #[test]
+    fn a_block_that_opens_on_its_item_ends_at_its_fence() {
+        let pieces = pieces("1. ```sh\n   ls\n   ```\nAfter.");
+        let kinds: Vec<_> = pieces.into_iter().map(|piece| piece.kind).collect();
+        let prose = || Kind::Prose { table_head: None };
+        assert_eq!(kinds, [prose(), Kind::Fence, Kind::Code { fence: 1 }, Kind::FenceEnd, prose()]);
     }
 
     proptest! {

@@ -3,7 +3,7 @@
 use pulldown_cmark::Alignment;
 use ratatui::text::Span;
 
-use super::{Break, Row, wrap};
+use super::{Break, Row, cells, wrap};
 use crate::frontend::tui::theme::Theme;
 
 const DIVIDER: &str = " │ ";
@@ -64,9 +64,9 @@ impl Table {
     /// The widest columns give way. `None` if they would get too narrow to read.
     fn column_widths(&self, width: usize) -> Option<Vec<usize>> {
         let mut wanted = vec![1; self.alignments.len()];
-        for cells in self.records() {
-            for (room, cell) in wanted.iter_mut().zip(cells) {
-                *room = cell.iter().map(Span::width).sum::<usize>().max(*room);
+        for record in self.records() {
+            for (room, cell) in wanted.iter_mut().zip(record) {
+                *room = cells(cell).max(*room);
             }
         }
         let room = width.checked_sub(DIVIDER.chars().count() * wanted.len().saturating_sub(1))?;

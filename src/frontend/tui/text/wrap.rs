@@ -19,6 +19,11 @@ pub enum Break {
     Anywhere,
 }
 
+/// How wide they are side by side.
+pub fn cells(spans: &[Span<'_>]) -> usize {
+    spans.iter().map(Span::width).sum()
+}
+
 /// Gives at least one row. A line feed starts a new one.
 pub fn wrap(spans: &[Span<'_>], width: usize, breaks: Break) -> Vec<Row> {
     let mut text = String::new();
@@ -54,16 +59,16 @@ fn row_ranges(text: &str, width: usize, breaks: Break) -> Vec<Range<usize>> {
             (start, used, word) = (end, 0, (end, 0));
             continue;
         }
-        let cells = usize::from(grapheme.cell_width());
-        if breaks == Break::Anywhere || cells > 1 {
+        let size = usize::from(grapheme.cell_width());
+        if breaks == Break::Anywhere || size > 1 {
             word = (at, used);
         }
-        while used + cells > width && used > 0 {
+        while used + size > width && used > 0 {
             let (next, before) = if word.1 > 0 { word } else { (at, used) };
             rows.push(start..next);
             (start, used, word) = (next, used - before, (next, 0));
         }
-        used += cells;
+        used += size;
         if is_gap {
             word = (end, used);
         }

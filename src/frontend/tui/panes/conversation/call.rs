@@ -8,7 +8,7 @@ use super::entry::{beside, fold_hint, restyled};
 use crate::frontend::tui::panes::mark;
 use crate::frontend::tui::text::diff::{self, DiffLine};
 use crate::frontend::tui::text::figures::{clock, duration};
-use crate::frontend::tui::text::{Document, Row, fit, hang, spread};
+use crate::frontend::tui::text::{Document, Row, cells, fit, hang, spread};
 use crate::frontend::tui::theme::Look;
 use crate::protocol::text::{counted, one_line};
 use crate::protocol::{FileDiff, ToolResult, ToolStatus};
@@ -139,7 +139,7 @@ impl Call {
         marker.content.to_mut().push(' ');
         let left =
             [Span::styled(format!("{} ", self.name), theme.strong), self.title.as_str().into()];
-        let room = width.saturating_sub(right.iter().map(Span::width).sum::<usize>() + 1);
+        let room = width.saturating_sub(cells(&right) + 1);
         let mut rows = hang(marker, &left, room);
         rows[0] = spread(&rows[0].spans, &right, width);
         rows
