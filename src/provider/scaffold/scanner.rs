@@ -233,7 +233,10 @@ impl<'a> Scanner<'a> {
                 return None;
             }
         }
-        let Some(tool) = tool else { return Some(Piece::Switch(channel)) };
+        let Some(tool) = tool else {
+            // A reply that uses channels starts with one.
+            return (self.is_fresh || self.has_markup).then_some(Piece::Switch(channel));
+        };
         if !self.tools.has(tool) {
             return Some(Piece::Plain);
         }

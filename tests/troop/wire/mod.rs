@@ -6,7 +6,7 @@ mod errors;
 mod gemini;
 mod models;
 mod network;
-mod real;
+pub mod real;
 mod responses;
 mod scaffold;
 mod vendor;

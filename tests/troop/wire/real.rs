@@ -9,9 +9,12 @@ use crate::kit::Rig;
 #[test]
 #[ignore = "needs a real Ollama"]
 fn each_compatible_endpoint_carries_a_call_and_its_result() {
-    let (url, model) = (var("TROOP_TEST_OLLAMA").unwrap(), var("TROOP_TEST_MODEL").unwrap());
+    check_endpoints(&var("TROOP_TEST_OLLAMA").unwrap(), &var("TROOP_TEST_MODEL").unwrap());
+}
+
+pub fn check_endpoints(url: &str, model: &str) {
     for kind in ["openai", "responses", "anthropic"] {
-        let rig = Rig::new().with_env("TROOP_MODEL", &model);
+        let rig = Rig::new().with_env("TROOP_MODEL", model);
         let settings = "small = true\ntemperature = 0.0\nmax_output = 200";
         rig.configure(&format!("[providers.x]\nkind = '{kind}'\nurl = '{url}'\n{settings}"));
         let task = "Save the word hello in hello.txt";
