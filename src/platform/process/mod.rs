@@ -11,8 +11,10 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use tokio::io::AsyncRead;
 
+#[cfg(target_os = "linux")]
+pub(super) use self::group::{exit_status, output_pipe};
 #[cfg(unix)]
-pub(super) use self::group::{exit_status, output_pipe, shell, start};
+pub(super) use self::group::{shell, start};
 #[cfg(windows)]
 pub(super) use self::job::{shell, start};
 use super::lock;

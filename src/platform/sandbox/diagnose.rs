@@ -14,12 +14,13 @@ use crate::protocol::{Grant, SandboxMode, SandboxRoute};
 
 const READ_ONLY: [&str; 4] = ["read-only file system", "erofs", "resource busy", "ebusy"];
 const DENIED: [&str; 3] = ["permission denied", "eacces", "operation not permitted"];
-const NO_NETWORK: [&str; 13] = [
+const NO_NETWORK: [&str; 14] = [
     "network is unreachable",
     "network unreachable",
     "enetunreach",
-    "could not resolve",
-    "couldn't resolve",
+    "could not resolve host",
+    "could not resolve proxy",
+    "couldn't resolve host",
     "unable to resolve host",
     "temporary failure in name resolution",
     "temporary failure resolving",
@@ -29,7 +30,9 @@ const NO_NETWORK: [&str; 13] = [
     "dial tcp: lookup",
     "unknownhostexception",
 ];
-const NO_ANSWER: [&str; 6] = [
+const NO_ANSWER: [&str; 8] = [
+    "connect: permission denied",
+    "connect eacces",
     "connection refused",
     "econnrefused",
     "failed to connect",
@@ -80,7 +83,7 @@ impl Case<'_> {
         match self.policy.read_access(&path) {
             Access::Denied(why) => return blocked(format!("{shown} is hidden: {why}"), None),
             Access::Ask(_) => return self.env_file(path),
-            Access::Allowed if is_socket(&path) => return None,
+            Access::Allowed if is_socket(&path) || is_made_up(&path) => return None,
             Access::Allowed => {}
         }
         let existing = path.ancestors().find(|it| it.exists())?;
@@ -93,6 +96,9 @@ impl Case<'_> {
                 return blocked(format!("{shown} cannot be changed: {why}"), None);
             }
             Access::Ask(why) => why,
+            Access::Allowed if !refuses_by_denying && has(sign, &["busy"]) && path.is_dir() => {
+                return blocked(format!("{shown} holds a protected or hidden file"), None);
+            }
             Access::Allowed => return None,
         };
         // A tool that makes a tree of folders needs the first one that is missing.
@@ -218,6 +224,11 @@ fn is_served(port: u16) -> bool {
 fn is_proxy(port: u16) -> bool {
     let proxies = ["https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY"].map(std::env::var);
     proxies.iter().flatten().any(|proxy| loopback_ports(proxy).any(|it| it == port))
+}
+
+/// No grant helps with what only the kernel, or bash, makes appear.
+fn is_made_up(path: &Path) -> bool {
+    ["/dev", "/proc", "/sys"].iter().any(|folder| path.starts_with(folder))
 }
 
 fn is_socket(path: &Path) -> bool {

@@ -112,8 +112,11 @@ impl Policy {
         self.places.get_or_init(|| {
             let Dirs { config, data, cache, home } = &self.dirs;
             let mut hidden = vec![(real(config), TROOP_REASON), (real(data), TROOP_REASON)];
+            let home = home.as_deref().map(real);
             let stores = home.iter().flat_map(|home| KEY_STORES.iter().map(|it| home.join(it)));
-            hidden.extend(stores.map(|path| (real(&path), "it holds keys or passwords")));
+            // Most are missing, and resolving those would be most of the work.
+            let stores = stores.map(|path| if path.exists() { real(&path) } else { path });
+            hidden.extend(stores.map(|path| (path, "it holds keys or passwords")));
             let configured = self.config.hidden.iter().map(|path| self.resolve(path));
             hidden.extend(configured.map(|path| (path, "the config hides it")));
             // Whoever starts troop in such a folder means to work there.

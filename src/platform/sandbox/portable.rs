@@ -55,7 +55,7 @@ impl Enforcer {
 }
 
 fn command(plan: &Plan, script: &str) -> tokio::process::Command {
-    let mut words = Vec::new();
+    let mut words = Vec::<std::ffi::OsString>::new();
     if plan.route == SandboxRoute::Seatbelt {
         words.push(SANDBOX_EXEC.into());
         words.extend(seatbelt::arguments(plan));

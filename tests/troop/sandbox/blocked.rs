@@ -13,6 +13,7 @@ fn the_grant_that_is_named_lets_the_command_through() {
         ("cd .. && touch outside/new", "write:$OUT/new"),
         ("cp $OUT/file \"$OUT/two words.txt\"", "write:$OUT/two words.txt"),
         ("mkdir -p $OUT/a/b", "write:$OUT/a"),
+        ("chmod +x $OUT/file", "write:$OUT/file"),
         ("rm $OUT/file", "write:$OUT"),
         ("sed -i s/o/0/ $OUT/file", "write:$OUT"),
         ("echo > /dev/tcp/127.0.0.1/$PORT", "port:$PORT"),
@@ -66,6 +67,12 @@ fn what_no_grant_opens_is_explained_and_not_asked() {
     let rig = Route::Namespaces.rig();
     rig.write(".git/hooks/pre-push", "");
     assert_has(&shell(&rig, "touch .git/hooks/x", &[]).exits(1).stdout, "hooks and settings");
+    rig.write("app/.env", "");
+    assert_has(&shell(&rig, "rm -r app/.env", &[]).exits(3).stdout, "app/.env is hidden");
+    assert_has(
+        &shell(&rig, "mv app moved", &[]).exits(1).stdout,
+        "app holds a protected or hidden",
+    );
     rig.write(".env", "A=1\n");
     assert_has(&shell(&rig, "grep A= .env", &[]).exits(3).stdout, "--allow read:");
 }
@@ -79,6 +86,7 @@ fn an_ordinary_failure_is_not_blamed_on_the_sandbox() {
         for command in [
             "false",
             "./plain.sh",
+            "echo 'npm error Could not resolve dependency'; false",
             "cat $OUT/missing",
             "echo 'FAILED test_login: expected 200, got 403 Permission denied'; false",
             "echo \"PermissionError: [Errno 13] Permission denied: 'locked/file'\"; false",

@@ -89,7 +89,7 @@ fn read_only_runs_commands_but_changes_nothing_whatever_is_granted() {
         rig.write("file", "text\n");
         let flags = ["--sandbox", "read-only", "--allow", "write:.", "--yes"];
         shell(&rig, "sort file > $(mktemp)", &flags).ok();
-        for command in ["echo x > file", "rm file", "touch new"] {
+        for command in ["echo x > file", "rm file", "touch new", "chmod +x file", "touch file"] {
             assert_has(&shell(&rig, command, &flags).exits(1).stdout, "the sandbox is read-only");
         }
         assert_eq!(rig.read("file"), "text\n");

@@ -19,8 +19,9 @@ use rustix::process::{
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities, set_no_new_privs};
 
 use super::namespaces::Stage;
+use super::requests::{Request, Requests};
 use super::sockets::Sockets;
-use super::{landlock, seccomp};
+use super::{attributes, landlock, seccomp};
 use crate::platform::process;
 use crate::platform::sandbox::plan::Plan;
 use crate::protocol::SandboxRoute;
@@ -41,8 +42,12 @@ pub struct Setup {
 }
 
 impl Setup {
-    pub fn new(plan: Plan, rules: Option<OwnedFd>) -> Self {
+    pub fn new(mut plan: Plan, rules: Option<OwnedFd>) -> Self {
         let bash = process::shell(BASH_START);
+        // Without this variable, bash searches the user database at every start.
+        if std::env::var_os("SHELL").is_none() {
+            plan.set("SHELL", bash[0].as_ref());
+        }
         let has_bash = bash[0].as_encoded_bytes().ends_with(b"bash");
         Self { plan, rules, shell: if has_bash { bash } else { process::shell(SH_START) } }
     }
@@ -87,10 +92,13 @@ pub fn run(
         exit()
     });
     drop(output);
-    let sockets = stage.zip(requests).map(|(stage, fd)| Sockets::new(fd, stage, &setup.plan));
+    let sockets = stage.map(|stage| Sockets::new(stage, &setup.plan));
     thread::scope(|scope| {
         let attendant = thread::Builder::new().spawn_scoped(scope, || {
-            attend(&channel, sockets.as_ref(), scope);
+            attend(&channel, requests.as_ref(), |request| match &sockets {
+                Some(sockets) => sockets.serve(request, scope),
+                None => attributes::judge(&request, &setup.plan),
+            });
             let _ = kill_process_group(shell, Signal::KILL);
             end_children();
         });
@@ -122,7 +130,7 @@ fn start(
     stage: Option<&Stage>,
     script: OwnedFd,
     output: &OwnedFd,
-) -> anyhow::Result<(Pid, Option<OwnedFd>)> {
+) -> anyhow::Result<(Pid, Option<Requests>)> {
     on_own_thread(|| {
         let requests = confine(setup, stage)?;
         let mut command = setup.plan.command(&setup.shell);
@@ -147,8 +155,8 @@ pub fn on_own_thread<T: Send>(work: impl FnOnce() -> io::Result<T> + Send) -> io
     })
 }
 
-/// Gives the descriptor on which the command's socket calls arrive, if they are to be answered.
-fn confine(setup: &Setup, stage: Option<&Stage>) -> io::Result<Option<OwnedFd>> {
+/// Takes every right that the plan does not give from the calling thread.
+fn confine(setup: &Setup, stage: Option<&Stage>) -> io::Result<Option<Requests>> {
     if setup.plan.route == SandboxRoute::Unenforced {
         return Ok(None);
     }
@@ -166,18 +174,14 @@ fn confine(setup: &Setup, stage: Option<&Stage>) -> io::Result<Option<OwnedFd>> 
     seccomp::enforce(&setup.plan)
 }
 
-/// Answers the command's socket calls until troop hangs up.
-fn attend<'scope>(
-    channel: &UnixStream,
-    sockets: Option<&'scope Sockets>,
-    scope: &'scope thread::Scope<'scope, '_>,
-) {
+/// Has the command's paused calls answered until troop hangs up.
+fn attend<'a>(channel: &UnixStream, requests: Option<&'a Requests>, answer: impl Fn(Request<'a>)) {
     let mut watched = vec![PollFd::new(channel, PollFlags::IN)];
-    watched.extend(sockets.map(|sockets| PollFd::new(&sockets.requests, PollFlags::IN)));
+    watched.extend(requests.map(|requests| PollFd::new(&requests.0, PollFlags::IN)));
     while retry_on_intr(|| poll(&mut watched, None)).is_ok() && watched[0].revents().is_empty() {
-        match sockets {
-            Some(sockets) if watched[1].revents().contains(PollFlags::IN) => sockets.serve(scope),
-            _ => watched.truncate(1),
+        match requests.filter(|_| watched[1].revents().contains(PollFlags::IN)) {
+            Some(requests) => requests.take().into_iter().for_each(&answer),
+            None => watched.truncate(1),
         }
     }
 }

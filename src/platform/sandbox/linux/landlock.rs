@@ -40,7 +40,7 @@ pub fn gaps() -> Vec<&'static str> {
          the secrets it knows in their output.",
         "There is no private loopback: any network use needs a grant, and a port grant opens that \
          port on every host.",
-        "Commands can change the permissions and times of your files outside the workspace.",
+        "A determined command can change the permissions and times of files that it cannot write.",
         "Commands share /dev/shm and your open terminals, though they cannot type into one.",
     ];
     if abi() < SIGNALS_ABI {
@@ -126,24 +126,22 @@ fn allow(
 /// Rules that forbid next to nothing. Being under rules of its own keeps a command from tracing
 /// another, or from reaching through `/proc` into the view of one that has more grants.
 pub fn separation() -> anyhow::Result<Option<OwnedFd>> {
-    if abi() < REFER_ABI {
-        return Ok(None);
-    }
-    let mut ruleset = Ruleset::default().handle_access(AccessFs::Refer)?.create()?;
-    allow(&mut ruleset, Path::new("/"), AccessFs::Refer.into(), &[])?;
-    Ok(ruleset.into())
+    Ok(if abi() < REFER_ABI { None } else { with_all_files(Ruleset::default())?.into() })
 }
 
 /// Set on the helper, so that a command can still stop a server that an earlier one started.
 pub fn keep_signals_inside() -> anyhow::Result<()> {
     if abi() >= SIGNALS_ABI {
-        // Any layer forbids moving files between folders unless it says otherwise.
-        let ruleset = Ruleset::default().scope(Scope::Signal)?.handle_access(AccessFs::Refer)?;
-        let mut ruleset = ruleset.create()?;
-        allow(&mut ruleset, Path::new("/"), AccessFs::Refer.into(), &[])?;
-        ruleset.restrict_self()?;
+        with_all_files(Ruleset::default().scope(Scope::Signal)?)?.restrict_self()?;
     }
     Ok(())
+}
+
+/// Any set of rules forbids moving files between folders unless it says otherwise.
+fn with_all_files(ruleset: Ruleset) -> anyhow::Result<RulesetCreated> {
+    let mut ruleset = ruleset.handle_access(AccessFs::Refer)?.create()?;
+    allow(&mut ruleset, Path::new("/"), AccessFs::Refer.into(), &[])?;
+    Ok(ruleset)
 }
 
 /// Holds the calling thread, and all it starts, to the rules.

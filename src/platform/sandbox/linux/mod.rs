@@ -4,12 +4,14 @@
 //! confined shell, answers for its sockets, and ends its whole tree when troop's end of their
 //! channel closes, which it does however troop dies.
 
+mod attributes;
 mod client;
 mod helper;
 mod keeper;
 mod landlock;
 mod mirror;
 mod namespaces;
+mod requests;
 mod seccomp;
 mod sockets;
 mod view;

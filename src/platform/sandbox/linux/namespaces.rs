@@ -191,6 +191,9 @@ fn overlay(below: &[&Path], store: &Path, shown: &Path) -> io::Result<()> {
     // A volatile layer leaves a mark there that would stop the next mount.
     let _ = fs::remove_dir_all(&work);
     [&files, &work, shown].into_iter().try_for_each(create_private)?;
+    if let Some(shown) = below.last() {
+        fs::set_permissions(&files, fs::metadata(shown)?.permissions())?;
+    }
     // Descriptors stand in for the names, in which a comma or a colon would be syntax.
     let below = below.iter().map(File::open).collect::<io::Result<Vec<_>>>()?;
     let (upper, scratch) = (File::open(files)?, File::open(&work)?);

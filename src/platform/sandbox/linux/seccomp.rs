@@ -10,7 +10,8 @@ use libc::{
     sock_filter,
 };
 
-use super::{checked, landlock};
+use super::requests::Requests;
+use super::{attributes, checked, landlock};
 use crate::platform::sandbox::plan::Plan;
 use crate::protocol::SandboxRoute;
 
@@ -39,29 +40,32 @@ pub fn is_available() -> bool {
     ARCHITECTURE.is_some() && unsafe { libc::prctl(libc::PR_GET_SECCOMP) } >= 0
 }
 
-/// Holds the calling thread to the filter. With namespaces, `connect` and `listen` wait for an
-/// answer on the descriptor that this gives.
-pub fn enforce(plan: &Plan) -> io::Result<Option<OwnedFd>> {
-    let mut code = filter(plan);
-    let program = libc::sock_fprog { len: code.len() as u16, filter: code.as_mut_ptr() };
-    let install = |flags: libc::c_ulong| {
-        // SAFETY: `program` describes `code`, and both outlive the call.
-        checked(unsafe {
-            libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program)
-        })
-    };
-    if plan.route != SandboxRoute::Namespaces {
-        return install(0).map(|_| None);
-    }
-    // From Linux 5.19 a signal cannot make a call start over once it is being answered.
+/// Holds the calling thread to the filter. Some calls then wait for the keeper's answer.
+pub fn enforce(plan: &Plan) -> io::Result<Option<Requests>> {
+    let asking = filter(plan, finish(libc::SECCOMP_RET_USER_NOTIF));
     let listen = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
-    let requests = install(listen | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
-        .or_else(|_| install(listen))?;
-    // SAFETY: the kernel has just made this descriptor for us.
-    Ok(Some(unsafe { OwnedFd::from_raw_fd(requests as i32) }))
+    // From Linux 5.19 a signal cannot make a call start over once it is being answered.
+    let steady = listen | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
+    match install(&asking, steady).or_else(|_| install(&asking, listen)) {
+        // SAFETY: the kernel has just made this descriptor for us.
+        Ok(requests) => Ok(Some(Requests(unsafe { OwnedFd::from_raw_fd(requests as i32) }))),
+        // A process can have one listener, and a container's runtime may be it already.
+        Err(_) if plan.route == SandboxRoute::Landlock => {
+            install(&filter(plan, allow()), 0).map(|_| None)
+        }
+        Err(error) => Err(error),
+    }
 }
 
-fn filter(plan: &Plan) -> Code {
+fn install(code: &Code, flags: libc::c_ulong) -> io::Result<i64> {
+    let program = libc::sock_fprog { len: code.len() as u16, filter: code.as_ptr().cast_mut() };
+    // SAFETY: `program` describes `code`, which the call only reads.
+    checked(unsafe {
+        libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program)
+    })
+}
+
+fn filter(plan: &Plan, ask: Code) -> Code {
     let keeper = rustix::process::getpid().as_raw_nonzero().get();
     let denied = |index, values: &[i32]| {
         let checks = values.iter().flat_map(|value| on_argument(index, *value, fail(EPERM)));
@@ -80,9 +84,11 @@ fn filter(plan: &Plan) -> Code {
         calls.push(on_call(call, fail(ENOSYS)));
     }
     if plan.route == SandboxRoute::Namespaces {
-        let ask = || finish(libc::SECCOMP_RET_USER_NOTIF);
-        calls.extend([on_call(libc::SYS_connect, ask()), on_call(libc::SYS_listen, ask())]);
-    } else if !plan.net {
+        calls.extend([libc::SYS_connect, libc::SYS_listen].map(|call| on_call(call, ask.clone())));
+    } else {
+        calls.extend(attributes::CALLS.iter().map(|(call, _)| on_call(*call, ask.clone())));
+    }
+    if plan.route == SandboxRoute::Landlock && !plan.net {
         // Landlock's port rules see neither a listener without `bind` nor a send that connects.
         calls.push(on_call(libc::SYS_listen, fail(ENETUNREACH)));
         let fast_open = libc::MSG_FASTOPEN as u32;

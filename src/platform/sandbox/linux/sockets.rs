@@ -8,7 +8,7 @@ use std::ffi::OsStr;
 use std::net::{IpAddr, Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileExt;
+
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::{fs, io, thread};
@@ -20,31 +20,29 @@ use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open}
 
 use super::mirror::Mirrors;
 use super::namespaces::Stage;
+use super::requests::Request;
 use super::{checked, path_of};
 use crate::platform::sandbox::plan::Plan;
 
 pub struct Sockets<'a> {
-    pub requests: OwnedFd,
     stage: &'a Stage,
     plan: &'a Plan,
     mirrors: Mirrors<'a>,
 }
 
 impl<'a> Sockets<'a> {
-    pub fn new(requests: OwnedFd, stage: &'a Stage, plan: &'a Plan) -> Self {
-        Self { requests, stage, plan, mirrors: Mirrors::new(stage, plan.net) }
+    pub fn new(stage: &'a Stage, plan: &'a Plan) -> Self {
+        Self { stage, plan, mirrors: Mirrors::new(stage, plan.net) }
     }
 
-    /// Takes one call, and answers it on a thread of its own, since connecting may take long.
-    pub fn serve<'scope>(&'scope self, scope: &'scope thread::Scope<'scope, '_>) {
-        // SAFETY: zeroes are a valid notification, and what the kernel asks for.
-        let mut call: libc::seccomp_notif = unsafe { std::mem::zeroed() };
-        if self.control(libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call).is_ok() {
-            let answer = move || self.reply(call.id, self.perform(&call, scope));
-            if let Err(error) = thread::Builder::new().spawn_scoped(scope, answer) {
-                self.reply(call.id, Err(error));
-            }
-        }
+    /// Answers on a thread of its own, since connecting may take long.
+    pub fn serve<'scope>(
+        &'scope self,
+        request: Request<'scope>,
+        scope: &'scope thread::Scope<'scope, '_>,
+    ) {
+        let answer = move || request.answer(self.perform(&request, scope));
+        let _ = thread::Builder::new().spawn_scoped(scope, answer);
     }
 
     /// Gives the ports back, tells troop that the tree has ended, and lets replies under way arrive.
@@ -54,42 +52,27 @@ impl<'a> Sockets<'a> {
         self.mirrors.drain();
     }
 
-    fn reply(&self, id: u64, outcome: io::Result<()>) {
-        let error = outcome.err().map_or(0, |error| -error.raw_os_error().unwrap_or(libc::EINVAL));
-        let mut reply = libc::seccomp_notif_resp { id, val: 0, error, flags: 0 };
-        let _ = self.control(libc::SECCOMP_IOCTL_NOTIF_SEND, &mut reply);
-    }
-
-    fn control<T>(&self, request: libc::Ioctl, data: &mut T) -> io::Result<i64> {
-        // SAFETY: each caller passes the type that its request reads or fills.
-        checked(unsafe {
-            libc::ioctl(self.requests.as_raw_fd(), request, std::ptr::from_mut(data))
-        })
-    }
-
     fn perform<'scope>(
         &'scope self,
-        call: &libc::seccomp_notif,
+        request: &Request,
         scope: &'scope thread::Scope<'scope, '_>,
     ) -> io::Result<()> {
-        let caller = Path::new("/proc").join(call.pid.to_string());
-        let [descriptor, second, length, ..] = call.data.args;
-        let socket = borrow(process_of(&caller).ok_or(Errno::SRCH)?, descriptor as i32)?;
-        // While the call is pending, its process id cannot have passed to another process.
-        self.control(libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &mut { call.id })?;
-        if libc::c_long::from(call.data.nr) == libc::SYS_listen {
-            return self.listen(&socket, second as i32, &caller, scope);
+        let Request { caller, arguments: [descriptor, second, length, ..], .. } = request;
+        let socket = borrow(process_of(caller).ok_or(Errno::SRCH)?, *descriptor as i32)?;
+        request.check_pending()?;
+        if request.call == libc::SYS_listen {
+            return self.listen(&socket, *second as i32, caller, scope);
         }
         let mut address = [0; size_of::<libc::sockaddr_storage>()];
-        let address = address.get_mut(..length as u32 as usize).ok_or(Errno::INVAL)?;
-        fs::File::open(caller.join("mem"))?.read_exact_at(address, second)?;
+        let address = address.get_mut(..*length as u32 as usize).ok_or(Errno::INVAL)?;
+        request.read(*second, address)?;
 
         if let Some(name) = address.strip_prefix(&(libc::AF_UNIX as u16).to_ne_bytes()) {
             return match name.split(|byte| *byte == 0).next().unwrap_or_default() {
                 // Abstract names belong to a network, and with the grant that is the host's.
                 [] if self.plan.net => Err(Errno::CONNREFUSED.into()),
                 [] => connect(&socket, address),
-                name => self.connect_to_own(&socket, &open(&caller, name)?),
+                name => self.connect_to_own(&socket, &open(caller, name)?),
             };
         }
         let granted = loopback(address).filter(|to| self.plan.ports.contains(&to.port()));
