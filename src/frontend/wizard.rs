@@ -163,6 +163,7 @@ fn bar(label: &str, done: u64, total: u64) -> ProgressBar {
     let bar = ProgressBar::new(total).with_style(style.progress_chars("=> ").tick_chars("|/-\\ "));
     let bar = bar.with_message(one_line(label, 34)).with_position(done);
     // Bytes from an earlier run are no sign of the speed.
+    bar.tick();
     bar.reset_eta();
     bar.enable_steady_tick(TICK);
     bar
