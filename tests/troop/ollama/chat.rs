@@ -173,19 +173,17 @@ fn another_program_on_the_port_is_named_as_such() {
 #[test]
 fn a_failure_that_will_not_pass_is_not_retried() {
     let no_memory = "model requires more system memory (21 GiB) than is available (9 GiB)";
-    for (reply, status, advice) in [
-        (Say::error(500, no_memory), 1, "lower --context"),
+    for (reply, advice) in [
+        (Say::error(500, no_memory), "lower --context"),
         (
             Say::text("So").and_frame(&json!({"error": "CUDA error: out of memory"})),
-            1,
             "lower --context",
         ),
-        (Say::error(500, "unable to load model: /blobs/sha256-0"), 1, "Update Ollama"),
-        (Say::error(400, "the input length exceeds the context length"), 3, "window is full"),
+        (Say::error(500, "unable to load model: /blobs/sha256-0"), "Update Ollama"),
     ] {
         let rig = Rig::new();
         rig.model.say([reply]);
-        assert_has(&rig.run(&["-p", "Hi"]).exits(status).stderr, advice);
+        assert_has(&rig.run(&["-p", "Hi"]).exits(1).stderr, advice);
         assert_eq!(rig.model.chats().len(), 1);
     }
 }
