@@ -15,8 +15,9 @@ impl<'a> Invocation<'a> {
     }
 
     /// Fills `$ARGUMENTS`, `$ARGUMENTS[0]` and, if `is_positional`, `$1` to `$9`.
-    /// What is filled in is not searched again. Filling stops once the text is `limit` bytes long.
-    pub fn fill(&self, text: &str, is_positional: bool, limit: usize) -> String {
+    /// What is filled in is not searched again. An argument that would take more than is left of
+    /// `room` bytes is only pointed to, since the prompt holds it too.
+    pub fn fill(&self, text: &str, is_positional: bool, mut room: usize) -> String {
         // A backslash and `#` mean nothing special here: `C:\src` and `#12` are ordinary arguments.
         let words =
             shlex::split(&self.arguments.replace('\\', "\u{e000}").replace('#', "\u{e001}"));
@@ -29,8 +30,7 @@ impl<'a> Invocation<'a> {
         let mut pieces = text.split('$');
         let mut filled = pieces.next().unwrap_or_default().to_owned();
         for piece in pieces {
-            let parts = match (piece.strip_prefix("ARGUMENTS"), piece.as_bytes()) {
-                _ if filled.len() > limit => ["$", piece],
+            let [value, rest] = match (piece.strip_prefix("ARGUMENTS"), piece.as_bytes()) {
                 (Some(rest), _) => {
                     indexed(rest).map_or([self.arguments, rest], |(at, rest)| [word(at), rest])
                 }
@@ -40,7 +40,9 @@ impl<'a> Invocation<'a> {
                 }
                 _ => ["$", piece],
             };
-            filled.extend(parts);
+            let fits = value == "$" || value.len() <= room;
+            room -= if fits { value.len().min(room) } else { 0 };
+            filled.extend([if fits { value } else { "(see the user's message)" }, rest]);
         }
         filled
     }
@@ -67,5 +69,7 @@ mod tests {
             assert_eq!(Invocation::parse(prompt).unwrap().fill(text, true, 100), filled);
         }
         assert_eq!(Invocation::parse("/x a").unwrap().fill("$1 $ARGUMENTS", false, 100), "$1 a");
+        let long = Invocation::parse("/x abcd").unwrap();
+        assert_eq!(long.fill("$1 $1", true, 6), "abcd (see the user's message)");
     }
 }

@@ -13,9 +13,13 @@ use super::skill::{Place, Skill};
 const MOST_SELECTED: usize = 2;
 /// A request is stated first. What follows is mostly pasted text, which matches anything.
 const REQUEST_WORDS: usize = 60;
+/// Long descriptions share three words with many an ordinary request.
+const DESCRIBED_ALONE: usize = 4;
 /// Above any count of shared words.
 const NAMED: usize = 1_000;
 
+/// A request that opens with one of these asks about a subject, not for work on it.
+const QUESTIONS: &str = "explain where which why";
 const NEGATIONS: &str = "not don't don\u{2019}t dont never without";
 /// Words that may stand anywhere in the opening that selects a built-in skill.
 const PADDING: &str = "a all can could current my new now our please staged that the these this \
@@ -99,6 +103,9 @@ impl Request {
             let opens = rest(name) == Some("") || openings.iter().any(|it| rest(it).is_some());
             return usize::from(opens);
         }
+        if self.opening.split(' ').next().is_some_and(|first| is_among(QUESTIONS, first)) {
+            return 0;
+        }
         let name = terms(name);
         let in_name = name.intersection(&self.terms).count();
         // Most skills end here, without their descriptions being taken apart.
@@ -110,7 +117,7 @@ impl Request {
             described.intersection(&self.terms).filter(|it| !name.contains(*it)).count();
         let covers = |percent: usize| (in_name + described) * 100 >= self.terms.len() * percent;
         let is_clear = match in_name {
-            0 => described >= 3 && covers(75),
+            0 => described >= DESCRIBED_ALONE && covers(75),
             1 if name.len() == 1 => covers(60) || described >= 1 && covers(40) || described >= 3,
             _ if in_name == name.len() => covers(30) || described >= 2,
             _ => in_name + described >= 3 && covers(60),
@@ -120,7 +127,7 @@ impl Request {
 
     fn may_be_in(&self, description: &str) -> bool {
         let description = description.to_lowercase();
-        self.terms.iter().filter(|term| description.contains(*term)).count() >= 3
+        self.terms.iter().filter(|term| description.contains(*term)).count() >= DESCRIBED_ALONE
     }
 }
 

@@ -92,8 +92,12 @@ fn list(library: &Library, json: bool) -> std::io::Result<()> {
 fn show(library: &Library, name: &str, json: bool) -> anyhow::Result<()> {
     let catalog = library.catalog();
     let skill = catalog.find(name).with_context(|| {
-        catalog.broken.iter().for_each(console::err);
-        format!("there is no skill {name}. See `troop skill list`")
+        let is_meant =
+            |path: &Path| path.with_extension("").iter().rev().take(2).any(|it| it == name);
+        match catalog.broken.iter().find(|broken| is_meant(&broken.path)) {
+            Some(broken) => broken.to_string(),
+            None => format!("there is no skill {name}. See `troop skill list`"),
+        }
     })?;
     let instructions = skill.instructions()?;
     if json {

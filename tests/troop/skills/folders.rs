@@ -84,6 +84,7 @@ fn a_broken_skill_is_named_with_its_reason_and_the_others_load() {
     for (name, _, reason) in cases {
         let line = run.stderr.lines().find(|line| line.contains(&format!("/{name}/SKILL.md")));
         assert_has(line.unwrap_or(name), reason);
+        assert_has(&rig.run(&["skill", "show", name]).exits(1).stderr, reason);
     }
 }
 

@@ -28,6 +28,8 @@ fn only_a_clear_match_is_selected() {
         ("Fix the spelling mistake in README.md", ""),
         ("Which commit broke the review page?", ""),
         ("Make the failing tests pass", ""),
+        ("Explain the release notes", ""),
+        ("Split and merge the text", ""),
         ("Rename the variable in deploy/main.py", ""),
         ("Why is this slow?\n\ndeploy staging production", ""),
         ("Tidy the imports, and don't deploy to staging", ""),
