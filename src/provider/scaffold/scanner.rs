@@ -13,6 +13,9 @@ use crate::provider::{Delta, DeltaSink};
 /// Each may cost a pass over the rest of the reply. Markup after this many stays text.
 const MAX_FALSE_STARTS: usize = 64;
 const MAX_HEADER_BYTES: usize = 200;
+/// Longer holds are reported, so that a call which repeats itself without end can be stopped.
+/// Short ones, such as each backtick of a long reply, would add up to look like that.
+const REPORTED_HOLD_BYTES: usize = 256;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Found {
@@ -102,6 +105,9 @@ impl<'a> Scanner<'a> {
         if self.held.len() >= self.next_try {
             self.advance(false, sink);
             self.next_try = self.held.len() + self.held.len() / 4;
+        }
+        if self.held.len() > REPORTED_HOLD_BYTES {
+            sink(Delta::Held(&chunk[chunk.len().saturating_sub(self.held.len())..]));
         }
     }
 

@@ -17,32 +17,41 @@ fn a_final_error_names_its_cause_and_the_next_step_and_is_not_retried() {
     let tomorrow = jiff::Timestamp::now() + jiff::SignedDuration::from_hours(24);
     let date = tomorrow.strftime("%a, %d %b %Y %H:%M:%S GMT");
     let cases = [
-        (refusal(401, "Wrong key sk-te***cdef"), 1, "`troop provider edit x --key-stdin`"),
-        (Response::json(400, &gemini_key), 1, "--key-stdin"),
-        (refusal(404, "The model `m` does not exist"), 1, "Choose another with --model"),
-        (Response::bytes(404, "<html>Nothing here</html>"), 1, "Correct the profile's URL"),
-        (Response::bytes(200, "<html>Welcome</html>"), 1, "does not answer in the openai format"),
-        (Response::json(200, &json!({"error": "Unexpected endpoint"})), 1, "Unexpected endpoint"),
+        (refusal(401, "Wrong key sk-te***cdef"), "`troop provider edit x --key-stdin`"),
+        (Response::json(400, &gemini_key), "--key-stdin"),
+        (refusal(404, "The model `m` does not exist"), "Choose another with --model"),
+        (Response::bytes(404, "<html>Nothing here</html>"), "Correct the profile's URL"),
+        (Response::bytes(200, "<html>Welcome</html>"), "does not answer in the openai format"),
+        (Response::json(200, &json!({"error": "Unexpected endpoint"})), "Unexpected endpoint"),
         (
             events([delta(json!({"content": "Hi"})), in_stream]),
-            1,
             "Provider returned error: bad pixels",
         ),
-        (coded(429, "insufficient_quota"), 1, "quota at x is spent"),
-        (refusal(402, "Add credits"), 1, "quota at x is spent: Add credits"),
-        (refusal(429, "Out of tokens per day").header("retry-after", 7200), 1, "It resets at 20"),
-        (refusal(429, "Slow down").header("retry-after", date), 1, "limiting requests until 20"),
-        (refusal(400, "m does not support tools"), 1, "native_tools = false"),
-        (coded(400, "context_length_exceeded"), 3, "window is full"),
-        (refusal(400, "prompt is too long: 9 tokens > 8 maximum"), 3, "window is full"),
-        (refusal(500, "the request exceeds the available context size"), 3, "window is full"),
+        (coded(429, "insufficient_quota"), "quota at x is spent"),
+        (refusal(402, "Add credits"), "quota at x is spent: Add credits"),
+        (refusal(429, "Out of tokens per day").header("retry-after", 7200), "It resets at 20"),
+        (refusal(429, "Slow down").header("retry-after", date), "limiting requests until 20"),
+        (refusal(400, "m does not support tools"), "native_tools = false"),
     ];
     let vendor = Vendor::new("openai", "");
-    for (count, (response, status, told)) in cases.into_iter().enumerate() {
-        let run = vendor.ask([response], &[]).exits(status);
+    for (count, (response, told)) in cases.into_iter().enumerate() {
+        let run = vendor.ask([response], &[]).exits(1);
         assert_has(&run.stderr, told);
         assert_lacks(&run.stderr, "cdef");
         assert_eq!((run.stdout.as_str(), vendor.posts().len()), ("", count + 1), "{told}");
+    }
+}
+
+#[test]
+fn an_overflow_in_any_wording_leads_to_a_molt() {
+    let coded = json!({"error": {"message": "No", "code": "context_length_exceeded"}});
+    for overflow in [
+        Response::json(400, &coded),
+        refusal(400, "prompt is too long: 9 tokens > 8 maximum"),
+        refusal(500, "the request exceeds the available context size"),
+    ] {
+        let replies = [chat::reads("c1", "a.txt"), overflow, chat::answer("Hi.")];
+        assert_has(&Vendor::new("openai", "").ask(replies, &[]).ok().stderr, "molted");
     }
 }
 

@@ -71,6 +71,16 @@ fn a_cut_off_call_is_answered_and_not_run() {
 }
 
 #[test]
+fn a_hidden_call_that_repeats_itself_without_end_is_stopped() {
+    let rig = plain_rig();
+    let start = Say::text(&WRITE[..WRITE.len() - 3]);
+    let endless = ["and so on "; 500].into_iter().fold(start, Say::and_text).and_stall();
+    rig.model.say([endless, answer("Sorry.")]);
+    assert_eq!(rig.run(&["-p", "save it"]).ok().stdout, "Sorry.\n");
+    assert_has(&rig.model.last_messages().last().unwrap().1, "repeated itself");
+}
+
+#[test]
 fn the_users_schema_takes_the_place_of_the_union() {
     let rig = plain_rig();
     let schema = json!({"type": "object", "required": ["name"]});
