@@ -88,7 +88,7 @@ impl Case<'_> {
         }
         let existing = path.ancestors().find(|it| it.exists())?;
         let refuses_by_denying = self.order.route != SandboxRoute::Namespaces;
-        if !has(sign, &READ_ONLY) && !(refuses_by_denying && user_may_write(existing)) {
+        if !(has(sign, &READ_ONLY) || refuses_by_denying && user_may_write(existing)) {
             return None;
         }
         let why = match self.policy.write_access(&path, self.order.mode) {

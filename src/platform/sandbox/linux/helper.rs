@@ -73,10 +73,10 @@ fn serve(route: SandboxRoute, session: &Path) -> anyhow::Result<()> {
         let plan = &buffer[..length];
         let mut fork_keeper = || -> anyhow::Result<_> {
             let stage = stage.as_mut().map(|it| it.as_mut().map_err(|e| anyhow::anyhow!("{e:#}")));
-            let mut stage = stage.transpose()?;
+            let stage = stage.transpose()?;
             if current.as_ref().is_none_or(|(known, _)| known != plan) {
                 current = None;
-                current = Some((plan.into(), set_up(plan, stage.as_deref_mut())?));
+                current = Some((plan.into(), set_up(plan, stage)?));
             }
             // SAFETY: this process has one thread.
             Ok(checked(unsafe { libc::fork() })? == 0)
