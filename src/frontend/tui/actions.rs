@@ -3,9 +3,12 @@
 use crossterm::event::KeyCode;
 
 use super::app::{App, Effect};
-use super::dialogs::{diff, help, models, permissions, providers, restore, rewind, sandbox};
-use super::widgets::{Choice, Menu, Move};
-use crate::protocol::{Command, RestoreTarget, SandboxMode};
+use super::dialogs::{
+    context, diff, help, memory, models, permissions, providers, restore, rewind, sandbox,
+};
+use super::slash::{complete, submit, suggest};
+use super::widgets::Move;
+use crate::protocol::{Command, MemoryCommand, RestoreTarget, SandboxMode};
 
 pub struct Action {
     /// Its slash command, or empty.
@@ -37,6 +40,12 @@ pub static ACTIONS: &[Action] = &[
     action("/plan", &["Shift+Tab"], "Switch to read-only, and back", toggle_read_only),
     action("/sandbox", &[], "Show the sandbox level and its gaps", sandbox::open),
     action("/permissions", &[], "List and revoke grants", permissions::open),
+    action("/context", &[], "Show what fills the model's window", context::open),
+    action("/molt", &[], "Shed the context, keeping a handover", |app, _| app.send(Command::Molt)),
+    action("/compact", &[], "The same as /molt", |app, _| app.send(Command::Molt)),
+    action("/memory", &[], "Browse and edit the agent's memory", memory::open),
+    action("/remember", &[], "Add what follows to the memory", remember),
+    action("/init", &[], "Draft an AGENTS.md", |app, _| app.send(Command::Memory(MemoryCommand::Init))),
     action("/trace", &["Ctrl+T"], "Zoom in on the trace, and out", |app, _| zoom(app, "Trace")),
     action("/unfold", &["Ctrl+O"], "Unfold thinking and output, or fold", |app, _| app.look.unfolded ^= true),
     action("/mouse", &[], "Free the mouse to select text, and back", toggle_mouse),
@@ -63,43 +72,6 @@ pub fn bound_to(key: &str) -> Option<&'static Action> {
     ACTIONS.iter().find(|action| action.keys.contains(&key))
 }
 
-/// Lists the commands that the draft is the start of.
-pub fn suggest(app: &mut App) {
-    let typed =
-        app.composer.only_line().filter(|line| line.starts_with('/')).map(str::to_lowercase);
-    let choices = typed.map(|typed| {
-        let matching = ACTIONS.iter().filter(move |action| action.command.starts_with(&typed));
-        Menu::new(matching.map(|action| Choice::new(action, action.command, action.help)))
-    });
-    app.completions = choices.filter(|menu| !menu.is_empty());
-}
-
-fn complete(app: &mut App) -> bool {
-    let chosen = app.completions.take().and_then(|menu| menu.selected().copied());
-    chosen.inspect(|action| app.composer.set(&format!("{} ", action.command))).is_some()
-}
-
-fn submit(app: &mut App, _: &str) {
-    complete(app);
-    let text = app.composer.text();
-    let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((&text, ""));
-    // A path such as /etc/hosts starts a message, not a command.
-    if word.strip_prefix('/').is_some_and(|name| name.chars().all(char::is_alphabetic)) {
-        match ACTIONS.iter().find(|action| action.command.eq_ignore_ascii_case(word)) {
-            Some(action) => {
-                app.composer.clear();
-                (action.run)(app, rest.trim());
-            }
-            None => app.hint = Some(format!("No command {word}. To send it, put a space first")),
-        }
-    } else if !text.trim().is_empty() {
-        app.composer.put_aside();
-        app.send(Command::prompt(text.trim_end()));
-        app.show_conversation();
-        app.panes().for_each(|pane| pane.window().scroll.go(Move::End));
-    }
-}
-
 fn advance(app: &mut App, _: &str) {
     if complete(app) {
         return;
@@ -116,7 +88,7 @@ fn back_out(app: &mut App, _: &str) {
     } else if app.is_zoomed {
         app.show_conversation();
     } else if app.status.activity.is_some() {
-        app.send(Command::Interrupt);
+        interrupt(app);
     } else {
         app.show_conversation();
         scroll(app, Move::End);
@@ -128,12 +100,18 @@ fn cancel(app: &mut App, _: &str) {
         app.composer.put_aside();
         (app.completions, app.hint) = (None, Some("Up brings the draft back".into()));
     } else if app.status.activity.is_some() {
-        app.send(Command::Interrupt);
+        interrupt(app);
     } else if std::mem::replace(&mut app.is_about_to_quit, true) {
         app.effects.push(Effect::Quit);
     } else {
         app.hint = Some("Press Ctrl+C again to quit".into());
     }
+}
+
+fn interrupt(app: &mut App) {
+    app.send(Command::Interrupt);
+    // Unlike a turn, it ends with no event.
+    app.status.end_errand();
 }
 
 fn delete_or_quit(app: &mut App, _: &str) {
@@ -173,6 +151,15 @@ fn toggle_read_only(app: &mut App, _: &str) {
     };
     app.sandbox_asked = Some(mode);
     app.send(Command::SetSandbox { mode });
+}
+
+fn remember(app: &mut App, text: &str) {
+    if text.is_empty() {
+        app.composer.set("/remember ");
+        app.hint = Some("Add what to remember".into());
+    } else {
+        app.send(Command::Memory(MemoryCommand::Remember { text: text.into() }));
+    }
 }
 
 fn toggle_mouse(app: &mut App, _: &str) {

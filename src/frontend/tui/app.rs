@@ -3,10 +3,10 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::actions::Action;
 use super::composer::Composer;
 use super::dialogs::{Approval, Dialog};
 use super::panes::{self, Conversation, Pane};
+use super::slash::Skills;
 use super::status::Status;
 use super::text::highlight::{Coloured, Job};
 use super::theme::Look;
@@ -54,7 +54,8 @@ pub struct App {
     pub is_zoomed: bool,
     pub composer: Composer,
     /// The commands that the draft is the start of.
-    pub completions: Option<Menu<&'static Action>>,
+    pub completions: Option<Menu<String>>,
+    pub skills: Skills,
     /// Takes the keys while it is open.
     pub dialog: Option<Box<dyn Dialog>>,
     pub approval: Option<Approval>,
@@ -85,8 +86,9 @@ impl App {
             side_panes: panes::beside_the_conversation(),
             focus: 0,
             is_zoomed: false,
-            composer: Composer::new(),
+            composer: Composer::default(),
             completions: None,
+            skills: Skills::default(),
             dialog: None,
             approval: None,
             hint: None,

@@ -1,15 +1,11 @@
 //! The draft of the next message.
 
 use crossterm::event::KeyEvent;
-use ratatui::buffer::Buffer;
-use ratatui::layout::{Position, Rect};
-use ratatui::style::Style;
-use ratatui::widgets::Widget;
-use ratatui_textarea::{CursorMove, TextArea, WrapMode};
+use ratatui_textarea::CursorMove;
 
 use super::app::Effect;
 use super::history::History;
-use super::widgets::{edit, pasted};
+use super::widgets::{Editor, edit, pasted};
 use crate::protocol::text::counted;
 
 /// A paste beyond either of these is shown as a label.
@@ -20,9 +16,7 @@ const MAX_EDITED_BYTES: usize = 50_000;
 
 #[derive(Default)]
 pub struct Composer {
-    area: TextArea<'static>,
-    /// The width that `area` is wrapped to.
-    width: u16,
+    pub editor: Editor,
     /// Labels in the draft, and the text that each stands for.
     folds: Vec<(String, String)>,
     history: History,
@@ -32,18 +26,12 @@ pub struct Composer {
 }
 
 impl Composer {
-    pub fn new() -> Self {
-        let mut composer = Self::default();
-        composer.clear();
-        composer
-    }
-
     pub fn is_empty(&self) -> bool {
-        self.area.is_empty()
+        self.editor.area.is_empty()
     }
 
     pub fn only_line(&self) -> Option<&str> {
-        match self.area.lines() {
+        match self.editor.area.lines() {
             [line] => Some(line),
             _ => None,
         }
@@ -51,24 +39,22 @@ impl Composer {
 
     /// With each folded paste in its place.
     pub fn text(&self) -> String {
-        let draft = self.area.lines().join("\n");
+        let draft = self.editor.text();
         self.folds.iter().rev().fold(draft, |draft, (label, text)| draft.replace(label, text))
     }
 
     pub fn clear(&mut self) {
-        self.area = TextArea::default();
-        self.area.set_wrap_mode(WrapMode::WordOrGlyph);
-        // The terminal's own cursor marks the caret.
-        self.area.set_cursor_style(Style::new());
-        self.area.set_cursor_line_style(Style::new());
-        self.area.set_selection_style(Style::new().reversed());
-        (self.width, self.folds, self.awaits_history) = (0, Vec::new(), false);
+        (self.editor, self.folds, self.awaits_history) = Default::default();
     }
 
     pub fn set(&mut self, text: &str) {
         self.clear();
         let text = pasted(text);
-        if text.len() > MAX_EDITED_BYTES { self.fold(text) } else { _ = self.area.insert_str(text) }
+        if text.len() > MAX_EDITED_BYTES {
+            self.fold(text)
+        } else {
+            _ = self.editor.area.insert_str(text)
+        }
     }
 
     /// Moves the draft to the history.
@@ -83,18 +69,18 @@ impl Composer {
 
     pub fn key(&mut self, key: KeyEvent) {
         self.awaits_history = false;
-        edit(&mut self.area, key);
+        edit(&mut self.editor.area, key);
     }
 
     pub fn add_line(&mut self) {
-        self.area.insert_newline();
+        self.editor.area.insert_newline();
     }
 
     /// Says whether it was folded and can be unfolded by pasting it again.
     pub fn paste(&mut self, text: &str) -> bool {
         let text = pasted(text);
         let is_editable = text.len() <= MAX_EDITED_BYTES;
-        let draft = self.area.lines().join("\n");
+        let draft = self.editor.text();
         let is_again = |(label, held): &(String, String)| *held == text && draft.contains(label);
         if let Some(at) = self.folds.iter().position(is_again).filter(|_| is_editable) {
             let folds = std::mem::take(&mut self.folds);
@@ -104,7 +90,7 @@ impl Composer {
             self.fold(text);
             return is_editable;
         } else {
-            self.area.insert_str(text);
+            self.editor.area.insert_str(text);
         }
         false
     }
@@ -112,7 +98,7 @@ impl Composer {
     fn fold(&mut self, text: String) {
         let label =
             format!("[paste {}: {}]", self.folds.len() + 1, counted(text.lines().count(), "line"));
-        self.area.insert_str(&label);
+        self.editor.area.insert_str(&label);
         self.folds.push((label, text));
     }
 
@@ -144,31 +130,9 @@ impl Composer {
     }
 
     fn moves(&mut self, movement: CursorMove) -> bool {
-        let before = self.area.cursor();
-        self.area.cancel_selection();
-        self.area.move_cursor(movement);
-        self.area.cursor() != before
-    }
-
-    /// The rows that the draft takes at this width, up to `most`.
-    pub fn height(&mut self, width: u16, most: u16) -> u16 {
-        if std::mem::replace(&mut self.width, width) != width && width > 0 {
-            // The text area learns its width only by being drawn.
-            let scratch = Rect::new(0, 0, width, most.max(1));
-            self.area.render(scratch, &mut Buffer::empty(scratch));
-        }
-        let start = |row: u16| self.area.screen_to_data(row.into(), 0);
-        (1..most).find(|row| start(*row) == start(row - 1)).unwrap_or(most).max(1)
-    }
-
-    /// Gives the caret, which can be one column past `area`.
-    pub fn draw(&self, buffer: &mut Buffer, area: Rect) -> Option<Position> {
-        if area.is_empty() {
-            return None;
-        }
-        self.area.render(area, buffer);
-        let (caret, (top, _)) = (self.area.screen_cursor(), self.area.scroll_offset());
-        let row = caret.row.saturating_sub(top.into()).min(usize::from(area.height) - 1);
-        Some(Position::new(area.x + caret.col.min(area.width.into()) as u16, area.y + row as u16))
+        let before = self.editor.area.cursor();
+        self.editor.area.cancel_selection();
+        self.editor.area.move_cursor(movement);
+        self.editor.area.cursor() != before
     }
 }

@@ -13,6 +13,7 @@ mod history;
 mod keys;
 mod panes;
 mod screen;
+mod slash;
 mod status;
 #[cfg(test)]
 mod tests;

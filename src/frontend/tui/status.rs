@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::protocol::{Event, EventKind, ModelInfo, Reply, SandboxStatus, Wait};
+use crate::protocol::{Event, EventKind, Level, ModelInfo, Reply, SandboxStatus, Wait};
 
 #[derive(Default)]
 pub struct Status {
@@ -21,7 +21,8 @@ pub struct Status {
     pub cost: Option<f64>,
     /// A rewind sends replies again, and they were paid for once.
     paid_up_to: u64,
-    /// `None` between turns.
+    is_in_turn: bool,
+    /// `None` while the agent is idle.
     pub activity: Option<Activity>,
     /// The names of the calls that are running, in the order of their results.
     running: VecDeque<String>,
@@ -46,12 +47,13 @@ impl Status {
         match &event.kind {
             EventKind::TurnStart => {
                 now("Finding the model");
-                self.turn_needs_setup = false;
+                (self.is_in_turn, self.turn_needs_setup) = (true, false);
             }
             EventKind::Waiting { on: Wait::WarmUp } => now("Loading the model"),
             EventKind::StepStart { .. } | EventKind::Waiting { on: Wait::Model } => {
                 now("Waiting for the model");
             }
+            EventKind::Waiting { on: Wait::Handover } => now("Writing the handover"),
             EventKind::Think { .. } => now("Thinking"),
             EventKind::Text { .. } => now("Writing"),
             EventKind::Retry { .. } => now("Waiting to try again"),
@@ -63,7 +65,18 @@ impl Status {
                 self.running.pop_front();
                 now(self.running.front().map_or("Saving the step", String::as_str));
             }
-            EventKind::TurnEnd { .. } => (self.activity, self.running) = (None, VecDeque::new()),
+            EventKind::TurnEnd { .. } => {
+                (self.is_in_turn, self.activity, self.running) = Default::default();
+            }
+            EventKind::Molt(molt) => {
+                self.pay(molt.usage.cost, event.seq);
+                self.context_tokens = 0;
+                self.end_errand();
+            }
+            EventKind::Notice { level: Level::Error, .. } => self.end_errand(),
+            EventKind::Context(report) => {
+                self.context_tokens = report.parts.iter().map(|part| part.tokens).sum();
+            }
             EventKind::Reply(reply) => self.count(reply, event.seq),
             EventKind::Rewound { .. } => self.context_tokens = 0,
             EventKind::Model(model) => {
@@ -73,12 +86,21 @@ impl Status {
             EventKind::Sandbox(sandbox) => self.sandbox = Some(sandbox.clone()),
             EventKind::SetupNeeded { .. } => {
                 self.needs_setup = true;
-                self.turn_needs_setup |= self.activity.is_some();
+                self.turn_needs_setup |= self.is_in_turn;
             }
             EventKind::SessionStart { session, .. } => self.session = Some(session.clone()),
             EventKind::SessionEnd { saved, .. } => self.is_saved = *saved,
             _ => {}
         }
+    }
+
+    /// The agent is busy between turns, as with a molt.
+    pub fn is_on_errand(&self) -> bool {
+        self.activity.is_some() && !self.is_in_turn
+    }
+
+    pub fn end_errand(&mut self) {
+        self.activity.take_if(|_| !self.is_in_turn);
     }
 
     fn count(&mut self, Reply { usage, timing, .. }: &Reply, seq: u64) {
@@ -90,7 +112,11 @@ impl Status {
             self.tokens_per_second =
                 Some(usage.output_tokens as f64 * 1e3 / timing.write_ms as f64);
         }
-        if let Some(cost) = usage.cost.filter(|_| seq > self.paid_up_to) {
+        self.pay(usage.cost, seq);
+    }
+
+    fn pay(&mut self, cost: Option<f64>, seq: u64) {
+        if let Some(cost) = cost.filter(|_| seq > self.paid_up_to) {
             *self.cost.get_or_insert(0.0) += cost;
             self.paid_up_to = seq;
         }

@@ -6,8 +6,8 @@ use ratatui::layout::Position;
 use super::app::{App, Effect, Message};
 use super::dialogs::{Approval, Dialog, Reaction, Setup};
 use super::widgets::Move;
-use super::{actions, keys};
-use crate::protocol::{Command, Event, EventKind, Level, UndoEvent};
+use super::{actions, keys, slash};
+use crate::protocol::{Command, Event, EventKind, Level, SkillEvent, UndoEvent};
 
 const WHEEL_ROWS: isize = 3;
 
@@ -58,7 +58,9 @@ fn press(app: &mut App, key: KeyEvent) {
     app.is_about_to_quit &= name == "Ctrl+C";
     let is_taken = match name.as_str() {
         "Ctrl+Z" | "Ctrl+L" => false,
-        "Esc" | "Ctrl+C" if app.dialog.is_some() => app.dialog.take().is_some(),
+        "Esc" | "Ctrl+C" if app.dialog.is_some() => {
+            tell_dialog(app, |dialog, app| dialog.back(app))
+        }
         _ if app.dialog.is_some() => tell_dialog(app, |dialog, app| dialog.key(key, app)),
         _ => app.approval.as_mut().is_some_and(|approval| approval.key(key, &mut app.effects)),
     };
@@ -69,7 +71,7 @@ fn press(app: &mut App, key: KeyEvent) {
         Some(action) => (action.run)(app, ""),
         None => {
             app.composer.key(key);
-            actions::suggest(app);
+            slash::suggest(app);
         }
     }
 }
@@ -82,7 +84,7 @@ fn paste(app: &mut App, text: &str) {
     };
     if !is_taken {
         app.hint = app.composer.paste(text).then(|| "Paste it again to edit it here".into());
-        actions::suggest(app);
+        slash::suggest(app);
     }
 }
 
@@ -117,6 +119,7 @@ fn hear(app: &mut App, event: Event) {
         }
         EventKind::Answered { id, .. } => _ = app.approval.take_if(|approval| approval.id == id),
         EventKind::SetupNeeded { reason } if app.dialog.is_none() => app.open(Setup { reason }),
+        EventKind::Skill(SkillEvent::Skills { skills }) => slash::learn_skills(app, skills),
         EventKind::Undo(UndoEvent::Restore(report)) if !report.preview => {
             if let Some(prompt) = report.prompt {
                 app.composer.put_aside();

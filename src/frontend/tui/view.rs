@@ -34,7 +34,8 @@ pub fn view(app: &mut App, buffer: &mut Buffer) -> Option<Position> {
     let side = Rect { x: main.right(), width: side_width, ..body };
 
     let most_rows = COMPOSER_ROWS.min(body.height / 3);
-    let draft_rows = app.composer.height(main.width.saturating_sub(COMPOSER_MARGIN), most_rows);
+    let draft_rows =
+        app.composer.editor.height(main.width.saturating_sub(COMPOSER_MARGIN), most_rows);
     let mut caret = draw_composer(app, buffer, take_bottom(&mut main, draft_rows + 2));
     if let Some(approval) = &mut app.approval {
         let most = if main.height > 24 { main.height - 6 } else { main.height };
@@ -63,8 +64,10 @@ pub fn view(app: &mut App, buffer: &mut Buffer) -> Option<Position> {
         panel.draw(buffer, take_bottom(&mut main, panel.height()), theme.border, &theme);
     }
     if let Some(dialog) = &mut app.dialog {
-        let width = if body.width > 60 { DIALOG_COLUMNS.min(body.width - 4) } else { body.width };
-        let most = Rect { x: (body.width - width) / 2, width, ..body };
+        let is_roomy = body.width > 60 && body.height > 16;
+        let most = if is_roomy { body.inner(Margin::new(2, 1)) } else { body };
+        let width = most.width.min(DIALOG_COLUMNS);
+        let most = Rect { x: (body.width - width) / 2, width, ..most };
         let panel = dialog.panel(Room::inside(most), &app.look);
         let height = panel.height().min(most.height);
         buffer.set_style(body, theme.muted);
@@ -90,7 +93,7 @@ fn draw_composer(app: &App, buffer: &mut Buffer, area: Rect) -> Option<Position>
     let inner = frame(buffer, area, border, &chrome::activity(app), &[]);
     paint(buffer, inner, &[Span::styled("❯", border).into()]);
     let draft = Rect { x: inner.x + 2, width: inner.width.saturating_sub(2), ..inner };
-    let caret = app.composer.draw(buffer, draft);
+    let caret = app.composer.editor.draw(buffer, draft);
     if app.composer.is_empty() {
         let is_busy = app.status.activity.is_some();
         let text = if is_busy { "Add to the task" } else { "Ask a question, or describe a change" };

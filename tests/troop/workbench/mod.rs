@@ -4,6 +4,7 @@ mod composing;
 mod conversation;
 #[cfg(unix)]
 mod leaving;
+mod memory;
 mod providers;
 mod safety;
 

@@ -1,8 +1,11 @@
 //! Dialogs. One is open at a time, and Esc closes it. An action in the table opens each.
 
 mod approval;
+pub mod context;
 pub mod diff;
 pub mod help;
+pub mod memory;
+mod memory_file;
 pub mod models;
 pub mod permissions;
 mod profile;
@@ -33,6 +36,11 @@ pub enum Reaction {
 
 pub trait Dialog {
     fn key(&mut self, key: KeyEvent, app: &mut App) -> Reaction;
+
+    /// Esc or Ctrl+C was pressed.
+    fn back(&mut self, _app: &mut App) -> Reaction {
+        Reaction::Close
+    }
 
     /// Says whether it took the text. If not, the composer does.
     fn paste(&mut self, _text: &str) -> bool {

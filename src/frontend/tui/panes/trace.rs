@@ -98,6 +98,13 @@ impl Pane for Trace {
                 self.calls += 1;
                 self.failed += usize::from(result.status == ToolStatus::Failed);
             }
+            EventKind::Molt(molt) if turn.end.is_none() => {
+                let start =
+                    turn.steps.last().and_then(|step| step.end).map_or(turn.start, |end| end.0);
+                let step = turn.begin(None, "molt", start);
+                step.detail = format!("at {}", tokens(molt.tokens_before));
+                step.end = Some((*at, ToolStatus::Ok));
+            }
             EventKind::TurnEnd { outcome, .. } => {
                 let failed = *outcome == Outcome::Failed;
                 let status = if failed { ToolStatus::Failed } else { ToolStatus::Interrupted };

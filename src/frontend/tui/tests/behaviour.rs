@@ -124,12 +124,26 @@ fn a_large_paste_is_folded_sent_whole_and_unfolded_by_pasting_again() {
 }
 
 #[test]
-fn only_a_known_command_runs_and_a_path_is_a_message() {
+fn only_a_known_command_or_skill_runs_and_a_path_is_a_message() {
+    let skills = || {
+        script::event(
+            json!({"type": "skills", "skills": [{"name": "re", "description": "Redo it"}]}),
+        )
+    };
+    let prompts = |bench: &mut Bench| {
+        Vec::from_iter(bench.sent().into_iter().filter(|it| matches!(it, Command::Prompt { .. })))
+    };
     let mut bench = Bench::new();
-    assert!(bench.keys("/nope\n").screen().contains("No command /nope"));
-    assert_eq!((bench.sent(), bench.app.composer.text()), (vec![], "/nope".into()));
-    assert_eq!(bench.keys("/x is slow\n").sent(), [Command::prompt("/nope/x is slow")]);
-    assert_eq!(bench.keys("/QU\n").effects, [Effect::Quit]);
+    assert_eq!(
+        prompts(bench.paste("/re all").keys("\n").hear([skills()])),
+        [Command::prompt("/re all")]
+    );
+    assert!(bench.keys("/re").screen().contains("Redo it"));
+    assert_eq!(prompts(bench.keys("\n")), [Command::prompt("/re")]);
+
+    assert!(bench.keys("/nope\n").hear([skills()]).screen().contains("No command /nope"));
+    assert_eq!(prompts(bench.keys("/x is slow\n")), [Command::prompt("/nope/x is slow")]);
+    assert_eq!(bench.keys("/QU\n").effects.last(), Some(&Effect::Quit));
 }
 
 #[test]

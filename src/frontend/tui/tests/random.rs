@@ -63,6 +63,7 @@ impl Dice {
             11 => EventKind::Think { text },
             12 => EventKind::ToolOutput { id: "shell".into(), text },
             13..=14 => return script::dialogs().map(|(_, answer)| answer).into(),
+            15 => script::molt(),
             _ => EventKind::Text { text },
         }]
     }

@@ -39,6 +39,7 @@ fn an_answer_in_markdown() {
     let mut bench = Bench::new();
     bench.hear(script::start("why?")).hear([script::reply("", ANSWER), script::end("done")]);
     check("markdown", &mut bench);
+    check("molt", bench.hear([script::molt()]).keys("/unfold\n"));
 }
 
 #[test]
@@ -58,6 +59,9 @@ fn the_dialogs() {
     for (command, answer) in script::dialogs() {
         let mut bench = Bench::new();
         check(command, bench.keys(&format!("/{command}\n")).hear([answer]));
+        if command == "memory" {
+            check("memory_file", bench.keys("\n!").press(KeyCode::Esc));
+        }
         if command == "provider" {
             check("profile", bench.keys("gro\n").paste("a-secret"));
         }

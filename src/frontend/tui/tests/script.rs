@@ -68,6 +68,13 @@ pub fn end(outcome: &str) -> EventKind {
     event(json!({"type": "turn_end", "outcome": outcome}))
 }
 
+pub fn molt() -> EventKind {
+    event(
+        json!({"type": "molt", "cause": "user", "handover": "Totals are fixed.", "mechanical": false,
+        "request": [], "tokens_before": 9182, "usage": {"input_tokens": 9182, "output_tokens": 9, "cached_tokens": 0, "cost": 0.5}}),
+    )
+}
+
 pub fn diffs() -> Value {
     let hunks = "@@ -40,2 +40,2 @@\n for line in lines {\n-\tsum += round(line.price);\n+\tsum += line.price;\n";
     json!([{"path": "src/total.rs", "hunks": hunks, "added": 1, "removed": 1}])
@@ -97,7 +104,7 @@ pub fn approval(action: &str, diffs: Value) -> EventKind {
 }
 
 /// A slash command, and the event that answers it.
-pub fn dialogs() -> [(&'static str, EventKind); 6] {
+pub fn dialogs() -> [(&'static str, EventKind); 8] {
     let files = json!([{"path": "src/total.rs", "kind": "changed"}, {"path": "notes.md", "kind": "deleted"}]);
     let left_out = json!([{"path": "data.bin", "reason": "larger than 32 MiB", "changed": true}]);
     let profile = |name: &str, key: &str| {
@@ -115,6 +122,11 @@ pub fn dialogs() -> [(&'static str, EventKind); 6] {
         ("rewind", json!({"type": "turns", "turns": [
             {"seq": 1, "at": -600_000, "title": "explain the totals", "files": 0},
             {"seq": 9, "at": -5000, "title": "make the checkout tests pass", "files": 2}]})),
+        ("context", json!({"type": "context", "window": 8192, "molts_at": 6500, "parts": [
+            {"name": "system prompt", "tokens": 300}, {"name": "tool results", "tokens": 4100}]})),
+        ("memory", json!({"type": "memory", "files": [
+            {"name": "covenant", "about": "Your standing rules", "path": "covenant.md", "text": "Never push.\n한국어로 답해."},
+            {"name": "pad", "about": "Working notes", "path": "pad.md", "text": ""}]})),
         ("model", json!({"type": "models", "provider": "ollama", "models": ["gemma3:4b", "qwen3:8b"]})),
         ("provider", json!({"type": "profiles", "profiles": [profile("ollama", "none"), profile("groq", "missing")]})),
     ]

@@ -1,11 +1,13 @@
 //! Parts that panes and dialogs are made of.
 
+mod editor;
 mod field;
 mod menu;
 mod pager;
 mod panel;
 mod scroll;
 
+pub use editor::Editor;
 pub use field::{Field, edit, pasted};
 pub use menu::{Choice, Menu};
 pub use pager::Pager;

@@ -17,6 +17,11 @@ pub enum Entry {
     Said(Said),
     Call(Box<Call>),
     Notice(Level, String),
+    /// The context was shed here.
+    Molt {
+        label: String,
+        handover: Document,
+    },
 }
 
 pub struct Said {
@@ -39,7 +44,8 @@ impl Entry {
             Self::Prompt(text) => text.pieces().min(FOLDED_PROMPT_LINES + 1),
             Self::Said(said) if said.voice == Voice::Answer => said.text.pieces(),
             Self::Said(said) if look.unfolded => 1 + said.text.pieces(),
-            Self::Said(_) | Self::Notice(..) => 1,
+            Self::Molt { handover, .. } if look.unfolded => 1 + handover.pieces(),
+            Self::Said(_) | Self::Notice(..) | Self::Molt { .. } => 1,
             Self::Call(call) => call.parts(look),
         }
     }
@@ -67,12 +73,20 @@ impl Entry {
             }
             Self::Said(said) => match (said.piece(part), said.voice) {
                 (Some(piece), Voice::Answer) => said.text.rows(piece, width, theme),
-                (Some(piece), Voice::Thought) => {
-                    let rows = restyled(said.text.rows(piece, inner, theme), theme.thought);
-                    beside(Span::styled("┊ ", theme.border), rows)
-                }
+                (Some(piece), Voice::Thought) => aside(&said.text, piece, width, theme),
                 (None, _) => vec![said.thought_head(width, look)],
             },
+            Self::Molt { handover, .. } if part > 0 => aside(handover, part - 1, width, theme),
+            Self::Molt { label, .. } => {
+                let fold = if look.unfolded { '▾' } else { '▸' };
+                let mut row =
+                    fit(&[Span::styled(format!("── {fold} {label} "), theme.accent)], width);
+                row.push_span(Span::styled(
+                    "─".repeat(width.saturating_sub(row.width())),
+                    theme.border,
+                ));
+                vec![row]
+            }
             Self::Call(call) => call.rows(part, width, look),
             Self::Notice(level, text) => {
                 let (marker, style) = match level {
@@ -105,6 +119,12 @@ impl Said {
         let glimpse = Span::styled(one_line(glimpse, room + 4), look.theme.thought);
         fit(&[Span::styled(head, look.theme.muted), glimpse], width)
     }
+}
+
+/// Text that the model wrote for itself.
+fn aside(text: &Document, piece: usize, width: usize, theme: &Theme) -> Vec<Row> {
+    let rows = restyled(text.rows(piece, width.saturating_sub(2), theme), theme.thought);
+    beside(Span::styled("┊ ", theme.border), rows)
 }
 
 pub fn fold_hint(hidden: usize, width: usize, theme: &Theme) -> Row {

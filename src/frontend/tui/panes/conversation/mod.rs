@@ -10,7 +10,7 @@ use ratatui::text::Span;
 use self::call::Call;
 use self::entry::{Entry, Said, Voice};
 use super::{Pane, Window};
-use crate::frontend::tui::text::figures::duration;
+use crate::frontend::tui::text::figures::{duration, tokens};
 use crate::frontend::tui::text::highlight::{Coloured, Job};
 use crate::frontend::tui::text::{Document, Row, spread};
 use crate::frontend::tui::theme::Look;
@@ -204,6 +204,13 @@ impl Pane for Conversation {
                 }
             }
             EventKind::TurnEnd { outcome, reason } => self.end_turn(*outcome, reason.as_deref()),
+            EventKind::Molt(molt) => {
+                let how = if molt.mechanical { "the last steps" } else { "a handover" };
+                let label =
+                    format!("Molted at {} tokens, keeping {how}", tokens(molt.tokens_before));
+                let handover = Document::plain(molt.handover.trim());
+                self.transcript.entries.push(Entry::Molt { label, handover });
+            }
             EventKind::Notice { level, text } => self.notice(*level, text),
             EventKind::Undo(event) => {
                 changes::notices(event).iter().for_each(|(level, text)| self.notice(*level, text));
