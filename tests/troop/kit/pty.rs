@@ -25,7 +25,6 @@ pub mod key {
     pub const DOWN: &str = "\x1b[B";
     pub const LEFT: &str = "\x1b[D";
     pub const PAGE_UP: &str = "\x1b[5~";
-    pub const PAGE_DOWN: &str = "\x1b[6~";
     pub const CTRL_END: &str = "\x1b[1;5F";
     pub const F1: &str = "\x1bOP";
     pub const WHEEL_UP: &str = "\x1b[<64;5;5M";
