@@ -1,17 +1,16 @@
 //! Hosts one agent: takes commands, runs turns, and ends the event stream.
 
 use std::collections::VecDeque;
-use std::pin::pin;
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow, ensure};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::equipment::{Equipment, equip};
-use super::models::Models;
-use super::{Events, LEAD, Resume, Settings, profiles, undo};
-use crate::agent::{Agent, Brain, Emitter, Errand, Inbox, Journal, Shape, event_stream};
+use super::desk::{Busy, Desk};
+use super::equipment::equip;
+use super::{Events, LEAD, Resume, Settings, undo};
+use crate::agent::{Agent, Emitter, Inbox, Journal, Shape, event_stream};
 use crate::platform::dirs::create_private;
 use crate::platform::random_id;
 use crate::platform::store::{SessionKey, SessionLease};
@@ -65,24 +64,6 @@ struct Host {
     agent: Agent,
     desk: Desk,
     lease: Option<SessionLease>,
-}
-
-/// The part of the host that stays free to answer while the agent is busy.
-struct Desk {
-    commands: mpsc::UnboundedReceiver<Command>,
-    /// Commands that have to wait until the agent is idle.
-    later: VecDeque<Command>,
-    inbox: Inbox,
-    equipment: Equipment,
-    settings: Settings,
-    emitter: Emitter,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Busy {
-    Turn,
-    WarmingUp,
-    Errands,
 }
 
 impl Host {
@@ -196,112 +177,6 @@ impl Host {
         {
             self.desk.emitter.notice(Level::Error, error.to_string());
         }
-    }
-}
-
-impl Desk {
-    fn brain(&self) -> Brain {
-        Brain::new(Box::new(Models {
-            settings: self.settings.clone(),
-            emitter: self.emitter.clone(),
-        }))
-    }
-
-    fn is_quitting(&self) -> bool {
-        self.later.front() == Some(&Command::Quit)
-    }
-
-    async fn next(&mut self) -> Option<Command> {
-        if let Some(command) = self.later.pop_front() {
-            return Some(command);
-        }
-        if self.inbox.has_prompts() {
-            // They came too late for the last turn.
-            return Some(Command::prompt(""));
-        }
-        tokio::select! {
-            command = self.commands.recv() => command,
-            reflect = self.equipment.memory.reflection() => Some(reflect),
-        }
-    }
-
-    /// Answers commands until `work` is done.
-    async fn attend<T>(
-        &mut self,
-        work: impl Future<Output = T>,
-        cancel: &CancellationToken,
-        busy: Busy,
-    ) -> T {
-        let mut work = pin!(work);
-        loop {
-            let command = tokio::select! {
-                done = &mut work => return done,
-                command = self.commands.recv() => command.unwrap_or(Command::Quit),
-            };
-            match command {
-                Command::Quit => {
-                    cancel.cancel();
-                    self.later.push_front(Command::Quit);
-                    return work.await;
-                }
-                Command::Interrupt => cancel.cancel(),
-                Command::Prompt { text, images }
-                    if busy == Busy::Turn && !cancel.is_cancelled() =>
-                {
-                    self.emitter.emit(EventKind::Queued { text: text.clone() });
-                    self.inbox.push(text, images);
-                }
-                Command::Prompt { .. } if busy == Busy::WarmingUp => {
-                    // The turn connects by itself, and can then be interrupted like any other.
-                    cancel.cancel();
-                    self.later.push_back(command);
-                    return work.await;
-                }
-                // The work may hold what this command needs, so it must go on meanwhile.
-                other => {
-                    let mut handling = pin!(self.handle(other));
-                    tokio::select! {
-                        biased;
-                        () = &mut handling => {}
-                        done = &mut work => return (handling.await, done).1,
-                    }
-                }
-            }
-        }
-    }
-
-    /// Carries out a command that does not need the agent, and puts off one that does.
-    async fn handle(&mut self, command: Command) {
-        let Equipment { sandbox, approvals, memory, skills, .. } = &self.equipment;
-        match command {
-            Command::Interrupt => {}
-            Command::Molt => self.inbox.ask(Errand::Molt),
-            Command::ShowContext => self.inbox.ask(Errand::ShowContext),
-            Command::Answer { id, answer } => approvals.answer(id, answer),
-            Command::SetSandbox { mode } => {
-                sandbox.set_mode(mode);
-                self.report_sandbox().await;
-            }
-            Command::Profile(command) => {
-                tokio::spawn(profiles::serve(command, self.settings.clone(), self.emitter.clone()));
-            }
-            Command::Memory(command) => self.later.extend(memory.serve(command).await),
-            Command::Skill(command) => skills.serve(command).await,
-            Command::ListGrants => self.report_grants().await,
-            Command::Revoke { grant } => {
-                approvals.revoke(&grant).await;
-                self.report_grants().await;
-            }
-            other => self.later.push_back(other),
-        }
-    }
-
-    async fn report_sandbox(&self) {
-        self.emitter.emit(EventKind::Sandbox(self.equipment.sandbox.status().await));
-    }
-
-    async fn report_grants(&self) {
-        self.emitter.emit(EventKind::Grants { grants: self.equipment.approvals.held().await });
     }
 }
 

@@ -1,6 +1,7 @@
 //! Builds an agent from settings and hosts it. The only layer that wires the others together.
 
 mod config;
+mod desk;
 mod equipment;
 mod host;
 mod models;
