@@ -5,7 +5,8 @@ use troop::protocol::{Command, EventKind, Outcome, SandboxMode, ToolStatus};
 use troop::runtime::ApprovalMode;
 
 use super::{HOLD, Lifeline, Paused, shell};
-use crate::kit::{Live, Rig, Run, Say, assert_has, wait_until};
+use crate::kit::pty::Terminal;
+use crate::kit::{Live, Rig, Run, Say, assert_has, assert_lacks, wait_until};
 
 /// A child, a grandchild that ignores polite signals, and one in a process group of its own.
 const FAMILY: &str = "sleep 600 & (trap '' TERM HUP INT; sleep 600 & wait) & \
@@ -93,5 +94,16 @@ fn commands_end_when_troop_is_killed_outright() {
         wait_until("the command runs", || rig.exists("started"));
         drop(troop);
         lifeline.assert_ends();
+    }
+}
+
+#[test]
+fn a_command_cannot_reach_the_terminal() {
+    let call = json!({"command": "echo painted >/dev/tty"}).to_string();
+    for mode in ["workspace", "off"] {
+        let rig = Rig::new();
+        let troop =
+            Terminal::open(&rig, &["tool", "run", "shell", &call, "--yes", "--sandbox", mode]);
+        assert_lacks(&troop.wait_for("exit status"), "painted");
     }
 }
