@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-const MASK: &str = "[redacted]";
+use crate::protocol::text::MASK;
 
 /// A shorter value is a placeholder such as `none`, and masking it would only garble text.
 const MIN_SECRET_BYTES: usize = 12;

@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 
+/// Stands in for a secret.
+pub const MASK: &str = "[redacted]";
+
 /// Drops escape sequences and control characters, but keeps line feeds and tabs.
 pub fn printable(text: &str) -> Cow<'_, str> {
     struct Keep(String);

@@ -12,9 +12,8 @@ use super::{Files, MAX_FILE_BYTES, file_diff, suggest};
 use crate::agent::{ToolContext, ToolError};
 use crate::platform::blocking;
 use crate::platform::fs::{self, Draft};
+use crate::protocol::text::MASK;
 use crate::protocol::{FileDiff, Grant, Question, ToolStatus};
-
-const KEY_MASK: &str = "[redacted]";
 
 /// A file as it was when a change was worked out.
 pub struct Original {
@@ -87,14 +86,10 @@ impl Change {
         // The model was shown a mask where the file has a key.
         let count = |bytes: &[u8], text: &str| memchr::memmem::find_iter(bytes, text).count();
         let is_lost = |key: &String| count(after, key) < count(&before.bytes, key);
-        if count(after, KEY_MASK) > count(&before.bytes, KEY_MASK)
-            && cx.secrets().iter().any(is_lost)
-        {
+        if count(after, MASK) > count(&before.bytes, MASK) && cx.secrets().iter().any(is_lost) {
             return Err(unchanged(
                 &self.target,
-                &format!(
-                    "{KEY_MASK} stands for a key that would be lost. Use edit on text without it"
-                ),
+                &format!("{MASK} stands for a key that would be lost. Use edit on text without it"),
             ));
         }
         Ok(())

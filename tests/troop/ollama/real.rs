@@ -5,7 +5,7 @@
 use std::fs;
 use std::time::Instant;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::kit::server::dead_url;
 use crate::kit::{Rig, assert_has, assert_lacks};
@@ -24,6 +24,23 @@ const PASSED_ON: [&str; 9] = [
     "NO_PROXY",
 ];
 
+/// ChatML with tool calls, since the import's own template has none. Ollama takes the first text
+/// under `if .ToolCalls` for the mark of a call.
+const TEMPLATE_WITH_TOOLS: &str = r#"<|im_start|>system
+{{ .System }}{{ if .Tools }}
+
+Tools:
+{{ range .Tools }}{{ . }}
+{{ end }}Call one like this: <tool_call>{"name": NAME, "arguments": {...}}</tool_call>{{ end }}<|im_end|>
+{{ range .Messages }}{{ if eq .Role "user" }}<|im_start|>user
+{{ .Content }}<|im_end|>
+{{ else if eq .Role "tool" }}<|im_start|>user
+<tool_response>{{ .Content }}</tool_response><|im_end|>
+{{ else if eq .Role "assistant" }}<|im_start|>assistant
+{{ .Content }}{{ if .ToolCalls }}<tool_call>{{ range .ToolCalls }}{"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}{{ end }}</tool_call>{{ end }}<|im_end|>
+{{ end }}{{ end }}<|im_start|>assistant
+"#;
+
 /// A server that `troop setup` installed and started. Dropping it stops the server.
 struct Real {
     rig: Rig,
@@ -35,7 +52,12 @@ struct Real {
 #[ignore = "needs micromamba, conda-forge and Hugging Face"]
 fn from_an_empty_home_to_a_finished_task() {
     let real = Real::set_up();
-    let checks: [fn(&Real); _] = [the_import_is_complete_and_tidy, the_agent_finishes_a_file_task];
+    let checks: [fn(&Real); _] = [
+        the_import_is_complete_and_tidy,
+        the_agent_finishes_a_file_task,
+        a_fact_from_one_session_is_used_in_the_next,
+        each_compatible_endpoint_carries_a_call,
+    ];
     for (number, check) in checks.into_iter().enumerate() {
         let started = Instant::now();
         check(&real);
@@ -60,6 +82,35 @@ fn the_agent_finishes_a_file_task(Real { rig, .. }: &Real) {
     let run = rig.run(&["--print", task, "--max-steps", "6", "--timeout", "8m"]).ok();
     println!("{}{}", run.stderr, run.stdout);
     assert_has(&rig.read("hello.txt"), "Hello from troop");
+}
+
+fn a_fact_from_one_session_is_used_in_the_next(Real { rig, .. }: &Real) {
+    let fact = json!({"action": "submit", "content": "The release manager is Priya Raman."});
+    rig.tool("knowledge", &fact, &[]).ok();
+    let run = rig
+        .run(&["--print", "Who is the release manager?", "--max-steps", "6", "--timeout", "8m"])
+        .ok();
+    println!("{}{}", run.stderr, run.stdout);
+    assert_has(&run.stdout, "Priya");
+}
+
+fn each_compatible_endpoint_carries_a_call(Real { rig, url, model }: &Real) {
+    let request = json!({"model": "with-tools", "from": model, "template": TEMPLATE_WITH_TOOLS, "stream": false});
+    let curl = rig
+        .program("curl", &["-sS", "-d", &request.to_string(), &format!("{url}/api/create")])
+        .spawn();
+    assert_has(&crate::kit::Run::of(curl.unwrap()).ok().stdout, "success");
+
+    for kind in ["openai", "responses", "anthropic"] {
+        let rig = Rig::new().with_env("TROOP_MODEL", "with-tools");
+        let settings = "small = true\ntemperature = 0.0\nmax_output = 200";
+        rig.configure(&format!("[providers.x]\nkind = '{kind}'\nurl = '{url}'\n{settings}"));
+        let task = "Save the word hello in hello.txt";
+        let run = rig.run(&["-p", task, "--provider", "x", "--output", "json", "--max-steps", "6"]);
+        println!("{kind}: {}{}", run.stderr, run.stdout);
+        assert!(run.ok().json()["usage"]["input_tokens"].as_u64() > Some(0), "{kind}");
+        assert_eq!(rig.read("hello.txt").trim(), "hello", "{kind}");
+    }
 }
 
 impl Real {

@@ -2,9 +2,7 @@
 
 use memchr::memmem;
 
-use crate::protocol::text::printable;
-
-const MASK: &str = "[redacted]";
+use crate::protocol::text::{MASK, printable};
 
 #[derive(Clone)]
 pub struct Masker {
