@@ -42,8 +42,7 @@ pub struct Finished {
 
 impl Body {
     pub(super) fn notes(&self, model: &ModelInfo) -> Vec<Note> {
-        let mut notes: Vec<_> =
-            self.hooks.iter().flat_map(|hook| hook.notes_sized(model)).collect();
+        let mut notes: Vec<_> = self.hooks.iter().flat_map(|hook| hook.notes(model)).collect();
         notes.iter_mut().for_each(|note| self.redactor.mask(&mut note.text));
         notes
     }
@@ -99,12 +98,14 @@ impl Body {
                     emitter: turn.emitter.clone(),
                     approvals: self.approvals.clone(),
                     redactor: self.redactor.clone(),
+                    waited: Arc::default(),
                     wishes: wishes.clone(),
                 };
                 let prepared = resolved.map(|resolved| announce(call, resolved, journal));
                 running.push_back(async move {
-                    let started = Instant::now();
-                    (call, self.perform(prepared, cx, turn).await, started.elapsed())
+                    let (started, waited) = (Instant::now(), cx.waited.clone());
+                    let outcome = self.perform(prepared, cx, turn).await;
+                    (call, outcome, started.elapsed().saturating_sub(*lock(&waited)))
                 });
             }
             journal.save().await?;

@@ -31,13 +31,8 @@ pub struct TurnInfo {
 pub trait Hook: Send + Sync {
     /// What holds now. Part of the system prompt of a new session and after a molt, and asked
     /// again before each turn.
-    fn notes(&self) -> Vec<Note> {
+    fn notes(&self, _model: &ModelInfo) -> Vec<Note> {
         Vec::new()
-    }
-
-    /// The same, for a hook whose notes depend on the model's window.
-    fn notes_sized(&self, _model: &ModelInfo) -> Vec<Note> {
-        self.notes()
     }
 
     /// What helps with a prompt. It goes just before that prompt.

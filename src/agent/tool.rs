@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;
@@ -105,6 +106,8 @@ pub struct ToolContext {
     pub(super) emitter: Emitter,
     pub(super) approvals: Arc<Approvals>,
     pub(super) redactor: Arc<Redactor>,
+    /// How long the call has waited for the user, which is not the tool's own time.
+    pub(super) waited: Arc<Mutex<Duration>>,
     pub(super) wishes: Arc<Mutex<Wishes>>,
 }
 
@@ -132,7 +135,10 @@ impl ToolContext {
     /// Returns at once if the question's grants are all held. Otherwise asks the user.
     pub async fn ask(&self, mut question: Question) -> Result<(), ToolError> {
         question.diffs.iter_mut().for_each(|diff| self.redactor.mask(&mut diff.hunks));
-        self.approvals.ask(&self.call, question, &self.cancel).await
+        let asked = Instant::now();
+        let answer = self.approvals.ask(&self.call, question, &self.cancel).await;
+        *lock(&self.waited) += asked.elapsed();
+        answer
     }
 
     /// Every grant in force for this session.

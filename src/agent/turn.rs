@@ -91,8 +91,10 @@ impl Agent {
                 cancel.run_until_cancelled(self.wake()).await.ok_or(Ending::INTERRUPTED)??;
             self.carry_out(errands, &model, cancel).await
         };
-        if let Err(Ending(_, Some(reason))) = work.await {
-            self.journal.emitter.notice(Level::Error, reason);
+        match work.await {
+            Ok(()) => {}
+            Err(Ending(_, Some(reason))) => self.journal.emitter.notice(Level::Error, reason),
+            Err(_) => self.journal.emitter.notice(Level::Info, "interrupted; nothing was shed"),
         }
     }
 

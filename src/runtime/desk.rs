@@ -81,6 +81,10 @@ impl Desk {
                     self.emitter.emit(EventKind::Queued { text: text.clone() });
                     self.inbox.push(text, images);
                 }
+                Command::Prompt { ref text, .. } if busy == Busy::Errands => {
+                    self.emitter.emit(EventKind::Queued { text: text.clone() });
+                    self.later.push_back(command);
+                }
                 Command::Prompt { .. } if busy == Busy::WarmingUp => {
                     // The turn connects by itself, and can then be interrupted like any other.
                     cancel.cancel();

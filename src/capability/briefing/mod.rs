@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use crate::agent::{Emitter, Hook, Note};
 use crate::platform::dirs::{Dirs, read_text};
+use crate::platform::machine::today;
 use crate::platform::sandbox::{Access, Sandbox};
-use crate::protocol::{Level, SandboxMode};
+use crate::protocol::{Level, ModelInfo, SandboxMode};
 
 /// In each folder, the first of these that has any text counts.
 const FILE_NAMES: [&str; 3] = ["AGENTS.md", "agents.md", "CLAUDE.md"];
@@ -61,7 +62,7 @@ impl Briefing {
 }
 
 impl Hook for Briefing {
-    fn notes(&self) -> Vec<Note> {
+    fn notes(&self, _: &ModelInfo) -> Vec<Note> {
         let note = |source: &str, text: String| Note { source: source.into(), text };
         let own = self.read(&self.user_folder.join(FILE_NAMES[0]));
         let own =
@@ -73,10 +74,10 @@ impl Hook for Briefing {
             SandboxMode::ReadOnly => "Read-only mode: look and plan, but change nothing.",
             _ => "You may change files in the project.",
         };
-        let today = format!("Today is {}.", jiff::ZonedDateTime::now().date());
+        let date = format!("Today is {}.", today());
         own.into_iter()
             .chain(project)
-            .chain([note("mode", mode.into()), note("date", today)])
+            .chain([note("mode", mode.into()), note("date", date)])
             .collect()
     }
 

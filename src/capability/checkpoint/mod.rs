@@ -38,7 +38,8 @@ use crate::platform::fs::{self, tree::below};
 use crate::platform::sandbox::Sandbox;
 use crate::platform::{blocking, lock};
 use crate::protocol::{
-    DiffSpan, EventKind, Level, RestoreTarget, RewindScope, SandboxMode, SandboxRoute, UndoEvent,
+    DiffSpan, EventKind, Level, ModelInfo, RestoreTarget, RewindScope, SandboxMode, SandboxRoute,
+    UndoEvent,
 };
 pub use restore::{Asker, Restored};
 use store::Store;
@@ -161,7 +162,7 @@ impl Checkpoints {
 
 #[async_trait]
 impl Hook for Checkpoints {
-    fn notes(&self) -> Vec<Note> {
+    fn notes(&self, _: &ModelInfo) -> Vec<Note> {
         Vec::from_iter(self.session.get().and_then(|id| notes::read(&self.place.store, id)))
     }
 

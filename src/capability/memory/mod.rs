@@ -91,7 +91,7 @@ impl Memory {
 
 #[async_trait]
 impl Hook for Memory {
-    fn notes_sized(&self, model: &ModelInfo) -> Vec<Note> {
+    fn notes(&self, model: &ModelInfo) -> Vec<Note> {
         let recalled = recall::standing(&self.shelf, recall::budget(model));
         for problem in recalled.problems {
             self.emitter.notice(Level::Warning, problem);

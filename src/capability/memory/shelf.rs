@@ -11,6 +11,7 @@ use std::sync::OnceLock;
 use anyhow::{Context, anyhow, ensure};
 
 use crate::platform::dirs::{create_private, read_text, write_private};
+use crate::platform::machine;
 
 pub const MAX_PAGE_BYTES: usize = 256 << 10;
 const VERSIONS_KEPT: usize = 20;
@@ -45,7 +46,7 @@ pub const FIXED: [(Page, &str, &str); 8] = [
 
 impl Page {
     pub fn today() -> Self {
-        Self::Daily(jiff::ZonedDateTime::now().date().to_string())
+        Self::Daily(machine::today().to_string())
     }
 
     /// A change to it reaches every project.

@@ -140,7 +140,7 @@ impl Skills {
 #[async_trait]
 impl Hook for Skills {
     /// Only a molt finds a skill running, and it keeps `/NAME` but sheds what that stood for.
-    fn notes(&self) -> Vec<Note> {
+    fn notes(&self, _: &ModelInfo) -> Vec<Note> {
         let reminder = |name: &String| Note {
             source: "skills".into(),
             text: format!("To read what /{name} asks: use_tool skill {}", present::load_call(name)),

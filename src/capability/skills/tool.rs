@@ -12,6 +12,7 @@ use super::{Skills, present, select};
 use crate::agent::{Effect, Tool, ToolContext, ToolError, ToolOutput};
 use crate::platform::{blocking, lock};
 use crate::protocol::SandboxMode;
+use crate::protocol::text::MASK;
 use crate::protocol::text::one_line;
 
 /// Room for the last line of a list.
@@ -70,7 +71,7 @@ impl Tool for SkillTool {
     async fn run(&self, mut args: Args, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
         let (skills, budget) = (self.0.clone(), cx.budget);
         for text in [&mut args.description, &mut args.content].into_iter().flatten() {
-            cx.secrets().iter().for_each(|key| *text = text.replace(key, "[redacted]"));
+            cx.secrets().iter().for_each(|key| *text = text.replace(key, MASK));
         }
         let result = blocking(move || match args.action {
             Action::List => Ok(list(&skills, args.query.as_deref().unwrap_or_default(), budget)),

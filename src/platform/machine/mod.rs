@@ -1,10 +1,12 @@
 //! What the machine has: memory, disk space, a graphics card, programs.
 
+mod clock;
 mod programs;
 
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+pub use clock::today;
 pub use programs::{detach, find_program, program_in};
 
 /// Bytes of memory, or the container's limit if that is lower.

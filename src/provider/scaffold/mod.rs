@@ -16,13 +16,14 @@ mod tests;
 
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;
+use serde_json::Value;
 
 use self::answer::AnswerReader;
 use self::offered::Offered;
-use self::prompted::{Prompted, Protocol};
+use self::prompted::{Prompted, Protocol, reply_schema};
 use self::scanner::Scanner;
 pub(super) use self::sloppy::call_from_json;
-use super::{Delta, DeltaSink, Endpoint, Kind, Provider, ProviderError, Request};
+use super::{Delta, DeltaSink, Endpoint, ErrorKind, Kind, Provider, ProviderError, Request};
 use crate::protocol::{ModelInfo, Reply, text_of};
 
 /// Wraps a provider in what its model needs.
@@ -32,26 +33,24 @@ pub fn support(inner: Box<dyn Provider>, endpoint: &Endpoint) -> Box<dyn Provide
     let protocol = if has_schemas { Protocol::Constrained } else { Protocol::Text };
     // Ollama itself joins messages of one role that follow each other.
     let prompted = (!inner.model().native_tools).then(|| Prompted::new(protocol, !is_ollama));
-    Box::new(Scaffold { inner, prompted })
+    Box::new(Scaffold { inner, prompted, has_schemas })
 }
 
 struct Scaffold {
     inner: Box<dyn Provider>,
     prompted: Option<Prompted>,
+    has_schemas: bool,
 }
 
-#[async_trait]
-impl Provider for Scaffold {
-    fn model(&self) -> &ModelInfo {
-        self.inner.model()
-    }
-
-    async fn reply(
+impl Scaffold {
+    async fn attempt(
         &mut self,
         request: Request<'_>,
+        grammar: Option<&Value>,
         sink: DeltaSink<'_>,
     ) -> Result<Reply, ProviderError> {
         let sent = self.prompted.as_mut().map_or(request, |prompted| prompted.rewrite(request));
+        let sent = Request { format: sent.format.or(grammar), ..sent };
         let mut scanner = Scanner::new(Offered(&request.prefix.tools));
         let mut answer = sent.format.map(|_| AnswerReader::default());
         let is_verbatim = request.format.is_some();
@@ -73,6 +72,29 @@ impl Provider for Scaffold {
             prompted.keep_wording(written, &mut reply.blocks);
         }
         Ok(reply)
+    }
+}
+
+#[async_trait]
+impl Provider for Scaffold {
+    fn model(&self) -> &ModelInfo {
+        self.inner.model()
+    }
+
+    async fn reply(
+        &mut self,
+        request: Request<'_>,
+        sink: DeltaSink<'_>,
+    ) -> Result<Reply, ProviderError> {
+        let can_constrain = self.has_schemas && self.prompted.is_none() && request.format.is_none();
+        match self.attempt(request, None, sink).await {
+            // Asked in words, a weak model makes the same mistake again. A grammar leaves it no
+            // choice, and the prompt stays as the server has it cached.
+            Err(error) if error.kind == ErrorKind::MalformedCall && can_constrain => {
+                self.attempt(request, Some(&reply_schema(&request.prefix.tools)), sink).await
+            }
+            other => other,
+        }
     }
 
     fn warm_up(&mut self, request: Request<'_>) -> Option<BoxFuture<'static, ()>> {

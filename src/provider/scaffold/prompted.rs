@@ -175,7 +175,7 @@ fn describe(tool: &ToolSpec) -> String {
     format!("- {}({}): {about}", tool.name, arguments.join(", "))
 }
 
-fn reply_schema(tools: &[ToolSpec]) -> Value {
+pub fn reply_schema(tools: &[ToolSpec]) -> Value {
     let answer =
         json!({"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]});
     let calls = tools.iter().map(|tool| (tool.name.as_str(), &tool.parameters));

@@ -209,10 +209,26 @@ fn the_model_is_told_of_a_call_that_the_server_could_not_parse_or_lost() {
         Say::nothing().ending_with("eval_count", 35),
     ] {
         let rig = Rig::new();
-        rig.model.say([reply, Say::text("Hello.")]);
+        rig.model.say([reply.clone(), reply, Say::text("Hello.")]);
         rig.run(&["-p", "Hi"]).ok();
         assert_has(&rig.model.last_messages().pop().unwrap().1, "could not be parsed");
     }
+}
+
+#[test]
+fn a_lost_call_is_asked_for_again_under_a_grammar_with_the_same_prompt() {
+    let rig = Rig::new();
+    let call = json!({"name": "write", "arguments": {"path": "a", "content": "x"}});
+    rig.model.say([
+        Say::nothing().ending_with("eval_count", 35),
+        Say::text(&call.to_string()),
+        Say::text("Done."),
+    ]);
+    assert_eq!(rig.run(&["-p", "Hi"]).ok().stdout, "Done.\n");
+    assert_eq!(rig.read("a"), "x");
+    let [free, held, next] = [0, 1, 2].map(|at| rig.model.chats()[at].json());
+    assert_eq!((&free["messages"], &free["tools"]), (&held["messages"], &held["tools"]));
+    assert!(held["format"]["anyOf"].is_array() && next["format"].is_null());
 }
 
 #[test]

@@ -6,7 +6,6 @@ mod errors;
 mod gemini;
 mod models;
 mod network;
-pub mod real;
 mod responses;
 mod scaffold;
 mod vendor;

@@ -1,0 +1,20 @@
+//! Links the code that runs at start-up side by side.
+//!
+//! Linux maps a program in 64 KiB runs, so scattered start-up code makes most of the binary
+//! resident. `link/startup.ld` gathers it.
+
+use std::env::var;
+
+fn main() {
+    println!("cargo::rerun-if-changed=link/startup.ld");
+    let is = |name, value: &str| var(name).is_ok_and(|found| found == value);
+    // These linkers do not read such a script.
+    let chosen = ["CARGO_ENCODED_RUSTFLAGS", "RUSTC_LINKER", "MOLD_PATH"]
+        .map(|name| var(name).unwrap_or_default());
+    let has_other_linker =
+        ["mold", "gold", "wild", "zig"].iter().any(|name| chosen.concat().contains(name));
+    if is("PROFILE", "release") && is("CARGO_CFG_TARGET_OS", "linux") && !has_other_linker {
+        let root = var("CARGO_MANIFEST_DIR").unwrap_or_default();
+        println!("cargo::rustc-link-arg-bins=-T{root}/link/startup.ld");
+    }
+}
