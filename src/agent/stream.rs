@@ -40,10 +40,6 @@ pub fn event_stream(agent: &str) -> (Emitter, Events) {
 }
 
 impl Emitter {
-    pub fn agent(&self) -> &Arc<str> {
-        &self.0.agent
-    }
-
     /// Sends a live event. Stored ones go through the [`Journal`](super::Journal).
     pub fn emit(&self, kind: EventKind) {
         self.send(self.stamp(kind));

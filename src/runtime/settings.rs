@@ -76,7 +76,7 @@ impl Settings {
             }
         }
         let store = Store::in_folder(&dirs.data);
-        let (config, offer, trust) = (Config::default(), Offer::default(), Trust::NothingToTrust);
+        let (config, offer, trust) = (Config::default(), Offer::default(), Trust::NotNeeded);
         Self { options, config, dirs, store, workspace, offer, trust }.reload()
     }
 

@@ -24,7 +24,7 @@ pub struct Offer {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Trust {
-    NothingToTrust,
+    NotNeeded,
     /// The user has not seen this content. `changed` means that they decided on an earlier one.
     Undecided {
         changed: bool,
@@ -64,7 +64,7 @@ impl Offer {
 impl Settings {
     pub(super) fn find_trust(&self) -> Trust {
         if self.offer.config.is_none() && self.offer.keys.is_empty() {
-            return Trust::NothingToTrust;
+            return Trust::NotNeeded;
         }
         let decision: Decision = config::load(&self.trust_file()).unwrap_or_default();
         match decision.trusted {

@@ -15,7 +15,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, settings: &Settings) -> anyhow::Result<ExitCode> {
-    if settings.trust == Trust::NothingToTrust {
+    if settings.trust == Trust::NotNeeded {
         console::err(format_args!(
             "Nothing to trust: there is no {CONFIG_FILE}, and no provider key in .env."
         ));

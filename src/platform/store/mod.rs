@@ -12,7 +12,6 @@ use std::sync::{Arc, Mutex};
 
 use rusqlite::{Connection, ErrorCode};
 
-pub use search::SearchHit;
 pub use sessions::{EventRow, SessionKey, SessionLease, SessionSummary};
 
 use super::{blocking, lock};

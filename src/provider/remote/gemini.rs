@@ -29,14 +29,14 @@ struct Sent<'a> {
 #[serde(rename_all = "camelCase")]
 struct Part<'a> {
     #[serde(flatten)]
-    data: Data<'a>,
+    data: Payload<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     thought_signature: Option<&'a str>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
-enum Data<'a> {
+enum Payload<'a> {
     Text(&'a str),
     InlineData { mime_type: &'a str, data: &'a str },
     FunctionCall { id: &'a str, name: Cow<'a, str>, args: &'a Arguments },
@@ -53,9 +53,9 @@ enum Outcome<'a> {
 impl<'a> From<Content<'a>> for Part<'a> {
     fn from(content: Content<'a>) -> Self {
         let data = match content {
-            Content::Text(text) => Data::Text(text),
+            Content::Text(text) => Payload::Text(text),
             Content::Image(image) => {
-                Data::InlineData { mime_type: &image.media_type, data: &image.base64 }
+                Payload::InlineData { mime_type: &image.media_type, data: &image.base64 }
             }
         };
         Self { data, thought_signature: None }
@@ -124,21 +124,21 @@ impl Wire for Gemini {
                     let placeholder = self.call_names.is_empty().then_some(FOREIGN_SIGNATURE);
                     let own = past.open(&call.seal).and_then(Value::as_str);
                     let name = portable(&call.name);
-                    let data = Data::FunctionCall { id: &call.id, name, args: &call.arguments };
+                    let data = Payload::FunctionCall { id: &call.id, name, args: &call.arguments };
                     parts.push(Part { data, thought_signature: own.or(placeholder) });
                     self.call_names.push(call.name.clone());
                 }
                 _ => parts.extend(past.content(block).map(Part::from)),
             }
         }
-        if let Some(text) = parts.iter_mut().rfind(|part| matches!(part.data, Data::Text(_))) {
+        if let Some(text) = parts.iter_mut().rfind(|part| matches!(part.data, Payload::Text(_))) {
             text.thought_signature = text_signature;
         }
         for (result, name) in past.results().zip(&names) {
             let outcome =
                 if result.status == ToolStatus::Ok { Outcome::Output } else { Outcome::Error };
             let (name, response) = (portable(name), outcome(&result.text));
-            let data = Data::FunctionResponse { id: &result.id, name, response };
+            let data = Payload::FunctionResponse { id: &result.id, name, response };
             parts.push(Part { data, thought_signature: None });
         }
         // Only the newest models take images inside a result; all take them after it.

@@ -224,9 +224,9 @@ impl<'a> Scanner<'a> {
         if self.has_markup && cursor.eat_any(&["<|end|>", "<|return|>"]) {
             return Some(Piece::Switch(Channel::Prose));
         }
-        if !cursor.sees(|cursor| cursor.eat_any(&["<|start|>", "<|channel|>"]))
-            && !(self.is_fresh && cursor.sees(|cursor| cursor.eat("to=functions.")))
-        {
+        let is_header = cursor.sees(|cursor| cursor.eat_any(&["<|start|>", "<|channel|>"]))
+            || (self.is_fresh && cursor.sees(|cursor| cursor.eat("to=functions.")));
+        if !is_header {
             return None;
         }
         let (start, mut channel, mut tool) = (cursor.at, Channel::Prose, None);
