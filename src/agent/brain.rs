@@ -24,6 +24,9 @@ pub trait Connector: Send + Sync {
     /// Called when the first choice failed. Gives the model that takes over, if there is one.
     async fn fall_back(&self, error: ProviderError) -> Result<Box<dyn Provider>, ProviderError>;
 
+    /// The tools that this model sees besides the core ones.
+    fn direct_tools(&self, model: &ModelInfo) -> Vec<String>;
+
     fn prefix(&self, model: &ModelInfo, tools: Vec<ToolSpec>, notes: &[Note]) -> Prefix;
 }
 
@@ -84,11 +87,20 @@ impl Brain {
         Ok(model)
     }
 
-    pub(super) fn renew_prefix(&self, model: &ModelInfo, journal: &mut Journal, body: &Body) {
-        let prefix = self.connector.prefix(model, body.toolbox.offered(), &body.notes(model));
-        if *journal.history.request().prefix != prefix {
+    /// Says whether the prefix has changed.
+    pub(super) fn renew_prefix(
+        &self,
+        model: &ModelInfo,
+        journal: &mut Journal,
+        body: &Body,
+    ) -> bool {
+        let tools = body.toolbox.offered(&self.connector.direct_tools(model));
+        let prefix = self.connector.prefix(model, tools, &body.notes(model));
+        let has_changed = *journal.history.request().prefix != prefix;
+        if has_changed {
             journal.record(EventKind::Prefix(prefix.into()));
         }
+        has_changed
     }
 
     /// Hands over to the fallback after `error`, unless that is the one that failed.
@@ -195,7 +207,7 @@ impl Brain {
 }
 
 /// Gives each call an id of its own, and keeps one that may be incomplete from running.
-fn make_calls_safe(reply: &mut Reply, history: &History) {
+pub(super) fn make_calls_safe(reply: &mut Reply, history: &History) {
     let mut taken = HashSet::new();
     for block in &mut reply.blocks {
         if let Block::ToolCall(call) = block

@@ -2,7 +2,7 @@
 //!
 //! A message that has been sent never changes, so each request extends the one before.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::window::{Gauge, tokens_in};
@@ -15,6 +15,9 @@ use crate::provider::Request;
 
 /// What a chat template puts around each piece.
 const BLOCK_OVERHEAD: usize = 24;
+/// The source of the kernel's own nudges.
+pub const OWN_SOURCE: &str = "troop";
+const CALLED_OFF: &str = "[The user interrupted this. Do it only if a later message asks for it.] ";
 
 #[derive(Default)]
 pub struct History {
@@ -33,6 +36,8 @@ pub struct History {
     message_bytes: usize,
     prefix_bytes: usize,
     open_request: Vec<String>,
+    /// The user stopped the last turn.
+    was_called_off: bool,
     molts: u32,
     last_handover: String,
 }
@@ -48,23 +53,33 @@ impl History {
             EventKind::Model(model) => self.model = Some(model.clone()),
             EventKind::Prefix(prefix) => {
                 self.prefix = prefix.clone();
-                self.prefix_bytes = serde_json::to_vec(prefix).map_or(0, |json| json.len());
+                let sent = (&prefix.system, &prefix.tools, &prefix.examples);
+                self.prefix_bytes = serde_json::to_vec(&sent).map_or(0, |json| json.len());
                 self.start_anew();
             }
             EventKind::Molt(molt) => self.shed(molt),
             EventKind::TurnStart => self.in_turn = true,
             EventKind::User { text, images } => {
+                if std::mem::take(&mut self.was_called_off) {
+                    let unmarked =
+                        self.open_request.iter_mut().filter(|it| !it.starts_with(CALLED_OFF));
+                    unmarked.for_each(|earlier| earlier.insert_str(0, CALLED_OFF));
+                }
                 self.open_request.push(text.clone());
                 self.add_for_user(Block::text(text));
                 images.iter().for_each(|image| self.add_for_user(Block::Image(image.clone())));
             }
             EventKind::Note { source, text } => {
+                let is_update = source != OWN_SOURCE && self.told(source).is_some();
+                let update = if is_update { "\n(This replaces the earlier text.)" } else { "" };
                 self.notes.insert(source.clone(), text.clone());
                 self.add_for_user(Block::text(format!(
-                    "<note from=\"{source}\">\n{text}\n</note>"
+                    "<note from=\"{source}\">\n{text}{update}\n</note>"
                 )));
             }
-            EventKind::StepStart { .. } => self.last_is_open = false,
+            EventKind::StepStart { .. } => {
+                (self.last_is_open, self.was_called_off) = (false, false)
+            }
             EventKind::Reply(reply) if says_something(&reply.blocks) => {
                 self.call_ids.extend(calls_of(&reply.blocks).map(|call| call.id.clone()));
                 reply.blocks.iter().for_each(|block| self.count(block));
@@ -77,7 +92,8 @@ impl History {
                 }
             }
             EventKind::ToolResult { result, .. } => self.add_result(result),
-            EventKind::TurnEnd { outcome, .. } => {
+            EventKind::TurnEnd { outcome, reason } => {
+                self.was_called_off = *outcome == Outcome::Interrupted && reason.is_none();
                 (self.in_turn, self.last_is_open) = (false, false);
                 let is_answered = matches!(outcome, Outcome::Done | Outcome::Refused);
                 // Of a row of unfinished turns, the first prompt and the latest few matter.
@@ -172,18 +188,23 @@ impl History {
         self.last_is_open
     }
 
-    /// The model has not answered the last thing it was told.
+    /// A prompt has no finished turn yet.
     pub fn awaits_reply(&self) -> bool {
         !self.open_request.is_empty()
-            && self.messages.last().is_some_and(|last| last.role != Role::Assistant)
     }
 
     /// The model was already told this, and nothing else from its source since.
     pub fn knows(&self, note: &Note) -> bool {
-        match self.notes.get(&note.source) {
-            Some(told) => *told == note.text,
-            None => self.prefix.system.contains(&note.text),
-        }
+        self.told(&note.source) == Some(&note.text)
+    }
+
+    fn told(&self, source: &str) -> Option<&String> {
+        self.notes.get(source).or(self.prefix.notes.get(source))
+    }
+
+    /// Where the notes that the model has came from.
+    pub fn sources(&self) -> BTreeSet<&String> {
+        self.notes.keys().chain(self.prefix.notes.keys()).collect()
     }
 
     pub fn has_call(&self, id: &str) -> bool {

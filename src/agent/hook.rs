@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
 use super::{Emitter, ToolError};
-use crate::protocol::{ModelInfo, Molt};
+use crate::protocol::{ModelInfo, Molt, ToolCall};
 
 /// Something the model should know. It is appended only if the model was not told it already.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -32,6 +32,16 @@ pub trait Hook: Send + Sync {
     /// What holds now. Part of the system prompt of a new session and after a molt, and asked
     /// again before each turn.
     fn notes(&self, _model: &ModelInfo) -> Vec<Note> {
+        Vec::new()
+    }
+
+    /// Whether this hook gave notes from `source`, and what they came from is no more.
+    fn is_gone(&self, _source: &str) -> bool {
+        false
+    }
+
+    /// Calls that troop makes for the model before its first reply to a prompt.
+    fn opening_calls(&self, _prompt: &str, _model: &ModelInfo) -> Vec<ToolCall> {
         Vec::new()
     }
 

@@ -1,7 +1,9 @@
 //! Molting: shedding the context, to go on from a handover and the user's request.
 //!
-//! It has no dead end. The model is asked once, at the end of the cached prompt; whatever goes
+//! It has no dead end. The model is asked at the end of the cached prompt; whatever goes
 //! wrong with that, a handover made from the latest steps takes its place.
+
+use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
@@ -12,8 +14,10 @@ use crate::protocol::text::clip_middle;
 use crate::protocol::{
     EventKind, Level, ModelInfo, Molt, MoltCause, Outcome, Stop, Usage, text_of,
 };
+use crate::provider::ErrorKind;
 
 const REQUEST: &str = include_str!("../../assets/prompts/molt.md");
+const SECOND_TRY_AFTER: Duration = Duration::from_millis(500);
 const BYTES_PER_WORD: usize = 12;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -47,7 +51,7 @@ impl Agent {
                     self.journal.emitter.notice(Level::Info, "there is nothing to shed yet")
                 }
                 Errand::ShowContext => {
-                    let report = report::of(&self.journal.history, &self.body.notes(model));
+                    let report = report::of(&self.journal.history);
                     self.journal.emitter.emit(EventKind::Context(report));
                 }
             }
@@ -75,14 +79,19 @@ impl Agent {
                 (MoltCause::Threshold, self.ask_for_handover(budget, &mut usage, cancel).await?)
             }
         };
+        let is_bare = cause == MoltCause::Overflow && !self.journal.history.has_replies();
+        if is_bare && self.brain.renew_prefix(model, &mut self.journal, &self.body) {
+            // The user may have shortened what was in the way.
+            return Ok(self.journal.save().await?);
+        }
         let history = &self.journal.history;
         let mut handover = handover::compose(written.as_deref(), history, budget);
-        if cause == MoltCause::Overflow && !history.has_replies() && history.molts() > 0 {
+        if is_bare && history.molts() > 0 {
             // Even a fresh context was too much, so the request itself has to give.
             let share = budget * 2 / request.len().max(1);
             let is_cut = |text: &String| text.ends_with(handover::REST_IS_IN_HISTORY);
             if request.iter().all(|text| text.len() <= share || is_cut(text)) {
-                return Err(self.explain_full_window(model));
+                return Err(self.explain_full_window());
             }
             for text in request.iter_mut().filter(|text| text.len() > share) {
                 *text = format!("{}\n{}", clip_middle(text, share), handover::REST_IS_IN_HISTORY);
@@ -121,10 +130,13 @@ impl Agent {
         history.begin_aside(
             REQUEST.trim_end().replace("{words}", &(budget / BYTES_PER_WORD).to_string()),
         );
-        let thought = self
-            .brain
-            .think(history, Manner::Handover { max_bytes: budget }, emitter, cancel)
-            .await;
+        let manner = Manner::Handover { max_bytes: budget };
+        let mut thought = self.brain.think(history, manner, emitter, cancel).await;
+        if matches!(&thought, Thought::Failed(error) if matches!(error.kind, ErrorKind::Passing { .. }))
+        {
+            cancel.run_until_cancelled(tokio::time::sleep(SECOND_TRY_AFTER)).await;
+            thought = self.brain.think(history, manner, emitter, cancel).await;
+        }
         history.end_aside();
         match thought {
             Thought::Cancelled(_) => Err(Ending::INTERRUPTED),
@@ -134,12 +146,14 @@ impl Agent {
                 Ok(Some(text)
                     .filter(|text| reply.stop == Stop::Done && (1..=budget).contains(&text.len())))
             }
+            // Shedding would not help with that, and the model can be asked again later.
+            Thought::Failed(error) if error.kind == ErrorKind::Unreachable => Err(error.into()),
             Thought::Runaway | Thought::Failed(_) => Ok(None),
         }
     }
 
-    fn explain_full_window(&self, model: &ModelInfo) -> Ending {
-        let mut parts = report::of(&self.journal.history, &self.body.notes(model)).parts;
+    fn explain_full_window(&self) -> Ending {
+        let mut parts = report::of(&self.journal.history).parts;
         parts.sort_by_key(|part| std::cmp::Reverse(part.tokens));
         let largest: Vec<_> =
             parts.iter().take(3).map(|part| format!("{} {}", part.name, part.tokens)).collect();

@@ -1,11 +1,9 @@
 //! What fills the window, part by part.
 
-use super::Note;
 use super::history::{History, bytes_of};
 use crate::protocol::{Block, ContextPart, ContextReport, Role};
 
-/// `notes` are the hooks' current ones, by which the system prompt is split.
-pub fn of(history: &History, notes: &[Note]) -> ContextReport {
+pub fn of(history: &History) -> ContextReport {
     let prefix = history.request().prefix;
     let mut sizes: Vec<(String, usize)> = Vec::new();
     let mut add = |name: &str, bytes: usize| match sizes.iter_mut().find(|(known, _)| known == name)
@@ -13,12 +11,9 @@ pub fn of(history: &History, notes: &[Note]) -> ContextReport {
         Some((_, total)) => *total += bytes,
         None => sizes.push((name.into(), bytes)),
     };
-    let standing: Vec<_> = notes.iter().filter(|note| prefix.system.contains(&note.text)).collect();
-    add(
-        "system prompt",
-        prefix.system.len().saturating_sub(standing.iter().map(|note| note.text.len()).sum()),
-    );
-    standing.iter().for_each(|note| add(&note.source, note.text.len()));
+    let noted: usize = prefix.notes.values().map(String::len).sum();
+    add("system prompt", prefix.system.len().saturating_sub(noted));
+    prefix.notes.iter().for_each(|(source, text)| add(source, text.len()));
     add("tools", serde_json::to_vec(&prefix.tools).map_or(0, |json| json.len()));
     add("examples", prefix.examples.iter().flat_map(|message| &message.blocks).map(bytes_of).sum());
     for message in history.messages() {

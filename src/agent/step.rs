@@ -2,14 +2,20 @@
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use super::brain::{Manner, Thought};
+use super::brain::{Manner, Thought, make_calls_safe};
 use super::guard::{Guard, Verdict};
+use super::history::OWN_SOURCE;
 use super::molt::Shedding;
 use super::next::{Ending, Next, Setbacks};
 use super::{Agent, Caller, Note, Shape, TurnInfo, window};
+use crate::protocol::text::clip_middle;
 use crate::protocol::{
-    Block, EventKind, ModelInfo, Outcome, Reply, Stop, ToolCall, Usage, calls_of,
+    Block, EventKind, ModelInfo, Outcome, Reply, Role, Stop, ToolCall, Usage, calls_of,
 };
+
+const DELETED: &str = "This was deleted and no longer holds.";
+/// A result of up to this many bytes survives in a handover's list of steps.
+const BRIEF_RESULT: usize = 150;
 
 /// What a turn has to remember from step to step.
 pub(super) struct Progress<'a> {
@@ -20,14 +26,16 @@ pub(super) struct Progress<'a> {
     is_first_step: bool,
     /// For the model, before the next step.
     notes: Vec<Note>,
+    /// Calls to make in the next step, in place of asking the model.
+    opening: Vec<ToolCall>,
     /// A molt that is due before the next step.
     shedding: Option<Shedding>,
 }
 
 impl<'a> Progress<'a> {
     pub fn new(info: &'a TurnInfo, model: ModelInfo) -> Self {
-        let (setbacks, guard, notes) = Default::default();
-        Self { info, model, setbacks, guard, is_first_step: true, notes, shedding: None }
+        let (setbacks, guard, notes, opening) = Default::default();
+        Self { info, model, setbacks, guard, is_first_step: true, notes, opening, shedding: None }
     }
 }
 
@@ -53,6 +61,12 @@ impl Agent {
         let mut notes = Vec::new();
         if std::mem::take(&mut turn.is_first_step) || self.journal.history.molts() > molts_before {
             notes.extend(self.body.notes(model));
+            let is_current = |source: &str| notes.iter().any(|note| note.source == source);
+            let mut gone = self.journal.history.sources();
+            gone.retain(|source| !is_current(source) && self.body.is_gone(source));
+            notes.extend(
+                gone.into_iter().map(|it| Note { source: it.clone(), text: DELETED.into() }),
+            );
             notes.extend(self.shape.as_deref().map(Shape::note));
         }
         self.tell(notes.into_iter().chain(std::mem::take(&mut turn.notes)));
@@ -64,7 +78,11 @@ impl Agent {
             let finding = cancel.run_until_cancelled(self.body.notes_for(&text, model));
             let notes = finding.await.ok_or(Ending::INTERRUPTED)?;
             self.tell(notes);
+            turn.opening = self.body.opening_calls(&text, model);
             self.inbox.take_prompt().into_iter().for_each(|prompt| self.record_prompt(prompt));
+        }
+        if self.journal.history.messages().last().is_some_and(|last| last.role == Role::Assistant) {
+            let _ = self.nudge("You were cut off. Go on.".into());
         }
         Ok(())
     }
@@ -84,6 +102,14 @@ impl Agent {
         turn: &mut Progress<'_>,
         usage: &mut Usage,
     ) -> Result<ControlFlow<Ending>, Ending> {
+        if !turn.opening.is_empty() {
+            let blocks = turn.opening.drain(..).map(Block::ToolCall).collect();
+            let mut reply = Reply { blocks, ..Reply::default() };
+            make_calls_safe(&mut reply, &self.journal.history);
+            let calls: Vec<_> = calls_of(&reply.blocks).cloned().collect();
+            self.journal.record(EventKind::Reply(reply));
+            return self.run_calls(&calls, turn).await;
+        }
         let TurnInfo { cancel, emitter, .. } = turn.info;
         loop {
             let mut calls = Vec::new();
@@ -161,7 +187,23 @@ impl Agent {
             return Ok(Break(Ending::INTERRUPTED));
         }
         turn.notes = finished.notes;
-        turn.shedding = finished.handover.map(Shedding::Agent);
+        for note in &mut turn.notes {
+            note.text =
+                clip_middle(&note.text, window::output_budget(turn.model.window)).into_owned();
+        }
+        let most = window::handover_budget(turn.model.window);
+        match finished.handover {
+            None => {}
+            Some(text) if text.len() > most => {
+                return Ok(self.nudge(format!("Not molted: a handover has at most {most} bytes.")));
+            }
+            Some(_) if finished.results.iter().any(|result| result.text.len() > BRIEF_RESULT) => {
+                return Ok(
+                    self.nudge("Not molted: read these results, then call molt alone.".into())
+                );
+            }
+            Some(text) => turn.shedding = Some(Shedding::Agent(text)),
+        }
         Ok(self.heed(turn.guard.after_step(calls, &finished.results)))
     }
 
@@ -177,7 +219,7 @@ impl Agent {
     }
 
     fn nudge(&mut self, text: String) -> ControlFlow<Ending> {
-        self.journal.record(EventKind::Note { source: "troop".into(), text });
+        self.journal.record(EventKind::Note { source: OWN_SOURCE.into(), text });
         Continue(())
     }
 

@@ -46,12 +46,16 @@ impl Toolbox {
         self.0.iter().map(|entry| (entry.spec(), entry.tool.brief().is_none()))
     }
 
-    /// The tools that go in the prompt: the core ones, and `use_tool` with a list of the rest.
-    pub fn offered(&self) -> Vec<ToolSpec> {
+    /// The tools that go in the prompt: the core ones, `direct`, and `use_tool` with a list of the rest.
+    pub fn offered(&self, direct: &[String]) -> Vec<ToolSpec> {
         let mut specs = Vec::new();
         let mut others = Vec::new();
         for entry in &self.0 {
-            match entry.tool.brief() {
+            match entry
+                .tool
+                .brief()
+                .filter(|_| !direct.iter().any(|name| name == entry.tool.name()))
+            {
                 None => specs.push(entry.spec().clone()),
                 Some("") => others.push(entry.tool.name().to_owned()),
                 Some(brief) => others.push(format!("{} ({brief})", entry.tool.name())),

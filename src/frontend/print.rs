@@ -111,7 +111,10 @@ pub async fn run(settings: Settings, prompt: String, output: Output) -> anyhow::
             }
         }
     }
-    written?;
+    // A reader that has gone is no fault in itself, but the status must say that the run was cut.
+    written.or_else(
+        |error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) },
+    )?;
     if must_match && !matches!(report.outcome, Outcome::Done | Outcome::Refused) {
         report.text.clear();
     }

@@ -18,11 +18,15 @@ pub fn load<T: DeserializeOwned + Default>(file: &Path) -> anyhow::Result<T> {
 pub fn parse<T: DeserializeOwned>(file: &Path, text: &str) -> anyhow::Result<T> {
     toml_edit::de::from_str(text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        // serde quotes a string that stands where something else should.
+        let mut message = error.message().trim_end().replace('\n', "; ");
+        if let Some((start, end)) = message.find("string \"").zip(message.rfind('"')) {
+            message.replace_range(start..=end, "text");
+        }
         anyhow!(
-            "{}, line {}: {}. Correct the file, or move it away to use the defaults",
+            "{}, line {}: {message}. Correct the file, or move it away to use the defaults",
             file.display(),
             before.matches('\n').count() + 1,
-            error.message().trim_end().replace('\n', "; "),
         )
     })
 }

@@ -1,5 +1,7 @@
 //! The conversation in a form that belongs to no provider.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -118,4 +120,7 @@ pub struct Prefix {
     /// Exchanges that show a small model how to work. They come before the real messages.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub examples: Vec<Message>,
+    /// The notes that are part of `system`, by source, so that a change to one is noticed.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub notes: BTreeMap<String, String>,
 }

@@ -36,6 +36,8 @@ pub struct Profile {
     pub timeout: Option<u64>,
     /// Takes over when the chosen profile cannot be reached.
     pub fallback: Option<bool>,
+    /// Tools to list in the prompt with their schemas, and not behind `use_tool`.
+    pub tools: Option<Vec<String>>,
     #[serde(flatten)]
     pub tuning: Tuning,
 }

@@ -34,7 +34,7 @@ pub fn equip(settings: &Settings, emitter: &Emitter) -> anyhow::Result<(Body, Eq
     ));
     let shell = Shell::new(&sandbox, &config.sandbox)?;
     let checkpoints = Checkpoints::new(&sandbox, dirs);
-    let memory = Memory::new(settings.agent_dir(), dirs, &config.memory, emitter);
+    let memory = Memory::new(settings.agent_dir(), &sandbox, dirs, &config.memory, emitter);
     let skills = Skills::new(settings.agent_dir(), &sandbox, dirs, emitter);
     let tools = [
         files::tools(&sandbox),

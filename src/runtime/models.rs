@@ -129,6 +129,11 @@ impl Connector for Models {
         Err(error)
     }
 
+    fn direct_tools(&self, model: &ModelInfo) -> Vec<String> {
+        let profile = self.settings.config.providers.get(&model.provider);
+        profile.and_then(|profile| profile.tools.clone()).unwrap_or_default()
+    }
+
     fn prefix(&self, model: &ModelInfo, tools: Vec<ToolSpec>, notes: &[Note]) -> Prefix {
         prompt::prefix(model, tools, notes)
     }

@@ -30,7 +30,8 @@ pub fn prefix(model: &ModelInfo, tools: Vec<ToolSpec>, notes: &[Note]) -> Prefix
         system.push_str("\n\n");
         system.push_str(&note.text);
     }
-    Prefix { system, tools, examples: if model.small { examples() } else { Vec::new() } }
+    let notes = notes.iter().map(|note| (note.source.clone(), note.text.clone())).collect();
+    Prefix { system, tools, examples: if model.small { examples() } else { Vec::new() }, notes }
 }
 
 fn examples() -> Vec<Message> {

@@ -4,7 +4,9 @@ use std::fmt::Write;
 
 use serde::Serialize;
 
-use super::Settings;
+use super::equipment::equip;
+use super::{LEAD, Settings};
+use crate::agent::event_stream;
 use crate::platform::store::SessionSummary;
 use crate::protocol::{Event, EventKind, ToolStatus, Usage, surviving, text_of};
 
@@ -33,6 +35,18 @@ pub async fn transcript(settings: &Settings, id: &str) -> anyhow::Result<Transcr
         }
     }
     Ok(Transcript { summary, steps, usage, events: surviving(events) })
+}
+
+/// Removes a session from the history, and its words from memory and checkpoints.
+pub async fn delete(settings: &Settings, id: &str) -> anyhow::Result<SessionSummary> {
+    let session = settings.store.session(id).await?;
+    settings.store.delete(&session).await?;
+    let there = Settings { workspace: session.workspace.clone().into(), ..settings.clone() };
+    let (_, equipment) = equip(&there, &event_stream(LEAD).0)?;
+    equipment.memory.join(&session.id);
+    equipment.memory.forget_session()?;
+    equipment.checkpoints.forget(session.id.clone()).await?;
+    Ok(session)
 }
 
 impl Transcript {

@@ -1,16 +1,19 @@
 //! What the model is told without asking: instruction files, the sandbox's mode and the date.
 
+mod mentions;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::agent::{Emitter, Hook, Note};
+use crate::agent::{Emitter, Hook, Note, output_budget};
 use crate::platform::dirs::{Dirs, read_text};
 use crate::platform::machine::today;
 use crate::platform::sandbox::{Access, Sandbox};
-use crate::protocol::{Level, ModelInfo, SandboxMode};
+use crate::protocol::{Level, ModelInfo, SandboxMode, ToolCall};
 
 /// In each folder, the first of these that has any text counts.
 const FILE_NAMES: [&str; 3] = ["AGENTS.md", "agents.md", "CLAUDE.md"];
+const OWN_FILE: &str = "your own instructions";
 const MAX_FILE_BYTES: usize = 256 << 10;
 
 pub struct Briefing {
@@ -66,7 +69,7 @@ impl Hook for Briefing {
         let note = |source: &str, text: String| Note { source: source.into(), text };
         let own = self.read(&self.user_folder.join(FILE_NAMES[0]));
         let own =
-            own.map(|text| note("user", format!("The user's standing instructions:\n{text}")));
+            own.map(|text| note(OWN_FILE, format!("The user's standing instructions:\n{text}")));
         let root = self.project_root();
         let project =
             self.project_notes(self.sandbox.workspace(), |folder| folder.starts_with(root));
@@ -79,6 +82,19 @@ impl Hook for Briefing {
             .chain(project)
             .chain([note("mode", mode.into()), note("date", date)])
             .collect()
+    }
+
+    fn is_gone(&self, source: &str) -> bool {
+        let is_project_file = FILE_NAMES.iter().any(|name| source.ends_with(name));
+        source == OWN_FILE
+            || (is_project_file && self.read(&self.project_root().join(source)).is_none())
+    }
+
+    fn opening_calls(&self, prompt: &str, model: &ModelInfo) -> Vec<ToolCall> {
+        if !model.small {
+            return Vec::new();
+        }
+        mentions::reads(prompt, &self.sandbox, output_budget(model.window) / 2)
     }
 
     fn notes_at(&self, path: &Path) -> Vec<Note> {

@@ -137,6 +137,15 @@ impl Checkpoints {
             .await
     }
 
+    /// Drops what the session's prompts said. Its turns can still be undone.
+    pub async fn forget(&self, session: String) -> Result<()> {
+        if !store::exists(&self.place.store) {
+            return Ok(());
+        }
+        notes::forget(&self.place.store, &session);
+        self.with_store(move |_, store| store.forget_titles(&session)).await
+    }
+
     /// Lets a redo of `record` take back the `rewound` event `seq` too.
     pub async fn set_rewound(&self, record: i64, seq: u64) -> Result<()> {
         self.with_store(move |_, store| store.set_seq(record, seq)).await

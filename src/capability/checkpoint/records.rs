@@ -80,6 +80,12 @@ impl Store {
         Ok(())
     }
 
+    pub fn forget_titles(&self, session: &str) -> Result<()> {
+        self.db.execute_batch("PRAGMA secure_delete = ON")?;
+        let sql = "UPDATE records SET title = 'a deleted session' WHERE session = ?";
+        Ok(self.db.execute(sql, [session]).map(drop)?)
+    }
+
     pub fn set_seq(&self, id: i64, seq: u64) -> Result<()> {
         self.db.execute("UPDATE records SET seq = ? WHERE id = ?", [seq.cast_signed(), id])?;
         Ok(())

@@ -139,6 +139,10 @@ impl Files {
             return String::new();
         };
         self.seen.record(&target.real, original.hash, excerpt.lines());
-        format!(" The file's text:\n{}", excerpt.render().unwrap_or_default())
+        // A weak model heeds only what comes last, and gives up unless that is the next step.
+        let text = excerpt.render().unwrap_or_default();
+        format!(
+            " The file's text:\n{text}\n[Call edit again, with old_string copied from this text.]"
+        )
     }
 }

@@ -32,7 +32,10 @@ impl Target {
 
     pub fn not_a_file(&self) -> ToolError {
         ToolError::failed(match self.kind {
-            Some(Kind::Folder) => format!("{} is a folder. Give the path of a file.", self.name),
+            Some(Kind::Folder) => format!(
+                "{} is a folder. Give the path of a file, or use shell to move or delete files.",
+                self.name
+            ),
             _ => format!("{} is a pipe, socket or device, not a file.", self.name),
         })
     }

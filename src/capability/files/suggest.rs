@@ -69,7 +69,7 @@ pub fn for_outside(target: &Target, workspace: &Path) -> String {
     }
     let tail = existing_tail(&target.real, workspace).or(target.real.file_name().map(Into::into));
     let name = name_in(workspace, &tail.unwrap_or_default());
-    format!(" If you meant the project folder, use a relative path, such as {name}")
+    format!("\n[If you meant the project folder, use a relative path, such as {name}]")
 }
 
 /// The longest end of `path` that names something in the workspace.

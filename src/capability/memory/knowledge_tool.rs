@@ -7,6 +7,7 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::Memory;
 use super::knowledge::{Entry, tags_of};
 use super::shelf::{Page, Shelf};
 use crate::agent::{Effect, Tool, ToolContext, ToolError, ToolOutput};
@@ -15,7 +16,7 @@ use crate::protocol::text::{clip_middle, counted, excerpt, lines_within};
 
 const EXCERPT_CHARS: usize = 200;
 
-pub struct KnowledgeTool(pub Arc<Shelf>);
+pub struct KnowledgeTool(pub Arc<Memory>);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -64,7 +65,11 @@ impl Tool for KnowledgeTool {
     }
 
     async fn run(&self, args: Args, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
-        let (shelf, budget) = (self.0.clone(), cx.budget);
+        if self.effect(&args) == Effect::Changes {
+            let content = args.content.as_deref().unwrap_or_default();
+            self.0.permit_change(format!("knowledge {}\n{content}", self.title(&args)), cx).await?;
+        }
+        let (shelf, budget) = (self.0.shelf.clone(), cx.budget);
         Ok(ToolOutput::text(
             blocking(move || act(&shelf, args, budget)).await.map_err(ToolError::explain)?,
         ))

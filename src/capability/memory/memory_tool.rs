@@ -98,6 +98,8 @@ impl Tool for MemoryTool {
             let action = format!("{verb} {}:\n{content}", memory.shelf.path(&page).display());
             let reason = "this file is part of the prompt in every project".into();
             cx.ask(Question { action, reason, ..Question::default() }).await?;
+        } else if page != Page::Pad {
+            memory.permit_change(format!("change {page}:\n{content}"), cx).await?;
         }
         let (done, must_have_seen) = (format!("Saved {page}"), cx.caller != Caller::User);
         blocking(move || memory.write_for_model(page, args.action, &content, must_have_seen))
@@ -115,7 +117,9 @@ impl Memory {
         } else {
             clip_middle(&text, budget).into_owned()
         };
-        lock(&self.seen).insert(page, text);
+        if text.len() <= budget {
+            lock(&self.seen).insert(page, text);
+        }
         Ok(shown)
     }
 

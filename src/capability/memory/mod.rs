@@ -10,9 +10,10 @@ mod recall;
 mod serve;
 mod shelf;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
@@ -20,10 +21,11 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use tokio::time::Instant;
 
-use crate::agent::{AnyTool, Emitter, Hook, Note, TurnInfo};
+use crate::agent::{AnyTool, Emitter, Hook, Note, ToolContext, ToolError, TurnInfo};
 use crate::platform::dirs::Dirs;
+use crate::platform::sandbox::Sandbox;
 use crate::platform::{blocking, lock};
-use crate::protocol::{Command, Level, ModelInfo, Molt};
+use crate::protocol::{Command, Level, ModelInfo, Molt, Question, SandboxMode};
 use shelf::{Page, Shelf};
 
 const REFLECT: &str = include_str!("../../../assets/prompts/reflect.md");
@@ -38,11 +40,12 @@ pub struct MemoryConfig {
 
 pub struct Memory {
     shelf: Arc<Shelf>,
+    sandbox: Arc<Sandbox>,
     emitter: Emitter,
     reflect_after: Option<Duration>,
     reflection: Mutex<Reflection>,
-    /// The pages that the model has been given in this process.
-    told: Mutex<BTreeSet<Page>>,
+    /// There is more knowledge than fits in the prompt.
+    has_more: AtomicBool,
     /// The text of each page as the model last saw it whole.
     seen: Mutex<HashMap<Page, String>>,
 }
@@ -55,20 +58,27 @@ enum Reflection {
 }
 
 pub fn tools(memory: &Arc<Memory>) -> Vec<Box<dyn AnyTool>> {
-    let knowledge = knowledge_tool::KnowledgeTool(memory.shelf.clone());
+    let knowledge = knowledge_tool::KnowledgeTool(memory.clone());
     vec![Box::new(knowledge), Box::new(memory_tool::MemoryTool(memory.clone()))]
 }
 
 impl Memory {
-    pub fn new(agent: PathBuf, dirs: &Dirs, config: &MemoryConfig, emitter: &Emitter) -> Arc<Self> {
+    pub fn new(
+        agent: PathBuf,
+        sandbox: &Arc<Sandbox>,
+        dirs: &Dirs,
+        config: &MemoryConfig,
+        emitter: &Emitter,
+    ) -> Arc<Self> {
         Arc::new(Self {
             shelf: Arc::new(Shelf { agent, user: dirs.config.clone(), session: OnceLock::new() }),
+            sandbox: sandbox.clone(),
             emitter: emitter.clone(),
             reflect_after: config
                 .reflect_after
                 .map(|seconds| Duration::from_secs(seconds.get().into())),
             reflection: Mutex::new(Reflection::NothingNew),
-            told: Mutex::default(),
+            has_more: AtomicBool::default(),
             seen: Mutex::default(),
         })
     }
@@ -76,6 +86,20 @@ impl Memory {
     /// Says which session's pad and handover these are.
     pub fn join(&self, session: &str) {
         self.shelf.session.get_or_init(|| session.into());
+    }
+
+    /// Removes the pad and the handover of the session that was joined, with their versions.
+    pub fn forget_session(&self) -> anyhow::Result<()> {
+        [Page::Pad, Page::Handover].iter().try_for_each(|page| self.shelf.erase(page))
+    }
+
+    /// What the agent writes here reaches later sessions, so in read-only mode it has to ask.
+    async fn permit_change(&self, action: String, cx: &ToolContext) -> Result<(), ToolError> {
+        if self.sandbox.mode() != SandboxMode::ReadOnly {
+            return Ok(());
+        }
+        let reason = "the sandbox is read-only, and this outlasts the session".into();
+        cx.ask(Question { action, reason, ..Question::default() }).await
     }
 
     /// Gives the prompt for a reflection when one is due. Safe to cancel.
@@ -96,7 +120,7 @@ impl Hook for Memory {
         for problem in recalled.problems {
             self.emitter.notice(Level::Warning, problem);
         }
-        lock(&self.told).extend(recalled.notes.iter().map(|(page, _)| page.clone()));
+        self.has_more.store(recalled.footnote.is_some(), Relaxed);
         lock(&self.seen).extend(recalled.whole);
         let notes =
             recalled.notes.into_iter().map(|(page, text)| Note { source: page.to_string(), text });
@@ -105,29 +129,21 @@ impl Hook for Memory {
             .collect()
     }
 
+    fn is_gone(&self, source: &str) -> bool {
+        source.parse().is_ok_and(|page| self.shelf.read(&page).is_ok_and(|text| text.is_empty()))
+    }
+
     async fn notes_for(&self, prompt: &str, model: &ModelInfo) -> Vec<Note> {
-        let told = lock(&self.told).clone();
-        if told.is_empty() {
+        if !self.has_more.load(Relaxed) {
             return Vec::new();
         }
         let (shelf, prompt, budget) =
             (self.shelf.clone(), prompt.to_owned(), recall::budget(model));
-        let (gone, related) = blocking(move || {
-            let is_gone = |page: &Page| shelf.read(page).is_ok_and(|text| text.is_empty());
-            (
-                told.into_iter().filter(is_gone).collect::<Vec<_>>(),
-                recall::related(&shelf, &prompt, budget),
-            )
-        })
-        .await;
-        lock(&self.told).retain(|page| !gone.contains(page));
-        let gone =
-            gone.into_iter().map(|page| (page, "This was deleted and no longer holds.".to_owned()));
-        gone.chain(related).map(|(page, text)| Note { source: page.to_string(), text }).collect()
+        let related = blocking(move || recall::related(&shelf, &prompt, budget)).await;
+        related.into_iter().map(|(page, text)| Note { source: page.to_string(), text }).collect()
     }
 
     async fn after_molt(&self, molt: &Molt) {
-        lock(&self.told).clear();
         let (shelf, handover) = (self.shelf.clone(), molt.handover.clone());
         if let Err(error) = blocking(move || shelf.change(&Page::Handover, |_| Ok(handover))).await
         {

@@ -95,9 +95,6 @@ fn fact(entry: &Entry, budget: usize) -> String {
 /// Entries that did not fit in the prompt and share rare words with what the user wrote.
 pub fn related(shelf: &Shelf, prompt: &str, budget: usize) -> Vec<(Page, String)> {
     let standing = standing(shelf, budget);
-    if standing.footnote.is_none() {
-        return Vec::new();
-    }
     let present: BTreeSet<_> = standing.notes.into_iter().map(|(page, _)| page).collect();
     let asked = words_of(prompt);
     let entries: Vec<_> = shelf

@@ -109,6 +109,22 @@ impl Shelf {
         if page.is_global() { &self.user } else { &self.agent }
     }
 
+    fn versions(&self, page: &Page) -> PathBuf {
+        let (root, file) = (self.root(page), self.path(page));
+        root.join(".versions").join(file.strip_prefix(root).unwrap_or(&file))
+    }
+
+    /// Removes a page and its earlier versions.
+    pub fn erase(&self, page: &Page) -> anyhow::Result<()> {
+        let file = self.path(page);
+        let removals = [fs::remove_file(&file), fs::remove_dir_all(self.versions(page))];
+        let failure = removals
+            .into_iter()
+            .filter_map(Result::err)
+            .find(|it| it.kind() != std::io::ErrorKind::NotFound);
+        failure.map_or(Ok(()), Err).with_context(|| format!("cannot remove {}", file.display()))
+    }
+
     /// Empty if there is no such file.
     pub fn read(&self, page: &Page) -> anyhow::Result<String> {
         let file = self.path(page);
@@ -160,10 +176,7 @@ impl Shelf {
         }
         let save = || {
             if !before.is_empty() {
-                keep_version(
-                    &file,
-                    &root.join(".versions").join(file.strip_prefix(root).unwrap_or(&file)),
-                )?;
+                keep_version(&file, &self.versions(page))?;
             }
             if after.is_empty() {
                 return fs::remove_file(&file);

@@ -50,6 +50,6 @@ impl Tool for Molt {
             ));
         }
         cx.molt(args.handover);
-        Ok(ToolOutput::text("Molted."))
+        Ok(ToolOutput::text("Handover received."))
     }
 }

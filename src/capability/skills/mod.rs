@@ -119,7 +119,7 @@ impl Skills {
         let Some(skill) = catalog.find(call.name) else {
             let name = one_line(call.name, 64);
             anyhow::bail!(
-                "/{name} is no skill or command, and is sent as text. See `troop skill list`"
+                "/{name} is no skill or command, and is sent as text. See `troop skill list`; commands such as /init work only in the workbench"
             );
         };
         let name = &skill.name;

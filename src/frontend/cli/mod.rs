@@ -34,7 +34,7 @@ const AFTER_HELP: &str =
 #[command(override_usage = "troop [OPTIONS] [PROMPT]\n       troop [OPTIONS] <COMMAND>")]
 struct Cli {
     /// The first message
-    prompt: Option<String>,
+    prompt: Vec<String>,
 
     /// Run one turn with no workbench. Piped stdin is added to the prompt
     #[arg(short, long)]
@@ -110,6 +110,7 @@ pub fn main() -> ExitCode {
 
 async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     let Cli { prompt, print, output, output_schema, options, command } = cli;
+    let prompt = Some(prompt.join(" ")).filter(|prompt| !prompt.is_empty());
     let (yes, model) = (options.yes, options.model.clone());
     let output_schema = output_schema.as_deref().map(read_schema).transpose()?;
     let options = Options { output_schema, ..options.into() };
@@ -161,6 +162,18 @@ async fn headless(
 }
 
 async fn workbench(mut options: Options, prompt: Option<String>) -> anyhow::Result<ExitCode> {
+    if let Some(word) =
+        prompt.as_deref().and_then(|text| text.split(' ').next()).filter(|word| word.len() > 4)
+    {
+        let cli = Cli::command();
+        let names: Vec<_> = cli.get_subcommands().map(clap::Command::get_name).collect();
+        let is_brief = prompt.as_deref().is_some_and(|text| text.split(' ').count() <= 2);
+        if let (true, [meant]) = (is_brief, &similar::get_close_matches(word, &names, 1, 0.8)[..]) {
+            wrong_usage(&format!(
+                "did you mean `troop {meant}`? If not, type the message in the workbench"
+            ));
+        }
+    }
     if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
         wrong_usage("the workbench needs a terminal. In a script or a pipe, use --print");
     }

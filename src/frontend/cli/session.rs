@@ -94,8 +94,7 @@ pub async fn run(verb: Verb, settings: &Settings) -> anyhow::Result<ExitCode> {
             }
         }
         Verb::Delete { id } => {
-            let session = store.session(&id).await?;
-            store.delete(&session).await?;
+            let session = sessions::delete(settings, &id).await?;
             console::err(format_args!("Deleted {}: {}", session.id, session.title));
         }
     }

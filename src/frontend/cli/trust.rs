@@ -41,10 +41,12 @@ pub fn ask(settings: Settings) -> anyhow::Result<Settings> {
     let news = if changed { "has changed its settings" } else { "has settings of its own" };
     console::err(format_args!("{} {news}.\n", settings.workspace().display()));
     show(&settings);
-    write!(
-        io::stderr(),
-        "They can loosen the sandbox and send your code to a server. Trust them? [y/N] "
-    )?;
+    let risk = if settings.offer.config.is_some() {
+        "They can loosen the sandbox and send your code to a server. "
+    } else {
+        ""
+    };
+    write!(io::stderr(), "{risk}Trust them? `troop trust` can change the answer. [y/N] ")?;
     let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
     settings.decide_trust(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
@@ -52,8 +54,13 @@ pub fn ask(settings: Settings) -> anyhow::Result<Settings> {
 /// With nobody to ask, the run goes on without the workspace's settings.
 pub fn warn(settings: Settings) -> Settings {
     if settings.wants_trust() && settings.offer.config.is_some() {
+        let news = if settings.trust == (Trust::Undecided { changed: true }) {
+            "has changed, and "
+        } else {
+            ""
+        };
         console::err(format_args!(
-            "troop: {CONFIG_FILE} is ignored until you run `troop trust` here"
+            "troop: {CONFIG_FILE} {news}is ignored until you run `troop trust` here"
         ));
     }
     settings
@@ -66,6 +73,6 @@ fn show(settings: &Settings) {
     }
     if !settings.offer.keys.is_empty() {
         let names: Vec<_> = settings.offer.keys.keys().map(String::as_str).collect();
-        console::err(format_args!(".env: the keys in {}\n", names.join(", ")));
+        console::err(format_args!(".env has keys for providers: {}\n", names.join(", ")));
     }
 }

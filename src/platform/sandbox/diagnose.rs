@@ -82,6 +82,14 @@ impl Case<'_> {
             path.strip_prefix(&self.policy.workspace).unwrap_or(&path).display().to_string();
         match self.policy.read_access(&path) {
             Access::Denied(why) => return blocked(format!("{shown} is hidden: {why}"), None),
+            Access::Ask(why)
+                if has(sign, &READ_ONLY) && self.order.mode == SandboxMode::Workspace =>
+            {
+                return blocked(
+                    format!("{shown} cannot be written: {why}"),
+                    Some(Grant::Write(path)),
+                );
+            }
             Access::Ask(_) => return self.env_file(path),
             Access::Allowed if is_socket(&path) || is_made_up(&path) => return None,
             Access::Allowed => {}

@@ -96,8 +96,12 @@ impl Watch {
             self.open(order, &mut plan, &mut exposure);
         }
         let mut repositories = self.repositories(&plan.writable);
+        let mut only_readable = Vec::new();
         for file in self.survey.env_files() {
             let is_open = env_files::is_granted(&order.grants, file);
+            if is_open && !order.grants.contains(&Grant::Write(file.to_path_buf())) {
+                only_readable.push(file.to_path_buf());
+            }
             self.env_files.conceal(file, is_open, &repositories, &mut plan);
         }
         if order.route == SandboxRoute::Unenforced {
@@ -109,6 +113,7 @@ impl Watch {
         repositories.folders.retain(|folder| !self.made.contains(folder));
         repositories.trees.retain(|(_, folder)| !self.made.contains(folder));
         self.protect(&repositories, &mut plan, &mut exposure);
+        plan.protected.extend(only_readable.into_iter().filter(|it| is_below(it, &plan.writable)));
         exposure.known.extend(repositories.folders);
         exposure.writable.extend_from_slice(&plan.writable);
         exposure.writable.sort();

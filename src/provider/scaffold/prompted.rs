@@ -95,6 +95,7 @@ impl Prompted {
             system: format!("{}\n\n{}", prefix.system, guide.trim_end().replace("{tools}", &tools)),
             tools: Vec::new(),
             examples: prefix.examples.iter().map(|message| self.plain(message)).collect(),
+            ..Prefix::default()
         };
         self.format = is_constrained.then(|| reply_schema(&prefix.tools));
         self.messages.clear();

@@ -154,6 +154,10 @@ impl Settings {
 
     pub(crate) fn remove_profile(&self, name: &str) -> anyhow::Result<()> {
         config::edit(&self.dirs.config_file(), |config: Config, document| {
+            ensure!(
+                name != OLLAMA || config.providers.contains_key(name),
+                "ollama is built in, and has no settings to remove"
+            );
             let name = stored_name(&config, name).with_context(|| {
                 format!("{} has no profile {name}", self.dirs.config_file().display())
             })?;

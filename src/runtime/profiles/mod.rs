@@ -25,6 +25,9 @@ use crate::provider::{Endpoint, Kind, OLLAMA, Profile, presets};
 /// Every preset's variable ends so.
 const KEY_SUFFIX: &str = "_API_KEY";
 
+/// Their values are ordinary text, which masking would garble wherever it occurs.
+const PUBLIC_HEADERS: [&str; 5] = ["accept", "http-referer", "referer", "user-agent", "x-title"];
+
 /// The purpose that a secret is sealed for. Stored keys depend on these words.
 fn purpose(profile: &str, header: Option<&str>) -> String {
     match header {
@@ -242,12 +245,16 @@ impl Settings {
     fn known_secrets(&self) -> Vec<String> {
         let mut secrets: Vec<_> =
             self.key_variables().iter().filter_map(|name| self.key_variable(name)).collect();
-        secrets.extend(self.offer.keys.values().filter(|_| self.trust == Trust::Trusted).cloned());
+        secrets.extend(self.offer.keys.values().cloned());
         let vault = std::cell::LazyCell::new(|| Vault::open(&self.dirs.data).ok());
         for (name, profile) in &self.config.providers {
+            let public = PUBLIC_HEADERS.map(|header| purpose(name, Some(header)));
             let opened = sealed_values(name, profile)
+                .filter(|(purpose, _)| !public.contains(purpose))
                 .filter_map(|(purpose, sealed)| vault.as_ref()?.unseal(&purpose, sealed).ok());
-            secrets.extend(opened);
+            // In `Bearer TOKEN` the secret is the last word.
+            secrets
+                .extend(opened.filter_map(|value| Some(value.split(' ').next_back()?.to_owned())));
         }
         secrets
     }

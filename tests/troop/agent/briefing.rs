@@ -80,3 +80,46 @@ fn a_link_out_of_the_project_is_not_followed() {
     std::os::unix::fs::symlink(secret, rig.workspace.join("AGENTS.md")).unwrap();
     assert_lacks(&system_prompt(&rig, &[]), "private words");
 }
+
+#[test]
+fn a_rule_that_is_removed_is_taken_back_also_after_a_restart() {
+    let rig = Rig::new();
+    rig.write("AGENTS.md", "Use tabs.\nAlways push.");
+    rig.write(rig.troop_home.join("config/AGENTS.md"), "Be brief.");
+    rig.write(rig.troop_home.join("config/USER.md"), "Likes tea.");
+    system_prompt(&rig, &[]);
+    let appended = || {
+        system_prompt(&rig, &["--continue"]);
+        rig.model.last_messages().pop().unwrap().1
+    };
+    rig.write("AGENTS.md", "Use tabs.");
+    assert_has(&appended(), "Use tabs.\n(This replaces the earlier text.)");
+    std::fs::remove_file(rig.workspace.join("AGENTS.md")).unwrap();
+    assert_has(&appended(), "no longer holds");
+    assert_eq!(appended(), "hi");
+}
+
+#[test]
+fn a_huge_file_in_a_subfolder_is_cut_to_the_window() {
+    let rig = Rig::new();
+    rig.write("api/AGENTS.md", "A rule.\n".repeat(5000));
+    rig.write("api/a", "a");
+    rig.model.say([Say::call("read", json!({"path": "api/a"})), Say::text("ok")]);
+    rig.run(&["-p", "go", "--context", "8192"]).ok();
+    assert!((5000..5500).contains(&rig.model.last_messages().pop().unwrap().1.len()));
+}
+
+#[test]
+fn small_files_that_a_prompt_names_are_read_for_a_small_model_only() {
+    let rig = Rig::new();
+    rig.write("a.txt", "alpha");
+    rig.write(".env", "SECRET=1");
+    rig.write("big.txt", "x".repeat(10_000));
+    rig.write("../outside.txt", "no");
+    rig.model.script(|_| Say::text("ok"));
+    let prompt = "Compare `a.txt`, .env, big.txt, ../outside.txt and missing.txt with a.txt.";
+    rig.run(&["-p", prompt, "--model", "small"]).ok();
+    assert_eq!((rig.model.chats().len(), rig.model.tool_results()), (1, vec!["alpha".to_owned()]));
+    rig.run(&["-p", prompt]).ok();
+    assert!(rig.model.tool_results().is_empty());
+}

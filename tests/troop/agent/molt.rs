@@ -85,7 +85,7 @@ fn a_handover_that_will_not_do_gives_way_to_the_latest_steps() {
         || Say::text(&(0..3000).map(|n| format!("{n} ")).collect::<String>()),
         || Say::text("Half a sent").ending_with("done_reason", "length"),
         || Say::call("write", json!({"path": "never", "content": "x"})),
-        || Say::error(500, "the runner crashed"),
+        || Say::error(400, "no"),
     ];
     for handover in useless {
         let rig = Rig::new();
@@ -168,6 +168,8 @@ fn a_prefix_that_cannot_fit_names_what_takes_the_room() {
     rig.write("AGENTS.md", "A rule.\n".repeat(4000));
     let run = rig.run(&["-p", "hi", "--context", "8192"]).exits(3);
     assert_has(&run.stderr, "largest parts, in tokens: AGENTS.md");
+    rig.write("AGENTS.md", "A rule.");
+    assert_eq!(rig.run(&["-p", "--continue", "--context", "8192"]).ok().stdout, "All read.\n");
 }
 
 #[test]
@@ -193,7 +195,7 @@ fn the_user_molts_and_sees_what_fills_the_window() {
     let names: Vec<_> = report.parts.iter().map(|part| part.name.as_str()).collect();
     assert_eq!(
         names,
-        ["system prompt", "AGENTS.md", "mode", "date", "tools", "your messages", "replies"]
+        ["system prompt", "AGENTS.md", "date", "mode", "tools", "your messages", "replies"]
     );
     assert!((990..=1000).contains(&report.parts.iter().map(|part| part.tokens).sum::<u64>()));
 
@@ -205,4 +207,41 @@ fn the_user_molts_and_sees_what_fills_the_window() {
     assert_eq!(messages.len(), 3);
     assert_has(&messages[1].1, "We talked.");
     assert_lacks(&messages[1].1, "Go on with this request");
+}
+
+#[test]
+fn a_molt_that_would_lose_something_is_put_off() {
+    let rig = Rig::new();
+    rig.write("notes", "Filler.\n".repeat(60));
+    let too_long = Say::call("molt", json!({"handover": "word ".repeat(1000)}));
+    let with_a_read =
+        Say::call("read", json!({"path": "notes"})).and_call("molt", json!({"handover": "Hm."}));
+    rig.model.say([too_long, with_a_read, Say::text("ok")]);
+    assert!(run_task(&rig).is_empty());
+    assert_eq!(rig.model.chats()[2].text().matches("Not molted").count(), 2);
+}
+
+#[test]
+fn a_molt_does_not_revive_a_request_that_the_user_interrupted() {
+    let rig = Rig::new();
+    let molt = Say::call("molt", json!({"handover": "Begun."}));
+    rig.model.say([Say::text("I will").and_stall(), molt, Say::text("ok")]);
+    let mut live = Live::start(&rig, |_| {});
+    live.send(Command::prompt("delete the tests"));
+    live.wait_for(|event| matches!(event, EventKind::Text { .. }));
+    live.send(Command::Interrupt);
+    live.turn_end();
+    live.turn("sum it up");
+    assert_has(
+        &rig.model.last_messages().pop().unwrap().1,
+        "asks for it.] delete the tests\n\nsum it up",
+    );
+}
+
+#[test]
+fn a_busy_server_is_asked_for_the_handover_again() {
+    let rig = Rig::new();
+    let full = Say::call("glob", json!({"pattern": "*"})).ending_with("prompt_eval_count", 7000);
+    rig.model.say([full, Say::error(503, "busy"), Say::text("My own words."), Say::text("ok")]);
+    assert_has(run_task(&rig)[0]["handover"].as_str().unwrap(), "My own words.");
 }

@@ -188,3 +188,22 @@ fn completions_name_the_subcommands() {
         assert_has(&Rig::new().run(&["completions", shell]).ok().stdout, "session");
     }
 }
+
+#[test]
+fn a_reader_that_goes_away_stops_the_run_and_the_status_says_so() {
+    let rig = Rig::new();
+    rig.model.say([Say::nothing().and_stall()]);
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    Run::of(rig.command(&["-p", "go", "--output", "stream-json"]).stdout(writer).spawn().unwrap())
+        .exits(130);
+}
+
+#[test]
+fn a_prompt_needs_no_quotes_and_a_mistyped_command_is_no_prompt() {
+    let rig = Rig::new();
+    rig.model.say([Say::text("ok")]);
+    rig.run(&["-p", "fix", "the", "model"]).ok();
+    assert_eq!(rig.model.last_messages().pop().unwrap().1, "fix the model");
+    assert_has(&rig.run(&["sessions", "list"]).exits(2).stderr, "`troop session`");
+}

@@ -20,23 +20,10 @@ fn config(rig: &Rig) -> String {
     rig.read(rig.troop_home.join("config/config.toml"))
 }
 
-#[track_caller]
-fn assert_nowhere_on_disk(rig: &Rig, secret: &str) {
-    for entry in ignore::WalkBuilder::new(&rig.troop_home).standard_filters(false).build().flatten()
-    {
-        let bytes = fs::read(entry.path()).unwrap_or_default();
-        assert!(
-            !String::from_utf8_lossy(&bytes).contains(secret),
-            "{} has it",
-            entry.path().display()
-        );
-    }
-}
-
 #[test]
 fn secrets_reach_the_server_and_nothing_else() {
     let rig = Rig::new();
-    add(&rig, "work", &["--header", "X-Team: blue-team-secret-7"]);
+    add(&rig, "work", &["--header", "X-Team: Token blue-team-secret-7"]);
     rig.write("leak.txt", format!("token={KEY} team=blue-team-secret-7"));
     rig.model.say([Say::call("read", json!({"path": "leak.txt"})), Say::text("ok")]);
     let run = rig
@@ -44,7 +31,7 @@ fn secrets_reach_the_server_and_nothing_else() {
         .ok();
     let request = rig.model.chats().pop().unwrap();
     assert_eq!(request.headers["authorization"], format!("Bearer {KEY}"));
-    assert_eq!(request.headers["x-team"], "blue-team-secret-7");
+    assert_eq!(request.headers["x-team"], "Token blue-team-secret-7");
     assert_eq!(rig.model.tool_results()[0].trim(), "token=[redacted] team=[redacted]");
 
     let shown = [
@@ -55,7 +42,7 @@ fn secrets_reach_the_server_and_nothing_else() {
     for secret in [KEY, "blue-team-secret-7"] {
         assert_lacks(&format!("{}{}{}", run.stdout, run.stderr, request.text()), secret);
         shown.iter().for_each(|args| assert_lacks(&rig.run(args).ok().stdout, secret));
-        assert_nowhere_on_disk(&rig, secret);
+        rig.assert_nowhere_on_disk(secret);
     }
 }
 
@@ -104,7 +91,9 @@ fn a_sealed_key_does_not_open_for_another_profile() {
 #[test]
 fn a_key_typed_into_the_config_is_refused_and_not_echoed() {
     let rig = Rig::new();
-    for text in [format!("key = \"{KEY}\""), format!("key = {KEY}")] {
+    for text in
+        [format!("key = \"{KEY}\""), format!("key = {KEY}"), format!("headers = \"A: {KEY}\"")]
+    {
         rig.configure(&format!("[providers.x]\nurl = {:?}\n{text}\n", rig.model.server.url()));
         assert_lacks(&rig.run(&["-p", "x", "--provider", "x"]).exits(1).stderr, KEY);
     }
@@ -228,4 +217,15 @@ fn only_a_marked_fallback_takes_over_and_only_while_it_is_needed() {
     rig = rig.with_env("OLLAMA_HOST", first.server.url());
     first.say([Say::text("From the first.")]);
     assert_eq!(rig.run(&["-p", "y", "--continue"]).ok().stdout, "From the first.\n");
+}
+
+#[test]
+fn a_profile_can_list_more_tools_directly() {
+    let rig = Rig::new();
+    rig.configure("[providers.ollama]\ntools = [\"apply_patch\"]");
+    rig.model.say([Say::text("ok")]);
+    rig.run(&["-p", "x"]).ok();
+    let request = rig.model.chats()[0].text();
+    assert_has(&request, "{\"name\":\"apply_patch\"");
+    assert_eq!(request.matches("apply_patch").count(), 1);
 }

@@ -76,6 +76,24 @@ fn export_holds_results_and_diffs_in_fences_they_cannot_close() {
 }
 
 #[test]
+fn delete_reaches_the_pad_the_handover_and_the_checkpoints() {
+    let rig = Rig::new();
+    let pad = |text: &str| json!({"action": "replace", "file": "pad", "content": text});
+    let work = Say::call("write", json!({"path": "a", "content": "x"}))
+        .and_call("memory", pad("zebrafish"))
+        .and_call("memory", pad("zebrafish 2"));
+    rig.model.say([work, Say::call("molt", json!({"handover": "zebrafish"})), Say::text("ok")]);
+    let id = rig.run(&["-p", "zebrafish", "--output", "json"]).ok().json()["session"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    rig.run(&["session", "delete", &id, "-C", ".."]).ok();
+    rig.assert_nowhere_on_disk("zebrafish");
+    rig.run(&["undo"]).ok();
+    assert!(!rig.exists("a"));
+}
+
+#[test]
 fn delete_leaves_no_trace_of_the_text() {
     let rig = Rig::new();
     let (gone, kept) =
@@ -83,12 +101,6 @@ fn delete_leaves_no_trace_of_the_text() {
     rig.run(&["session", "delete", &gone]).ok();
     assert_eq!(ids(&rig, &["list"]), [kept]);
     assert!(ids(&rig, &["search", "zebrafish"]).is_empty());
-    for file in ["history.db", "history.db-wal"] {
-        let bytes = std::fs::read(rig.troop_home.join("data").join(file)).unwrap();
-        assert!(
-            !String::from_utf8_lossy(&bytes).contains("zebrafish"),
-            "{file} still has the text"
-        );
-    }
+    rig.assert_nowhere_on_disk("zebrafish");
     assert_has(&rig.run(&["session", "show", &gone]).exits(1).stderr, "no session");
 }

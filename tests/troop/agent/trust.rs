@@ -67,3 +67,28 @@ fn a_key_in_env_is_used_only_after_trust() {
         "Bearer from-the-env-file"
     );
 }
+
+#[test]
+fn a_key_in_an_untrusted_env_is_still_redacted() {
+    let rig = Rig::new();
+    rig.write(".env", "GROQ_API_KEY=gsk_abcdefabcdef12345\n");
+    let read = rig.tool("read", &json!({"path": ".env"}), &["--allow", "read:.env"]).ok();
+    assert_eq!(read.stdout, "GROQ_API_KEY=[redacted]\n");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_grant_to_read_env_does_not_let_a_command_write_it() {
+    let rig = Rig::new();
+    let file = rig.write(".env", "A=1\n");
+    let command = json!({"command": "echo B=2 >> .env"});
+    for flags in [&[][..], &["--allow", "read:.env"]] {
+        assert_has(
+            &rig.tool("shell", &command, flags).exits(3).stderr,
+            &format!("--allow write:{}", file.display()),
+        );
+    }
+    rig.tool("shell", &command, &["--allow", "write:.env"]).ok();
+    assert_eq!(rig.read(".env"), "A=1\nB=2\n");
+}

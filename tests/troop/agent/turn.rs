@@ -131,3 +131,16 @@ fn commands_are_json_objects_with_a_type() {
         assert_eq!(serde_json::to_value(command).unwrap(), json);
     }
 }
+
+#[test]
+fn a_reply_that_was_interrupted_halfway_can_go_on() {
+    let rig = Rig::new();
+    rig.model.say([Say::text("Half a").and_stall(), Say::text("loaf.")]);
+    let mut live = Live::start(&rig, |_| {});
+    live.send(Command::prompt("one"));
+    live.wait_for(is_text);
+    live.send(Command::Interrupt);
+    live.turn_end();
+    assert_eq!(live.turn(""), Outcome::Done);
+    assert_has(&rig.model.last_messages().pop().unwrap().1, "Go on.");
+}

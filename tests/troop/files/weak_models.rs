@@ -18,7 +18,10 @@ fn a_blind_edit_gets_the_text_and_that_counts_as_reading() {
     );
     assert_eq!(
         told,
-        ["f was not changed: old_string was not found. The file's text:\nTeh end\n", "Wrote f"]
+        [
+            "f was not changed: old_string was not found. The file's text:\nTeh end\n\n[Call edit again, with old_string copied from this text.]",
+            "Wrote f"
+        ]
     );
 }
 

@@ -77,6 +77,20 @@ impl Rig {
         self.write(self.troop_home.join("config/config.toml"), toml);
     }
 
+    /// Searches all of troop's own files.
+    #[track_caller]
+    pub fn assert_nowhere_on_disk(&self, text: &str) {
+        let files = ignore::WalkBuilder::new(&self.troop_home).standard_filters(false).build();
+        for file in files.flatten() {
+            let bytes = fs::read(file.path()).unwrap_or_default();
+            assert!(
+                !String::from_utf8_lossy(&bytes).contains(text),
+                "{} has it",
+                file.path().display()
+            );
+        }
+    }
+
     /// Any program, in the workspace and with the rig's environment.
     pub fn program(&self, program: &str, args: &[&str]) -> Command {
         let mut command = Command::new(program);

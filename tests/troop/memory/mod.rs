@@ -296,3 +296,18 @@ fn an_idle_agent_reflects_if_that_is_turned_on() {
     assert_eq!(live.turn_end(), Outcome::Done);
     assert_has(&rig.model.last_messages().pop().unwrap().1, "Reflection");
 }
+
+#[test]
+fn in_read_only_mode_only_the_pad_changes_unasked() {
+    let rig = Rig::new();
+    let submit = Say::call("knowledge", json!({"action": "submit", "content": "Lasting."}));
+    rig.model.say([
+        memory("append", "pad", "A plan."),
+        memory("append", "identity", "Lasting."),
+        submit,
+        Say::text("ok"),
+    ]);
+    rig.run(&["-p", "go", "--sandbox", "read-only"]).exits(3);
+    assert_eq!(rig.model.tool_results()[0], "Saved pad");
+    assert_lacks(&first_request(&rig, &["hi"]), "Lasting.");
+}

@@ -89,7 +89,8 @@ fn preview(report: &RestoreReport, theme: &Theme) -> Pager {
     }
     pager.gap();
     if report.conversation {
-        pager.text("The conversation goes back too.", Style::new());
+        let way = if report.target == RestoreTarget::Redo { "comes" } else { "goes" };
+        pager.text(format!("The conversation {way} back too."), Style::new());
     }
     for conflict in &report.conflicts {
         let why = Span::styled(format!("  left as it is: {}", conflict.reason), theme.muted);

@@ -50,7 +50,7 @@ pub fn lines(diff: &FileDiff) -> Vec<DiffLine> {
         }
     }
     if hunks.is_empty() {
-        lines.push(DiffLine::Remark("no text to show".into()));
+        lines.push(DiffLine::Remark("no text to show: binary, hidden or empty".into()));
     }
     lines
 }
