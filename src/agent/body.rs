@@ -51,10 +51,6 @@ impl Body {
         self.hooks.iter().any(|hook| hook.is_gone(source))
     }
 
-    pub(super) fn opening_calls(&self, prompt: &str, model: &ModelInfo) -> Vec<ToolCall> {
-        self.hooks.iter().flat_map(|hook| hook.opening_calls(prompt, model)).collect()
-    }
-
     pub(super) async fn notes_for(&self, prompt: &str, model: &ModelInfo) -> Vec<Note> {
         let mut notes = Vec::new();
         for hook in &self.hooks {

@@ -207,7 +207,7 @@ impl Brain {
 }
 
 /// Gives each call an id of its own, and keeps one that may be incomplete from running.
-pub(super) fn make_calls_safe(reply: &mut Reply, history: &History) {
+fn make_calls_safe(reply: &mut Reply, history: &History) {
     let mut taken = HashSet::new();
     for block in &mut reply.blocks {
         if let Block::ToolCall(call) = block

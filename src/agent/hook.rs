@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
 use super::{Emitter, ToolError};
-use crate::protocol::{ModelInfo, Molt, ToolCall};
+use crate::protocol::{ModelInfo, Molt};
 
 /// Something the model should know. It is appended only if the model was not told it already.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -38,11 +38,6 @@ pub trait Hook: Send + Sync {
     /// Whether this hook gave notes from `source`, and what they came from is no more.
     fn is_gone(&self, _source: &str) -> bool {
         false
-    }
-
-    /// Calls that troop makes for the model before its first reply to a prompt.
-    fn opening_calls(&self, _prompt: &str, _model: &ModelInfo) -> Vec<ToolCall> {
-        Vec::new()
     }
 
     /// What helps with a prompt. It goes just before that prompt.

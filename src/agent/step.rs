@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use super::brain::{Manner, Thought, make_calls_safe};
+use super::brain::{Manner, Thought};
 use super::guard::{Guard, Verdict};
 use super::history::OWN_SOURCE;
 use super::molt::Shedding;
@@ -26,16 +26,14 @@ pub(super) struct Progress<'a> {
     is_first_step: bool,
     /// For the model, before the next step.
     notes: Vec<Note>,
-    /// Calls to make in the next step, in place of asking the model.
-    opening: Vec<ToolCall>,
     /// A molt that is due before the next step.
     shedding: Option<Shedding>,
 }
 
 impl<'a> Progress<'a> {
     pub fn new(info: &'a TurnInfo, model: ModelInfo) -> Self {
-        let (setbacks, guard, notes, opening) = Default::default();
-        Self { info, model, setbacks, guard, is_first_step: true, notes, opening, shedding: None }
+        let (setbacks, guard, notes) = Default::default();
+        Self { info, model, setbacks, guard, is_first_step: true, notes, shedding: None }
     }
 }
 
@@ -78,7 +76,6 @@ impl Agent {
             let finding = cancel.run_until_cancelled(self.body.notes_for(&text, model));
             let notes = finding.await.ok_or(Ending::INTERRUPTED)?;
             self.tell(notes);
-            turn.opening = self.body.opening_calls(&text, model);
             self.inbox.take_prompt().into_iter().for_each(|prompt| self.record_prompt(prompt));
         }
         if self.journal.history.messages().last().is_some_and(|last| last.role == Role::Assistant) {
@@ -102,14 +99,6 @@ impl Agent {
         turn: &mut Progress<'_>,
         usage: &mut Usage,
     ) -> Result<ControlFlow<Ending>, Ending> {
-        if !turn.opening.is_empty() {
-            let blocks = turn.opening.drain(..).map(Block::ToolCall).collect();
-            let mut reply = Reply { blocks, ..Reply::default() };
-            make_calls_safe(&mut reply, &self.journal.history);
-            let calls: Vec<_> = calls_of(&reply.blocks).cloned().collect();
-            self.journal.record(EventKind::Reply(reply));
-            return self.run_calls(&calls, turn).await;
-        }
         let TurnInfo { cancel, emitter, .. } = turn.info;
         loop {
             let mut calls = Vec::new();

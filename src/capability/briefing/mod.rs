@@ -1,15 +1,13 @@
 //! What the model is told without asking: instruction files, the sandbox's mode and the date.
 
-mod mentions;
-
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::agent::{Emitter, Hook, Note, output_budget};
+use crate::agent::{Emitter, Hook, Note};
 use crate::platform::dirs::{Dirs, read_text};
 use crate::platform::machine::today;
 use crate::platform::sandbox::{Access, Sandbox};
-use crate::protocol::{Level, ModelInfo, SandboxMode, ToolCall};
+use crate::protocol::{Level, ModelInfo, SandboxMode};
 
 /// In each folder, the first of these that has any text counts.
 const FILE_NAMES: [&str; 3] = ["AGENTS.md", "agents.md", "CLAUDE.md"];
@@ -88,13 +86,6 @@ impl Hook for Briefing {
         let is_project_file = FILE_NAMES.iter().any(|name| source.ends_with(name));
         source == OWN_FILE
             || (is_project_file && self.read(&self.project_root().join(source)).is_none())
-    }
-
-    fn opening_calls(&self, prompt: &str, model: &ModelInfo) -> Vec<ToolCall> {
-        if !model.small {
-            return Vec::new();
-        }
-        mentions::reads(prompt, &self.sandbox, output_budget(model.window) / 2)
     }
 
     fn notes_at(&self, path: &Path) -> Vec<Note> {

@@ -108,18 +108,3 @@ fn a_huge_file_in_a_subfolder_is_cut_to_the_window() {
     rig.run(&["-p", "go", "--context", "8192"]).ok();
     assert!((5000..5500).contains(&rig.model.last_messages().pop().unwrap().1.len()));
 }
-
-#[test]
-fn small_files_that_a_prompt_names_are_read_for_a_small_model_only() {
-    let rig = Rig::new();
-    rig.write("a.txt", "alpha");
-    rig.write(".env", "SECRET=1");
-    rig.write("big.txt", "x".repeat(10_000));
-    rig.write("../outside.txt", "no");
-    rig.model.script(|_| Say::text("ok"));
-    let prompt = "Compare `a.txt`, .env, big.txt, ../outside.txt and missing.txt with a.txt.";
-    rig.run(&["-p", prompt, "--model", "small"]).ok();
-    assert_eq!((rig.model.chats().len(), rig.model.tool_results()), (1, vec!["alpha".to_owned()]));
-    rig.run(&["-p", prompt]).ok();
-    assert!(rig.model.tool_results().is_empty());
-}
