@@ -25,7 +25,8 @@ use crate::platform::terminal;
 use crate::protocol::{Command, EventKind, Level, Outcome};
 use crate::runtime::{self, Resume, Session, Settings};
 
-const EVENT_FRAME: Duration = Duration::from_millis(33);
+/// Text that streams faster than this cannot be read, and frames are most of its cost.
+const EVENT_FRAME: Duration = Duration::from_millis(66);
 /// Keys that come faster than anybody types share a frame.
 const KEY_FRAME: Duration = Duration::from_millis(3);
 const HISTORY_LIMIT: usize = 500;

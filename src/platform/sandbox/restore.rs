@@ -164,6 +164,7 @@ fn unlock(folder: &Path) {
         permissions.set_mode(permissions.mode() | 0o700);
     }
     #[cfg(windows)]
+    #[expect(clippy::permissions_set_readonly_false, reason = "that is about Unix")]
     permissions.set_readonly(false);
     let _ = fs::set_permissions(folder, permissions);
 }

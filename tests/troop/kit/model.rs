@@ -185,7 +185,9 @@ fn in_order(replies: impl IntoIterator<Item = Say>) -> Script {
 }
 
 fn is_warm_up(request: &Request) -> bool {
-    request.path == "/api/chat" && request.json()["options"]["num_predict"] == 1
+    // Parsing every request would show in the benchmarks.
+    let names_a_limit = memchr::memmem::find(&request.body, b"num_predict").is_some();
+    request.path == "/api/chat" && names_a_limit && request.json()["options"]["num_predict"] == 1
 }
 
 /// Answers the endpoints that only describe the server and its models.
