@@ -44,7 +44,7 @@ pub struct Memory {
     emitter: Emitter,
     reflect_after: Option<Duration>,
     reflection: Mutex<Reflection>,
-    /// There is more knowledge than fits in the prompt.
+    /// There is knowledge that the system prompt does not hold.
     has_more: AtomicBool,
     /// The text of each page as the model last saw it whole.
     seen: Mutex<HashMap<Page, String>>,
@@ -113,6 +113,10 @@ impl Memory {
     }
 }
 
+fn note((page, text): (Page, String)) -> Note {
+    Note { source: page.to_string(), text }
+}
+
 #[async_trait]
 impl Hook for Memory {
     fn notes(&self, model: &ModelInfo) -> Vec<Note> {
@@ -120,13 +124,14 @@ impl Hook for Memory {
         for problem in recalled.problems {
             self.emitter.notice(Level::Warning, problem);
         }
-        self.has_more.store(recalled.footnote.is_some(), Relaxed);
         lock(&self.seen).extend(recalled.whole);
-        let notes =
-            recalled.notes.into_iter().map(|(page, text)| Note { source: page.to_string(), text });
-        notes
-            .chain(recalled.footnote.map(|text| Note { source: "knowledge".into(), text }))
-            .collect()
+        let mut notes = recalled.notes;
+        // A small model overlooks a fact in its system prompt, so it gets those with the message.
+        let held_back =
+            notes.extract_if(.., |(page, _)| model.small && page.is_knowledge()).count();
+        self.has_more.store(held_back > 0 || recalled.footnote.is_some(), Relaxed);
+        let footnote = recalled.footnote.map(|text| Note { source: "knowledge".into(), text });
+        notes.into_iter().map(note).chain(footnote).collect()
     }
 
     fn is_gone(&self, source: &str) -> bool {
@@ -139,8 +144,11 @@ impl Hook for Memory {
         }
         let (shelf, prompt, budget) =
             (self.shelf.clone(), prompt.to_owned(), recall::budget(model));
-        let related = blocking(move || recall::related(&shelf, &prompt, budget)).await;
-        related.into_iter().map(|(page, text)| Note { source: page.to_string(), text }).collect()
+        blocking(move || recall::facts(&shelf, &prompt, budget))
+            .await
+            .into_iter()
+            .map(note)
+            .collect()
     }
 
     async fn after_molt(&self, molt: &Molt) {

@@ -92,10 +92,11 @@ fn fact(entry: &Entry, budget: usize) -> String {
     format!("Remember: {title}{}", clip_middle(&entry.content, budget * ENTRY_SHARE / 100))
 }
 
-/// Entries that did not fit in the prompt and share rare words with what the user wrote.
-pub fn related(shelf: &Shelf, prompt: &str, budget: usize) -> Vec<(Page, String)> {
-    let standing = standing(shelf, budget);
-    let present: BTreeSet<_> = standing.notes.into_iter().map(|(page, _)| page).collect();
+/// The newest entries, and a few older ones that share rare words with what the user wrote.
+pub fn facts(shelf: &Shelf, prompt: &str, budget: usize) -> Vec<(Page, String)> {
+    let mut facts = standing(shelf, budget).notes;
+    facts.retain(|(page, _)| page.is_knowledge());
+    let present: BTreeSet<_> = facts.iter().map(|(page, _)| page.clone()).collect();
     let asked = words_of(prompt);
     let entries: Vec<_> = shelf
         .entries()
@@ -111,11 +112,9 @@ pub fn related(shelf: &Shelf, prompt: &str, budget: usize) -> Vec<(Page, String)
         .filter(|(score, page, _)| *score > 0 && !present.contains(page))
         .collect();
     scored.sort_by_key(|(score, ..)| std::cmp::Reverse(*score));
-    scored
-        .into_iter()
-        .take(MOST_RELATED)
-        .map(|(_, page, entry)| (page.clone(), fact(entry, budget)))
-        .collect()
+    scored.truncate(MOST_RELATED);
+    facts.extend(scored.into_iter().map(|(_, page, entry)| (page.clone(), fact(entry, budget))));
+    facts
 }
 
 /// Short words say little about a subject.

@@ -49,6 +49,10 @@ impl Page {
         Self::Daily(machine::today().to_string())
     }
 
+    pub fn is_knowledge(&self) -> bool {
+        matches!(self, Self::Knowledge(_))
+    }
+
     /// A change to it reaches every project.
     pub fn is_global(&self) -> bool {
         matches!(self, Self::Covenant | Self::Soul | Self::User)

@@ -311,3 +311,17 @@ fn in_read_only_mode_only_the_pad_changes_unasked() {
     assert_eq!(rig.model.tool_results()[0], "Saved pad");
     assert_lacks(&first_request(&rig, &["hi"]), "Lasting.");
 }
+
+#[test]
+fn a_small_model_gets_knowledge_with_the_message_and_only_once() {
+    let rig = Rig::new();
+    knowledge(&rig, json!({"action": "submit", "content": "Only on Tuesdays."}));
+    first_request(&rig, &["when?", "--model", "small"]);
+    assert_has(&rig.model.last_messages().pop().unwrap().1, "Only on Tuesdays.");
+    assert_eq!(
+        first_request(&rig, &["again", "--continue", "--model", "small"])
+            .matches("Tuesdays.")
+            .count(),
+        1
+    );
+}
