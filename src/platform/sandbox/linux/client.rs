@@ -82,6 +82,10 @@ impl Helper {
         self.spares.pop_front().map_or_else(|| self.request(), Ok)
     }
 
+    pub fn has_no_spare(&self) -> bool {
+        self.spares.is_empty()
+    }
+
     /// A session of one command pays for no spare.
     pub fn restock(&mut self) {
         while self.commands > 1

@@ -19,8 +19,9 @@ mod view;
 use std::io;
 use std::path::Path;
 use std::process::ExitCode;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use tokio::sync::OnceCell;
 
@@ -70,7 +71,7 @@ pub struct Enforcer {
     skips_namespaces: bool,
     route: OnceCell<SandboxRoute>,
     /// One for each route in use: the sandbox can be turned off and on while jobs run.
-    helpers: Mutex<Vec<Helper>>,
+    helpers: Arc<Mutex<Vec<Helper>>>,
 }
 
 impl Enforcer {
@@ -83,7 +84,7 @@ impl Enforcer {
                 anyhow::bail!("TROOP_SANDBOX_ROUTE is {forced:?}; set it to landlock, or unset it")
             }
         };
-        Ok(Self { skips_namespaces, route: OnceCell::new(), helpers: Mutex::default() })
+        Ok(Self { skips_namespaces, route: OnceCell::new(), helpers: Arc::default() })
     }
 
     pub async fn route(&self) -> SandboxRoute {
@@ -141,10 +142,26 @@ impl Enforcer {
         };
         let route = plan.route;
         let started = shell.run(script).await?;
-        if let Some(helper) = lock(&self.helpers).iter_mut().find(|it| it.route == route) {
-            helper.restock();
-        }
+        self.restock(route);
         Ok(started)
+    }
+
+    /// Starting a spare would slow a quick command down, so it waits while there is another.
+    fn restock(&self, route: SandboxRoute) {
+        const QUICK_STEP: Duration = Duration::from_millis(4);
+        let restock_if = move |helpers: &Mutex<Vec<Helper>>, is_due: fn(&Helper) -> bool| {
+            let mut helpers = lock(helpers);
+            helpers
+                .iter_mut()
+                .filter(|it| it.route == route && is_due(it))
+                .for_each(Helper::restock);
+        };
+        restock_if(&self.helpers, Helper::has_no_spare);
+        let helpers = Arc::downgrade(&self.helpers);
+        tokio::spawn(async move {
+            tokio::time::sleep(QUICK_STEP).await;
+            helpers.upgrade().inspect(|helpers| restock_if(helpers, |_| true));
+        });
     }
 
     /// Ends every command, and returns when they are gone.
