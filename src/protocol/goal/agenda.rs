@@ -1,0 +1,128 @@
+//! The fold of a session's events into its last goal and its list of items.
+
+use serde::Serialize;
+
+use super::{
+    CheckRun, ChosenFile, GoalEvent, GoalLimits, GoalPhase, GoalReport, Item, Risk, Spend,
+    TamperFlag,
+};
+use crate::protocol::{Event, EventKind};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Agenda {
+    pub goal: Option<Goal>,
+    pub items: Vec<Item>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Goal {
+    pub text: String,
+    pub checks: Vec<String>,
+    /// The checks are the project's own test command, not the user's choice.
+    pub detected: bool,
+    pub limits: GoalLimits,
+    /// Unix time in milliseconds.
+    pub started_at: i64,
+    /// What it is doing, or did last.
+    pub phase: GoalPhase,
+    /// With neither this nor a report, the goal was cut off and can be resumed.
+    pub running: bool,
+    /// As of `spent_at`; see [`Goal::elapsed_ms`].
+    pub spend: Spend,
+    #[serde(skip)]
+    pub spent_at: i64,
+    pub context: Vec<ChosenFile>,
+    /// `None` until there is a plan.
+    pub risk: Option<Risk>,
+    pub approved: bool,
+    /// Oldest first, from the baseline on.
+    pub runs: Vec<CheckRun>,
+    /// The round whose files the goal went back to.
+    pub retreated_to: Option<u32>,
+    pub flags: Vec<TamperFlag>,
+    pub report: Option<GoalReport>,
+}
+
+impl Agenda {
+    /// Takes every event of the session, since replies count towards the spend.
+    pub fn apply(&mut self, event: &Event) {
+        match (&event.kind, &mut self.goal) {
+            (EventKind::Goal(step), _) => self.record(step, event.at),
+            (EventKind::Rewound { .. }, _) => *self = Self::default(),
+            (EventKind::Reply(reply), Some(goal)) if goal.running => {
+                let (usage, spend) = (reply.usage, goal.spend);
+                let tokens = usage.input_tokens.saturating_add(usage.output_tokens);
+                let spend = Spend {
+                    elapsed_ms: goal.elapsed_ms(event.at),
+                    tokens: spend.tokens.saturating_add(tokens),
+                    cost: spend.cost.into_iter().chain(usage.cost).reduce(|a, b| a + b),
+                    ..spend
+                };
+                (goal.spend, goal.spent_at) = (spend, event.at);
+            }
+            _ => {}
+        }
+    }
+
+    /// Takes one step that happened at Unix time `at`, in milliseconds.
+    pub fn record(&mut self, step: &GoalEvent, at: i64) {
+        match (step.clone(), &mut self.goal) {
+            (GoalEvent::GoalStart { text, checks, detected, limits }, _) => {
+                self.items.clear();
+                self.goal = Some(Goal {
+                    text,
+                    checks,
+                    detected,
+                    limits,
+                    started_at: at,
+                    phase: GoalPhase::Baseline,
+                    running: true,
+                    spend: Spend::default(),
+                    spent_at: at,
+                    context: Vec::new(),
+                    risk: None,
+                    approved: false,
+                    runs: Vec::new(),
+                    retreated_to: None,
+                    flags: Vec::new(),
+                    report: None,
+                });
+            }
+            (GoalEvent::Items { items }, _) => self.items = items,
+            (GoalEvent::GoalResume { limits }, Some(goal)) => {
+                (goal.limits, goal.running, goal.spent_at, goal.report) = (limits, true, at, None);
+            }
+            (GoalEvent::GoalPhase { phase, spend }, Some(goal)) => {
+                (goal.phase, goal.spend, goal.spent_at) = (phase, spend, at);
+            }
+            (GoalEvent::GoalContext { files }, Some(goal)) => goal.context = files,
+            (GoalEvent::GoalRisk { risk }, Some(goal)) => goal.risk = Some(risk),
+            (GoalEvent::GoalApproved, Some(goal)) => goal.approved = true,
+            (GoalEvent::GoalChecked(run), Some(goal)) => goal.runs.push(run),
+            (GoalEvent::GoalRetreat { round }, Some(goal)) => goal.retreated_to = Some(round),
+            (GoalEvent::GoalFlags { flags }, Some(goal)) => goal.flags = flags,
+            (GoalEvent::GoalEnd(report), Some(goal)) => {
+                (goal.running, goal.spend, goal.report) = (false, report.spend, Some(report));
+            }
+            (GoalEvent::GoalPaused, Some(goal)) => goal.running = false,
+            _ => {}
+        }
+    }
+}
+
+impl Goal {
+    /// The time spent by Unix time `now`, in milliseconds.
+    pub fn elapsed_ms(&self, now: i64) -> u64 {
+        let since = if self.running { now.saturating_sub(self.spent_at) } else { 0 };
+        self.spend.elapsed_ms.saturating_add(since.try_into().unwrap_or(0))
+    }
+
+    /// The outcome, or else the phase, or "paused".
+    pub fn state(&self) -> String {
+        match &self.report {
+            Some(report) => report.outcome.to_string(),
+            None if self.running => self.phase.to_string(),
+            None => "paused".to_owned(),
+        }
+    }
+}
