@@ -5,13 +5,14 @@
 
 mod agenda;
 mod parse;
+mod report;
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::agenda::{Agenda, Goal};
-use super::{FileChange, FileDiff};
+pub use self::agenda::{Agenda, Goal, RoundTurn};
+use super::{FileChange, FileDiff, Grant};
 
 /// One that cannot be carried out is answered by [`GoalEvent::GoalRefused`].
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -78,6 +79,10 @@ pub enum GoalEvent {
     },
     /// The user accepted a high-risk plan.
     GoalApproved,
+    /// The rights that the session holds beyond the sandbox, for a resume in another process.
+    GoalGrants {
+        grants: Vec<Grant>,
+    },
     GoalChecked(CheckRun),
     /// The files went back to what they were after `round`, and the context starts afresh.
     GoalRetreat {
@@ -92,7 +97,7 @@ pub enum GoalEvent {
     Items {
         items: Vec<Item>,
     },
-    /// Live. The session was opened with a goal that has no outcome and is not running.
+    /// The session was opened with a goal that has no outcome and is not running.
     GoalPaused,
     /// Live. Everything that the goal has changed so far.
     GoalDiff {
@@ -107,7 +112,7 @@ pub enum GoalEvent {
 
 impl GoalEvent {
     pub fn is_stored(&self) -> bool {
-        !matches!(self, Self::GoalPaused | Self::GoalDiff { .. } | Self::GoalRefused { .. })
+        !matches!(self, Self::GoalDiff { .. } | Self::GoalRefused { .. })
     }
 }
 
@@ -147,6 +152,8 @@ pub enum GoalPhase {
     Approval,
     Working,
     Checking,
+    /// The goal's new tests run on the files that it started with.
+    Proving,
 }
 
 impl fmt::Display for GoalPhase {
@@ -157,6 +164,7 @@ impl fmt::Display for GoalPhase {
             Self::Approval => "needs approval",
             Self::Working => "working",
             Self::Checking => "checking",
+            Self::Proving => "proving",
         })
     }
 }
@@ -185,6 +193,12 @@ pub struct Item {
     pub id: u32,
     pub text: String,
     pub status: ItemStatus,
+}
+
+impl Item {
+    pub fn is_open(&self) -> bool {
+        matches!(self.status, ItemStatus::Pending | ItemStatus::Active)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -217,24 +231,30 @@ pub struct ChosenFile {
 }
 
 /// One run of the checks, in order, up to the first that fails.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct CheckRun {
     /// 0 for the baseline.
     pub round: u32,
     /// How many of the checks passed.
     pub passed: usize,
     /// The command that failed, if one did.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub failed: Option<String>,
     /// If the output said.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub tests: Option<TestCount>,
+    /// How many lines of the failing output report an error.
+    pub errors: u32,
     /// The part of the last command's output that matters.
     pub output: String,
     pub elapsed_ms: u64,
-    /// Names the files as they were then, if they could be recorded.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub tree: Option<String>,
+    /// The round changed files.
+    pub changed: bool,
+    /// A [`TamperFlag`] stood.
+    pub flagged: bool,
+    /// How many items were left to do.
+    pub open_items: usize,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

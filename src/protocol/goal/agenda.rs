@@ -6,7 +6,7 @@ use super::{
     CheckRun, ChosenFile, GoalEvent, GoalLimits, GoalPhase, GoalReport, Item, Risk, Spend,
     TamperFlag,
 };
-use crate::protocol::{Event, EventKind};
+use crate::protocol::{Event, EventKind, Grant, Molt, Outcome, Reply, Stop, Usage, calls_of};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Agenda {
@@ -41,6 +41,32 @@ pub struct Goal {
     pub retreated_to: Option<u32>,
     pub flags: Vec<TamperFlag>,
     pub report: Option<GoalReport>,
+    #[serde(skip)]
+    pub turn: RoundTurn,
+    /// The limits that it started with.
+    #[serde(skip)]
+    pub allowance: GoalLimits,
+    #[serde(skip)]
+    pub grants: Vec<Grant>,
+    /// How many rounds had begun when it went back.
+    #[serde(skip)]
+    pub retreated_after: Option<u32>,
+    /// How many rounds had begun when the user last resumed it after an outcome.
+    #[serde(skip)]
+    pub revived_after: u32,
+    /// It was resumed since the last run of the checks, so the files may have changed.
+    #[serde(skip)]
+    pub is_stale: bool,
+}
+
+/// How far the model has got with the current round.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum RoundTurn {
+    /// The round's request is not in the history yet.
+    Unsent,
+    Begun,
+    /// With the reason, if there is one.
+    Ended(Outcome, Option<String>),
 }
 
 impl Agenda {
@@ -49,17 +75,7 @@ impl Agenda {
         match (&event.kind, &mut self.goal) {
             (EventKind::Goal(step), _) => self.record(step, event.at),
             (EventKind::Rewound { .. }, _) => *self = Self::default(),
-            (EventKind::Reply(reply), Some(goal)) if goal.running => {
-                let (usage, spend) = (reply.usage, goal.spend);
-                let tokens = usage.input_tokens.saturating_add(usage.output_tokens);
-                let spend = Spend {
-                    elapsed_ms: goal.elapsed_ms(event.at),
-                    tokens: spend.tokens.saturating_add(tokens),
-                    cost: spend.cost.into_iter().chain(usage.cost).reduce(|a, b| a + b),
-                    ..spend
-                };
-                (goal.spend, goal.spent_at) = (spend, event.at);
-            }
+            (kind, Some(goal)) if goal.running => goal.follow(kind, event.at),
             _ => {}
         }
     }
@@ -86,20 +102,39 @@ impl Agenda {
                     retreated_to: None,
                     flags: Vec::new(),
                     report: None,
+                    turn: RoundTurn::Unsent,
+                    allowance: limits,
+                    grants: Vec::new(),
+                    retreated_after: None,
+                    revived_after: 0,
+                    is_stale: false,
                 });
             }
             (GoalEvent::Items { items }, _) => self.items = items,
             (GoalEvent::GoalResume { limits }, Some(goal)) => {
-                (goal.limits, goal.running, goal.spent_at, goal.report) = (limits, true, at, None);
+                (goal.limits, goal.running, goal.spent_at) = (limits, true, at);
+                goal.is_stale = true;
+                if goal.report.take().is_some() {
+                    goal.revived_after = goal.spend.rounds;
+                }
             }
             (GoalEvent::GoalPhase { phase, spend }, Some(goal)) => {
+                if spend.rounds > goal.spend.rounds {
+                    goal.turn = RoundTurn::Unsent;
+                }
                 (goal.phase, goal.spend, goal.spent_at) = (phase, spend, at);
             }
             (GoalEvent::GoalContext { files }, Some(goal)) => goal.context = files,
             (GoalEvent::GoalRisk { risk }, Some(goal)) => goal.risk = Some(risk),
             (GoalEvent::GoalApproved, Some(goal)) => goal.approved = true,
-            (GoalEvent::GoalChecked(run), Some(goal)) => goal.runs.push(run),
-            (GoalEvent::GoalRetreat { round }, Some(goal)) => goal.retreated_to = Some(round),
+            (GoalEvent::GoalGrants { grants }, Some(goal)) => goal.grants = grants,
+            (GoalEvent::GoalChecked(run), Some(goal)) => {
+                goal.runs.push(run);
+                goal.is_stale = false;
+            }
+            (GoalEvent::GoalRetreat { round }, Some(goal)) => {
+                (goal.retreated_to, goal.retreated_after) = (Some(round), Some(goal.spend.rounds));
+            }
             (GoalEvent::GoalFlags { flags }, Some(goal)) => goal.flags = flags,
             (GoalEvent::GoalEnd(report), Some(goal)) => {
                 (goal.running, goal.spend, goal.report) = (false, report.spend, Some(report));
@@ -111,6 +146,26 @@ impl Agenda {
 }
 
 impl Goal {
+    /// Takes an event of the model's turn.
+    pub fn follow(&mut self, event: &EventKind, at: i64) {
+        if let EventKind::Reply(Reply { usage, .. }) | EventKind::Molt(Molt { usage, .. }) = event {
+            self.spend = Spend { elapsed_ms: self.elapsed_ms(at), ..self.spend.plus(*usage) };
+            self.spent_at = at;
+        }
+        match event {
+            EventKind::StepStart { .. } => self.turn = RoundTurn::Begun,
+            EventKind::Reply(reply)
+                if reply.stop == Stop::Done && calls_of(&reply.blocks).next().is_none() =>
+            {
+                self.turn = RoundTurn::Ended(Outcome::Done, None);
+            }
+            EventKind::TurnEnd { outcome, reason } if *outcome != Outcome::Interrupted => {
+                self.turn = RoundTurn::Ended(*outcome, reason.clone());
+            }
+            _ => {}
+        }
+    }
+
     /// The time spent by Unix time `now`, in milliseconds.
     pub fn elapsed_ms(&self, now: i64) -> u64 {
         let since = if self.running { now.saturating_sub(self.spent_at) } else { 0 };
@@ -124,5 +179,13 @@ impl Goal {
             None if self.running => self.phase.to_string(),
             None => "paused".to_owned(),
         }
+    }
+}
+
+impl Spend {
+    pub fn plus(self, usage: Usage) -> Self {
+        let tokens = usage.input_tokens.saturating_add(usage.output_tokens);
+        let cost = self.cost.into_iter().chain(usage.cost).reduce(|a, b| a + b);
+        Self { tokens: self.tokens.saturating_add(tokens), cost, ..self }
     }
 }
