@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Answer, Grant, Image, MemoryCommand, ProfileCommand, SandboxMode, SkillCommand, UndoCommand,
+    Answer, GoalCommand, Grant, Image, MailCommand, MemoryCommand, NetworkCommand, ProfileCommand,
+    SandboxMode, SkillCommand, Spawn, UndoCommand,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -16,10 +17,27 @@ pub enum Command {
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         images: Vec<Image>,
     },
+    /// A prompt that waits until the running turn has ended.
+    FollowUp {
+        text: String,
+    },
+    /// Runs the user's own command in the sandbox, as a turn with no model. The model is told.
+    Shell {
+        command: String,
+    },
+    /// A question that stays out of the history. Answered by [`Aside`](super::EventKind::Aside),
+    /// at the latest before the next step.
+    Aside {
+        question: String,
+    },
+    /// Answered by [`Request`](super::EventKind::Request). `step` is the `seq` of a `step_start`.
+    ShowRequest {
+        step: u64,
+    },
     /// Finds the model and has it read the history, so that the next prompt is answered sooner.
     /// Sending it again costs nothing.
     WarmUp,
-    /// Ends the running turn.
+    /// Ends the running turn. Prompts that still wait are [`Returned`](super::EventKind::Returned).
     Interrupt,
     /// Answers the [`Approval`](super::EventKind::Approval) with this `id`.
     Answer {
@@ -44,8 +62,19 @@ pub enum Command {
     Revoke {
         grant: Grant,
     },
-    /// Interrupts, saves and ends the session.
+    /// Starts an avatar. Answered by [`Acted`](super::NetworkEvent::Acted).
+    Spawn(Spawn),
+    /// Moves the session, with its turn or goal, to a process that outlives this one. The stream
+    /// ends as after `Quit`.
+    Detach,
+    /// Interrupts, saves and ends the session. If that runs in another process, only leaves it.
     Quit,
+    #[serde(untagged)]
+    Goal(GoalCommand),
+    #[serde(untagged)]
+    Mail(MailCommand),
+    #[serde(untagged)]
+    Network(NetworkCommand),
     #[serde(untagged)]
     Profile(ProfileCommand),
     #[serde(untagged)]

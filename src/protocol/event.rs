@@ -9,7 +9,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Answer, Arguments, ContextReport, FileDiff, HeldGrant, Image, MemoryEvent, ModelInfo, Molt,
+    Answer, Arguments, ContextReport, FileDiff, GoalEvent, HeldGrant, Image, MailEvent, MemoryEvent, ModelInfo, Molt, NetworkEvent, Notification,
     Prefix, ProfileEvent, Question, Reply, SandboxStatus, SkillEvent, ToolResult, UndoEvent, Usage,
 };
 
@@ -48,12 +48,17 @@ pub enum EventKind {
     Queued {
         text: String,
     },
+    /// Live. A prompt that was still waiting when the turn was interrupted. It is not in the history.
+    Returned {
+        text: String,
+    },
     TurnStart,
     User {
         text: String,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         images: Vec<Image>,
     },
+    Notification(Notification),
     /// Text that troop added to the history for the model, such as a subfolder's instructions.
     Note {
         source: String,
@@ -131,6 +136,17 @@ pub enum EventKind {
     Molt(Molt),
     /// Live.
     Context(ContextReport),
+    /// Live. A failure gives a notice and an empty answer.
+    Aside {
+        question: String,
+        answer: String,
+    },
+    /// Live. The body of the request that followed the `step_start` with this `seq`. A failure
+    /// gives a notice and an empty body.
+    Request {
+        step: u64,
+        body: String,
+    },
 
     /// The session is again as it was just before event `to`. A frontend empties its panes; the
     /// stored events that still count are sent again after this one.
@@ -155,6 +171,12 @@ pub enum EventKind {
         error: Option<String>,
     },
 
+    #[serde(untagged)]
+    Goal(GoalEvent),
+    #[serde(untagged)]
+    Mail(MailEvent),
+    #[serde(untagged)]
+    Network(NetworkEvent),
     #[serde(untagged)]
     Profile(ProfileEvent),
     #[serde(untagged)]
@@ -182,12 +204,20 @@ pub fn surviving(events: Vec<Event>) -> Vec<Event> {
 
 impl EventKind {
     pub fn is_stored(&self) -> bool {
+        if let Self::Goal(event) = self {
+            return event.is_stored();
+        }
         !matches!(
             self,
             Self::SessionStart { .. }
                 | Self::Sandbox(_)
                 | Self::SetupNeeded { .. }
                 | Self::Queued { .. }
+                | Self::Returned { .. }
+                | Self::Aside { .. }
+                | Self::Request { .. }
+                | Self::Mail(_)
+                | Self::Network(_)
                 | Self::Waiting { .. }
                 | Self::Think { .. }
                 | Self::Text { .. }
@@ -215,6 +245,10 @@ pub enum Wait {
     Model,
     /// The model is writing the handover for a molt.
     Handover,
+    /// Another agent has the local server.
+    OtherAgent,
+    /// The model is answering a side question.
+    Aside,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -233,6 +267,8 @@ pub enum Outcome {
     Refused,
     StepLimit,
     TimedOut,
+    /// The tokens that a goal or an avatar may use are spent.
+    BudgetSpent,
     /// The model's window is too small for the prompt, even after a molt.
     WindowFull,
     /// The loop guard ended the turn.
@@ -246,7 +282,7 @@ impl Outcome {
         match self {
             Self::Done => 0,
             Self::Failed => 1,
-            Self::Refused | Self::StepLimit | Self::TimedOut | Self::WindowFull | Self::Stuck => 3,
+            Self::Refused | Self::StepLimit | Self::TimedOut | Self::BudgetSpent | Self::WindowFull | Self::Stuck => 3,
             Self::Interrupted => 130,
         }
     }
