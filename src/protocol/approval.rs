@@ -78,6 +78,10 @@ pub enum Grant {
     Read(PathBuf),
     /// Commands that start with these words.
     Command(String),
+    /// Putting other agents to sleep, and waking, interrupting, suspending and reviving them.
+    Agents,
+    /// Destroying other agents.
+    Destroy,
 }
 
 impl Grant {
@@ -98,6 +102,8 @@ impl fmt::Display for Grant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Net => f.write_str("net"),
+            Self::Agents => f.write_str("agents"),
+            Self::Destroy => f.write_str("destroy"),
             Self::Port(port) => write!(f, "port:{port}"),
             Self::Write(path) => write!(f, "write:{}", path.display()),
             Self::Read(path) => write!(f, "read:{}", path.display()),
@@ -113,13 +119,18 @@ impl FromStr for Grant {
         let (kind, value) = text.split_once(':').unwrap_or((text, ""));
         match (kind.to_ascii_lowercase().as_str(), value.is_empty()) {
             ("net", true) => Ok(Self::Net),
+            ("agents", true) => Ok(Self::Agents),
+            ("destroy", true) => Ok(Self::Destroy),
             ("port", false) => {
                 value.parse().map(Self::Port).map_err(|_| format!("{value} is not a port number"))
             }
             ("write", false) => Ok(Self::Write(value.into())),
             ("read", false) => Ok(Self::Read(value.into())),
             ("command", false) => Ok(Self::Command(value.to_owned())),
-            _ => Err("expected net, port:N, write:PATH, read:PATH or command:WORDS".to_owned()),
+            _ => {
+                Err("expected net, port:N, write:PATH, read:PATH, command:WORDS, agents or destroy"
+                    .to_owned())
+            }
         }
     }
 }

@@ -9,8 +9,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Answer, Arguments, ContextReport, FileDiff, GoalEvent, HeldGrant, Image, MailEvent, MemoryEvent, ModelInfo, Molt, NetworkEvent, Notification,
-    Prefix, ProfileEvent, Question, Reply, SandboxStatus, SkillEvent, ToolResult, UndoEvent, Usage,
+    Answer, Arguments, ContextReport, FileDiff, GoalEvent, HeldGrant, Image, MailEvent,
+    MemoryEvent, ModelInfo, Molt, NetworkEvent, Notification, Prefix, ProfileEvent, Question,
+    Reply, SandboxStatus, SkillEvent, ToolResult, UndoEvent, Usage,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -247,6 +248,8 @@ pub enum Wait {
     Handover,
     /// Another agent has the local server.
     OtherAgent,
+    /// The model has answered, and its workers have not.
+    Workers,
     /// The model is answering a side question.
     Aside,
 }
@@ -282,7 +285,12 @@ impl Outcome {
         match self {
             Self::Done => 0,
             Self::Failed => 1,
-            Self::Refused | Self::StepLimit | Self::TimedOut | Self::BudgetSpent | Self::WindowFull | Self::Stuck => 3,
+            Self::Refused
+            | Self::StepLimit
+            | Self::TimedOut
+            | Self::BudgetSpent
+            | Self::WindowFull
+            | Self::Stuck => 3,
             Self::Interrupted => 130,
         }
     }

@@ -38,7 +38,10 @@ pub enum MailCommand {
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum MailEvent {
     /// All the mail there is, oldest first. It replaces what the frontend held.
-    MailLoaded { letters: Vec<Arc<Letter>>, volumes: Vec<MailVolume> },
+    MailLoaded {
+        letters: Vec<Arc<Letter>>,
+        volumes: Vec<MailVolume>,
+    },
     MailChanged {
         /// Letters that have just appeared, oldest first.
         arrived: Vec<Arc<Letter>>,
@@ -48,12 +51,21 @@ pub enum MailEvent {
         /// The new counts of the pairs that changed. Zero means that there is no mail left.
         volumes: Vec<MailVolume>,
     },
-    MailFound { query: String, ids: Vec<String> },
-    MailSent { id: String },
-    MailFailed { reason: String },
+    MailFound {
+        query: String,
+        ids: Vec<String>,
+    },
+    MailSent {
+        id: String,
+    },
+    MailFailed {
+        reason: String,
+    },
     /// The agent of this event has written to the human. Its conversation shows the letter.
     /// Unlike the events above, this one comes in the agent's own stream.
-    MailToHuman { letter: Arc<Letter> },
+    MailToHuman {
+        letter: Arc<Letter>,
+    },
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -96,7 +108,8 @@ impl Letter {
     pub fn reply_recipients(&self, me: &str, to_all: bool) -> (Vec<String>, Vec<String>) {
         let to = if self.from == me { self.to.clone() } else { vec![self.from.clone()] };
         let others = self.to.iter().chain(&self.cc);
-        let cc = others.filter(|name| to_all && *name != me && !to.contains(name)).cloned().collect();
+        let cc =
+            others.filter(|name| to_all && *name != me && !to.contains(name)).cloned().collect();
         (to, cc)
     }
 

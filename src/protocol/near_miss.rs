@@ -30,6 +30,8 @@ const ARGUMENT_ALIASES: &[(&str, &[&str])] = &[
     ("glob", &["include", "filepattern"]),
     ("offset", &["startline"]),
     ("patch", &["input", "diff"]),
+    ("body", &["message", "content", "text"]),
+    ("to", &["recipient", "recipients"]),
     ("name", &["tool", "toolname"]),
     ("arguments", &["args", "parameters", "params", "input"]),
 ];

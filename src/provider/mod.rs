@@ -66,7 +66,7 @@ pub type DeltaSink<'a> = &'a mut (dyn FnMut(Delta<'_>) + Send);
 
 /// One model on one server.
 #[async_trait]
-pub trait Provider: Send {
+pub trait Provider: Send + Sync {
     fn model(&self) -> &ModelInfo;
 
     /// Makes one attempt; the brain decides on retries. Dropping the future cancels the request.
@@ -75,6 +75,9 @@ pub trait Provider: Send {
         request: Request<'_>,
         sink: DeltaSink<'_>,
     ) -> Result<Reply, ProviderError>;
+
+    /// The body that [`Self::reply`] would send.
+    fn encode(&mut self, request: Request<'_>) -> Result<Vec<u8>, ProviderError>;
 
     /// Work that makes a local server load the model and read `request` ahead of time.
     fn warm_up(&mut self, _request: Request<'_>) -> Option<BoxFuture<'static, ()>> {

@@ -29,6 +29,10 @@ impl Provider for Priced {
         Ok(reply)
     }
 
+    fn encode(&mut self, request: Request<'_>) -> Result<Vec<u8>, ProviderError> {
+        self.0.encode(request)
+    }
+
     fn warm_up(&mut self, request: Request<'_>) -> Option<BoxFuture<'static, ()>> {
         self.0.warm_up(request)
     }

@@ -11,7 +11,7 @@ use super::gate::Target;
 use super::matching::{self, Miss};
 use super::seen::{ALL_LINES, Knowledge};
 use super::{Files, NOTE_BYTES};
-use crate::agent::{Caller, Effect, Tool, ToolContext, ToolError, ToolOutput};
+use crate::agent::{Caller, Detour, Effect, Tool, ToolContext, ToolError, ToolOutput};
 use crate::platform::blocking;
 use crate::protocol::text::counted;
 
@@ -38,6 +38,18 @@ impl Tool for Edit {
 
     fn effect(&self, _: &Args) -> Effect {
         Effect::Changes
+    }
+
+    async fn detour(&self, args: Args) -> Option<Detour> {
+        let path = args.path.clone();
+        self.0
+            .read_first(path, move |document| {
+                let [old, new] =
+                    [&args.old_string, &args.new_string].map(|text| document.plain(text));
+                matching::replace(&document.text, &old, &new, args.replace_all == Some(true))
+                    .is_err()
+            })
+            .await
     }
 
     async fn run(&self, args: Args, cx: &ToolContext) -> Result<ToolOutput, ToolError> {

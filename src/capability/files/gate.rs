@@ -122,7 +122,7 @@ impl Files {
         }
     }
 
-    async fn resolve(&self, path: &str) -> Result<Target, ToolError> {
+    pub(super) async fn resolve(&self, path: &str) -> Result<Target, ToolError> {
         let (workspace, path) = (self.sandbox.workspace().to_owned(), path.to_owned());
         blocking(move || find(&workspace, &path).map_err(|error| cannot("use", &path, &error)))
             .await

@@ -13,6 +13,7 @@ mod gate;
 mod glob;
 mod grep;
 mod matching;
+mod mentions;
 mod patch;
 mod read;
 mod seen;
@@ -22,9 +23,10 @@ mod write;
 
 use std::sync::Arc;
 
-use crate::agent::AnyTool;
+use crate::agent::{AnyTool, Hook};
 use crate::platform::sandbox::Sandbox;
 pub use diff::file_diff;
+pub use walk::Walk;
 
 /// The largest file that the tools change, since a change holds it in memory.
 const MAX_FILE_BYTES: u64 = 32 << 20;
@@ -38,16 +40,18 @@ struct Files {
     seen: Arc<seen::Seen>,
 }
 
-pub fn tools(sandbox: &Arc<Sandbox>) -> Vec<Box<dyn AnyTool>> {
+/// The tools, and the hook that attaches the files which a prompt mentions.
+pub fn equip(sandbox: &Arc<Sandbox>) -> (Vec<Box<dyn AnyTool>>, Arc<dyn Hook>) {
     let files = Files { sandbox: sandbox.clone(), seen: Arc::default() };
-    vec![
+    let tools: Vec<Box<dyn AnyTool>> = vec![
         Box::new(read::Read(files.clone())),
         Box::new(write::Write(files.clone())),
         Box::new(edit::Edit(files.clone())),
         Box::new(grep::Grep(files.clone())),
         Box::new(glob::Glob(files.clone())),
-        Box::new(patch::ApplyPatch(files)),
-    ]
+        Box::new(patch::ApplyPatch(files.clone())),
+    ];
+    (tools, Arc::new(files))
 }
 
 /// The same cases on every run.

@@ -8,13 +8,16 @@ use base64::Engine;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::document::is_binary;
+use super::change::Original;
+use super::document::{Document, is_binary};
 use super::excerpt::{Excerpt, Wanted};
 use super::gate::Target;
+use super::seen::Knowledge;
 use super::{Files, MAX_FILE_BYTES};
-use crate::agent::{Caller, Effect, Tool, ToolContext, ToolError, ToolOutput};
+use crate::agent::{Caller, Detour, Effect, Tool, ToolContext, ToolError, ToolOutput};
 use crate::platform::blocking;
 use crate::platform::fs::{self, Kind};
+use crate::platform::sandbox::Access;
 use crate::protocol::Image;
 
 /// In base64 this is 5 MB, the lowest limit among the providers.
@@ -30,6 +33,41 @@ pub struct Args {
     offset: Option<u64>,
     /// Line count
     limit: Option<u64>,
+}
+
+impl Args {
+    pub fn whole(path: &str) -> Self {
+        Self { path: path.into(), offset: None, limit: None }
+    }
+}
+
+impl Files {
+    /// A read of `path`, if that is a text which the agent does not know and `will_fail` on.
+    pub(super) async fn read_first(
+        &self,
+        path: String,
+        will_fail: impl FnOnce(&Document) -> bool + Send + 'static,
+    ) -> Option<Detour> {
+        let (target, files) = (self.resolve(&path).await.ok()?, self.clone());
+        let is_needed = blocking(move || {
+            if target.kind != Some(Kind::File)
+                || files.sandbox.read_access(&target.real) != Access::Allowed
+            {
+                return None;
+            }
+            let original = Original::load(&target).ok()??;
+            let known = files.seen.knowledge(&target.real, original.hash);
+            let is_news = matches!(known, Knowledge::Unread | Knowledge::Stale);
+            let document =
+                Document::open(&original.bytes).filter(|it| is_news && !it.text.is_empty())?;
+            will_fail(&document).then_some(())
+        });
+        is_needed.await?;
+        Some(Detour {
+            tool: Read::NAME,
+            arguments: [("path".into(), path.into())].into_iter().collect(),
+        })
+    }
 }
 
 #[async_trait]

@@ -9,7 +9,7 @@ use super::change::{Change, Original, unchanged};
 use super::document::Document;
 use super::gate::Target;
 use super::seen::{ALL_LINES, Knowledge};
-use crate::agent::{Caller, Effect, Tool, ToolContext, ToolError, ToolOutput};
+use crate::agent::{Caller, Detour, Effect, Tool, ToolContext, ToolError, ToolOutput};
 use crate::platform::blocking;
 
 pub struct Write(pub(super) Files);
@@ -33,6 +33,10 @@ impl Tool for Write {
 
     fn effect(&self, _: &Args) -> Effect {
         Effect::Changes
+    }
+
+    async fn detour(&self, Args { path, content }: Args) -> Option<Detour> {
+        self.0.read_first(path, move |document| document.text != content).await
     }
 
     async fn run(&self, args: Args, cx: &ToolContext) -> Result<ToolOutput, ToolError> {

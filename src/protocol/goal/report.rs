@@ -12,7 +12,8 @@ impl Agenda {
     /// The last goal: its outcome, items, files, flags, checks and spend.
     pub fn report_text(&self) -> Option<String> {
         let goal = self.goal.as_ref()?;
-        let mut lines = vec![format!("Goal {}: {}", goal.state(), one_line(&goal.text, LINE_CHARS))];
+        let mut lines =
+            vec![format!("Goal {}: {}", goal.state(), one_line(&goal.text, LINE_CHARS))];
         lines.extend(goal.report.as_ref().map(|report| report.reason.clone()));
         let mut section = |title: &str, body: Vec<String>| {
             if !body.is_empty() {
@@ -40,7 +41,8 @@ impl Goal {
     fn file_lines(&self) -> Vec<String> {
         let files = self.report.as_ref().map_or(&[][..], |report| &report.files);
         let (shown, rest) = files.split_at(files.len().min(MOST_FILES));
-        let lines = shown.iter().map(|it| format!("{} {}", it.kind, one_line(&it.path, LINE_CHARS)));
+        let lines =
+            shown.iter().map(|it| format!("{} {}", it.kind, one_line(&it.path, LINE_CHARS)));
         lines.chain((!rest.is_empty()).then(|| format!("and {} more", rest.len()))).collect()
     }
 }

@@ -189,6 +189,10 @@ impl Provider for Chat {
         self.read(Lines::new(response), sink).await
     }
 
+    fn encode(&mut self, request: Request<'_>) -> Result<Vec<u8>, ProviderError> {
+        self.body(request, None)
+    }
+
     fn warm_up(&mut self, request: Request<'_>) -> Option<BoxFuture<'static, ()>> {
         if self.is_relayed {
             return None;

@@ -180,6 +180,10 @@ impl<W: Wire> Provider for Remote<W> {
         &self.plan.model
     }
 
+    fn encode(&mut self, request: Request<'_>) -> Result<Vec<u8>, ProviderError> {
+        self.body(request).map(Into::into)
+    }
+
     async fn reply(
         &mut self,
         request: Request<'_>,

@@ -97,6 +97,11 @@ impl Provider for Scaffold {
         }
     }
 
+    fn encode(&mut self, request: Request<'_>) -> Result<Vec<u8>, ProviderError> {
+        let sent = self.prompted.as_mut().map_or(request, |prompted| prompted.rewrite(request));
+        self.inner.encode(sent)
+    }
+
     fn warm_up(&mut self, request: Request<'_>) -> Option<BoxFuture<'static, ()>> {
         let sent = self.prompted.as_mut().map_or(request, |prompted| prompted.rewrite(request));
         self.inner.warm_up(sent)

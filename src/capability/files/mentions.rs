@@ -1,0 +1,67 @@
+//! Attaches the files and images that a prompt names with `@`, as `read` would give them.
+
+use std::collections::BTreeSet;
+
+use async_trait::async_trait;
+
+use super::Files;
+use super::read::{Args, Read};
+use crate::agent::{Attachment, Hook, Note, Tool, ToolContext};
+use crate::platform::sandbox::Access;
+use crate::protocol::text::one_line;
+
+const MAX_MENTIONS: usize = 16;
+/// A pasted log may hold any number of words that only look like mentions.
+const MAX_CANDIDATES: usize = 200;
+const LEAST_BUDGET: usize = 600;
+
+#[async_trait]
+impl Hook for Files {
+    async fn attachments(&self, prompt: &str, cx: &ToolContext) -> Vec<Attachment> {
+        let (mut targets, mut known) = (Vec::new(), BTreeSet::new());
+        for word in mentions(prompt).take(MAX_CANDIDATES) {
+            // The sentence's punctuation is part of the name only if there is such a file.
+            for path in [word, word.trim_end_matches(['.', ',', ';', ':', '!', '?', ')'])] {
+                if let Ok(target) = self.resolve(path).await
+                    && !path.is_empty()
+                    && target.kind.is_some()
+                {
+                    targets.extend(known.insert(target.real.clone()).then_some((path, target)));
+                    break;
+                }
+            }
+        }
+        targets.truncate(MAX_MENTIONS);
+        let mut cx = cx.clone();
+        cx.budget = (cx.budget * 2 / targets.len().max(2)).max(LEAST_BUDGET);
+        let mut attached = Vec::new();
+        for (path, target) in targets {
+            let (text, images) = match self.sandbox.read_access(&target.real) {
+                Access::Ask(reason) | Access::Denied(reason) => {
+                    (format!("Not attached: {reason}."), Vec::new())
+                }
+                Access::Allowed => match Read(self.clone()).run(Args::whole(path), &cx).await {
+                    Ok(output) => (output.text, output.images),
+                    Err(error) => (error.text, Vec::new()),
+                },
+            };
+            let source = format!("@{}", one_line(&target.name, 200).replace('"', "'"));
+            attached.push(Attachment { note: Note { source, text }, images });
+        }
+        attached
+    }
+}
+
+/// What follows each `@` that starts a word: up to the next blank, or between double quotes.
+fn mentions(prompt: &str) -> impl Iterator<Item = &str> {
+    let starts_word = |at: &usize| {
+        prompt[..*at].chars().next_back().is_none_or(|c| c.is_whitespace() || c == '(')
+    };
+    prompt.match_indices('@').map(|(at, _)| at).filter(starts_word).filter_map(|at| {
+        let rest = &prompt[at + 1..];
+        match rest.strip_prefix('"') {
+            Some(quoted) => quoted.split(['"', '\n']).next(),
+            None => rest.split(char::is_whitespace).next(),
+        }
+    })
+}
