@@ -1,9 +1,10 @@
 //! Asking the user, and remembering what they granted.
 
 use std::path::PathBuf;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
+use serde::{Deserialize, Serialize};
 use tokio::sync::{OnceCell, oneshot};
 use tokio_util::sync::CancellationToken;
 
@@ -14,7 +15,8 @@ use crate::protocol::text::one_line;
 use crate::protocol::{Answer, EventKind, Grant, HeldGrant, Level, Question};
 
 /// What happens to a request that no grant covers.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum ApprovalMode {
     /// The frontend gets an `approval` event and must answer it.
     Ask,
@@ -74,6 +76,21 @@ impl Approvals {
         lock(&self.held).clone()
     }
 
+    /// The grants that end with the session.
+    pub fn session_grants(&self) -> Vec<Grant> {
+        lock(&self.held).iter().filter(|it| !it.always).map(|it| it.grant.clone()).collect()
+    }
+
+    /// Takes up grants that the user gave this session before it was stopped.
+    pub fn hold(&self, grants: &[Grant]) {
+        let mut held = lock(&self.held);
+        for grant in grants {
+            if !held.iter().any(|it| it.grant == *grant) {
+                held.push(HeldGrant { grant: grant.clone(), always: false });
+            }
+        }
+    }
+
     pub async fn revoke(&self, grant: &Grant) {
         self.held().await;
         lock(&self.held).retain(|held| held.grant != *grant);
@@ -88,12 +105,14 @@ impl Approvals {
     }
 
     /// Whether a request was refused for want of a user since this was last called.
-    pub fn take_unattended_refusal(&self) -> bool {
-        self.refused_unasked.swap(false, Relaxed)
+    /// A worker's refusals count for its parent.
+    pub fn take_unattended_refusal(&self, agent: &str) -> bool {
+        **self.emitter.agent() == *agent && self.refused_unasked.swap(false, Relaxed)
     }
 
     pub(super) async fn ask(
         &self,
+        agent: &Arc<str>,
         call: &str,
         mut question: Question,
         cancel: &CancellationToken,
@@ -101,7 +120,9 @@ impl Approvals {
         if self.mode == ApprovalMode::Accept {
             return Ok(());
         }
-        let _turn = self.one_at_a_time.lock().await;
+        let Some(_turn) = cancel.run_until_cancelled(self.one_at_a_time.lock()).await else {
+            return Err(ToolError::interrupted("Interrupted; not run."));
+        };
         let held = self.held().await;
         let could_be_covered = !question.grants.is_empty();
         question.grants.retain(|needed| !held.iter().any(|held| held.grant.covers(needed)));
@@ -112,7 +133,7 @@ impl Approvals {
             return Err(self.refuse(&question));
         }
         let grants = question.grants.clone();
-        let answer = self.put_to_user(call, question, cancel).await;
+        let answer = self.put_to_user(agent, call, question, cancel).await;
         match answer {
             _ if cancel.is_cancelled() => Err(ToolError::interrupted("Interrupted; not run.")),
             Answer::No { reason } if reason.trim().is_empty() => {
@@ -132,6 +153,7 @@ impl Approvals {
 
     async fn put_to_user(
         &self,
+        agent: &Arc<str>,
         call: &str,
         question: Question,
         cancel: &CancellationToken,
@@ -139,7 +161,7 @@ impl Approvals {
         let id = self.last_id.fetch_add(1, Relaxed) + 1;
         let (waiting, answered) = oneshot::channel();
         *lock(&self.open) = Some((id, waiting));
-        self.emitter.emit(EventKind::Approval { id, call: call.into(), question });
+        self.emitter.emit_as(agent, EventKind::Approval { id, call: call.into(), question });
         let answer = cancel.run_until_cancelled(answered).await.and_then(Result::ok);
         let answer = answer.unwrap_or(Answer::No { reason: String::new() });
         self.emitter.emit(EventKind::Answered { id, answer: answer.clone() });

@@ -12,13 +12,14 @@ use futures_util::stream::FuturesOrdered;
 use super::tool::{PreparedCall, Wishes};
 use super::toolbox::ResolvedCall;
 use super::{
-    Approvals, Caller, Effect, Hook, Journal, Note, Redactor, ToolContext, ToolError, ToolOutput,
-    Toolbox, TurnInfo,
+    Approvals, Attachment, Caller, Effect, Hook, Journal, Meter, Note, Redactor, ToolContext,
+    ToolError, ToolOutput, Toolbox, TurnInfo,
 };
+use crate::platform::floor::Floor;
 use crate::platform::lock;
 use crate::platform::store::StoreError;
 use crate::protocol::text::{clip_middle, one_line};
-use crate::protocol::{EventKind, ModelInfo, Molt, ToolCall, ToolResult, ToolStatus};
+use crate::protocol::{EventKind, ModelInfo, Molt, Notification, ToolCall, ToolResult, ToolStatus};
 
 /// How long a cancelled tool has to hand in what it has so far.
 const CANCEL_GRACE: Duration = Duration::from_millis(50);
@@ -29,6 +30,8 @@ pub struct Body {
     pub hooks: Vec<Arc<dyn Hook>>,
     pub approvals: Arc<Approvals>,
     pub redactor: Arc<Redactor>,
+    pub meter: Arc<Meter>,
+    pub floor: Arc<Floor>,
 }
 
 #[derive(Default)]
@@ -38,6 +41,7 @@ pub struct Finished {
     pub notes: Vec<Note>,
     /// A call asked for a molt.
     pub handover: Option<String>,
+    pub ends_turn: bool,
 }
 
 impl Body {
@@ -57,6 +61,48 @@ impl Body {
             notes.extend(hook.notes_for(prompt, model).await);
         }
         notes
+    }
+
+    pub(super) async fn attachments(&self, prompt: &str, cx: &ToolContext) -> Vec<Attachment> {
+        let mut attached = Vec::new();
+        for hook in &self.hooks {
+            attached.extend(hook.attachments(prompt, cx).await);
+        }
+        attached
+    }
+
+    pub(super) async fn after_news(&self, news: &[Notification]) {
+        for hook in &self.hooks {
+            hook.after_news(news).await;
+        }
+    }
+
+    /// The call to make in place of this one; see [`Tool::detour`](super::Tool::detour).
+    pub(super) async fn detour(&self, call: &ToolCall) -> Option<ToolCall> {
+        let ResolvedCall { tool, arguments, .. } = self.resolve(call).ok()?;
+        let detour = tool.find_detour(arguments).await?;
+        let (id, name) = (call.id.clone(), detour.tool.into());
+        Some(ToolCall { id, name, arguments: detour.arguments, ..ToolCall::default() })
+    }
+
+    pub(super) fn only_remembers(&self, call: &ToolCall) -> bool {
+        self.resolve(call).is_ok_and(|call| call.prepared.effect == Effect::Remembers)
+    }
+
+    /// For work that the runtime does as a tool would, outside any call of the model's.
+    pub fn context(&self, turn: &TurnInfo, call: &str, budget: usize) -> ToolContext {
+        ToolContext {
+            budget,
+            caller: Caller::Model { vision: false },
+            cancel: turn.cancel.clone(),
+            session: turn.session.clone(),
+            call: call.into(),
+            emitter: turn.emitter.clone(),
+            approvals: self.approvals.clone(),
+            redactor: self.redactor.clone(),
+            waited: Arc::default(),
+            wishes: Arc::default(),
+        }
     }
 
     pub(super) async fn after_molt(&self, molt: &Molt) {
@@ -93,18 +139,8 @@ impl Body {
             }
             let mut running = FuturesOrdered::new();
             for (call, resolved) in batch {
-                let cx = ToolContext {
-                    budget,
-                    caller,
-                    cancel: turn.cancel.clone(),
-                    session: turn.session.clone(),
-                    call: call.id.clone(),
-                    emitter: turn.emitter.clone(),
-                    approvals: self.approvals.clone(),
-                    redactor: self.redactor.clone(),
-                    waited: Arc::default(),
-                    wishes: wishes.clone(),
-                };
+                let cx = self.context(turn, &call.id, budget);
+                let cx = ToolContext { caller, wishes: wishes.clone(), ..cx };
                 let prepared = resolved.map(|resolved| announce(call, resolved, journal));
                 running.push_back(async move {
                     let (started, waited) = (Instant::now(), cx.waited.clone());
@@ -124,8 +160,8 @@ impl Body {
                 ));
             }
         }
-        let Wishes { touched, handover } = std::mem::take(&mut *lock(&wishes));
-        finished.handover = handover;
+        let Wishes { touched, handover, ends_turn } = std::mem::take(&mut *lock(&wishes));
+        (finished.handover, finished.ends_turn) = (handover, ends_turn);
         for path in &touched {
             finished.notes.extend(self.hooks.iter().flat_map(|hook| hook.notes_at(path)));
         }
@@ -173,7 +209,7 @@ impl Body {
 }
 
 fn only_reads(resolved: &Result<ResolvedCall<'_>, String>) -> bool {
-    !resolved.as_ref().is_ok_and(|call| call.prepared.effect == Effect::Changes)
+    !resolved.as_ref().is_ok_and(|call| call.prepared.effect != Effect::Reads)
 }
 
 fn announce<'a>(
@@ -181,7 +217,7 @@ fn announce<'a>(
     resolved: ResolvedCall<'a>,
     journal: &mut Journal,
 ) -> PreparedCall<'a> {
-    let ResolvedCall { name, arguments, prepared } = resolved;
+    let ResolvedCall { name, arguments, prepared, .. } = resolved;
     let title = one_line(&prepared.title, TITLE_CHARS);
     journal.record(EventKind::ToolCall {
         id: call.id.clone(),

@@ -43,7 +43,7 @@ pub(super) enum Manner<'a> {
     /// The reply streams to the frontend. `format` is a schema for the server to enforce.
     Aloud { format: Option<&'a serde_json::Value> },
     /// The reply is not shown, and one that is longer counts as a runaway.
-    Handover { max_bytes: usize },
+    Quiet { on: Wait, max_bytes: usize },
 }
 
 pub(super) enum Thought {
@@ -155,7 +155,7 @@ impl Brain {
         (self.warm_up, self.is_warm) = (None, true);
         let (on, format, max_text) = match manner {
             Manner::Aloud { format } => (Wait::Model, format, usize::MAX),
-            Manner::Handover { max_bytes } => (Wait::Handover, None, max_bytes),
+            Manner::Quiet { on, max_bytes } => (on, None, max_bytes),
         };
         emitter.emit(EventKind::Waiting { on });
 

@@ -7,9 +7,10 @@ use std::sync::Arc;
 
 use super::window::{Gauge, tokens_in};
 use super::{Note, handover};
+use crate::protocol::text::one_line;
 use crate::protocol::{
-    Block, EventKind, Message, ModelInfo, Molt, Outcome, Prefix, Role, ToolCall, ToolResult,
-    calls_of,
+    Block, EventKind, Message, ModelInfo, Molt, Notification, Outcome, Prefix, Role, ToolCall,
+    ToolResult, calls_of,
 };
 use crate::provider::Request;
 
@@ -28,7 +29,10 @@ pub struct History {
     /// The last message is the user's and has not been sent, so more may join it.
     last_is_open: bool,
     in_turn: bool,
+    /// The turn involves the model, unlike one that runs the user's own command.
+    is_asking: bool,
     call_ids: HashSet<String>,
+    heard: HashSet<String>,
     notes: HashMap<String, String>,
     /// Tokens as the server last counted them, and bytes added since.
     counted_tokens: u64,
@@ -58,16 +62,14 @@ impl History {
                 self.start_anew();
             }
             EventKind::Molt(molt) => self.shed(molt),
-            EventKind::TurnStart => self.in_turn = true,
+            EventKind::TurnStart => (self.in_turn, self.is_asking) = (true, false),
             EventKind::User { text, images } => {
-                if std::mem::take(&mut self.was_called_off) {
-                    let unmarked =
-                        self.open_request.iter_mut().filter(|it| !it.starts_with(CALLED_OFF));
-                    unmarked.for_each(|earlier| earlier.insert_str(0, CALLED_OFF));
-                }
-                self.open_request.push(text.clone());
-                self.add_for_user(Block::text(text));
+                self.add_request(text.clone());
                 images.iter().for_each(|image| self.add_for_user(Block::Image(image.clone())));
+            }
+            EventKind::Notification(news) => {
+                self.heard.extend((!news.id.is_empty()).then(|| news.id.clone()));
+                self.add_request(announce(news));
             }
             EventKind::Note { source, text } => {
                 let is_update = source != OWN_SOURCE && self.told(source).is_some();
@@ -78,7 +80,7 @@ impl History {
                 )));
             }
             EventKind::StepStart { .. } => {
-                (self.last_is_open, self.was_called_off) = (false, false)
+                (self.last_is_open, self.was_called_off, self.is_asking) = (false, false, true)
             }
             EventKind::Reply(reply) if says_something(&reply.blocks) => {
                 self.call_ids.extend(calls_of(&reply.blocks).map(|call| call.id.clone()));
@@ -92,6 +94,7 @@ impl History {
                 }
             }
             EventKind::ToolResult { result, .. } => self.add_result(result),
+            EventKind::TurnEnd { .. } if !self.is_asking => self.in_turn = false,
             EventKind::TurnEnd { outcome, reason } => {
                 self.was_called_off = *outcome == Outcome::Interrupted && reason.is_none();
                 (self.in_turn, self.last_is_open) = (false, false);
@@ -107,6 +110,16 @@ impl History {
             }
             _ => {}
         }
+    }
+
+    fn add_request(&mut self, text: String) {
+        if std::mem::take(&mut self.was_called_off) {
+            let unmarked = self.open_request.iter_mut().filter(|it| !it.starts_with(CALLED_OFF));
+            unmarked.for_each(|earlier| earlier.insert_str(0, CALLED_OFF));
+        }
+        self.is_asking = true;
+        self.open_request.push(text.clone());
+        self.add_for_user(Block::Text { text });
     }
 
     fn shed(&mut self, molt: &Molt) {
@@ -207,6 +220,10 @@ impl History {
         self.notes.keys().chain(self.prefix.notes.keys()).collect()
     }
 
+    pub fn heard(&self) -> &HashSet<String> {
+        &self.heard
+    }
+
     pub fn has_call(&self, id: &str) -> bool {
         self.call_ids.contains(id)
     }
@@ -251,6 +268,19 @@ impl History {
         self.messages.pop();
         self.epoch += 1;
     }
+}
+
+/// Nothing that the sender wrote can close the tag and go on as the user.
+fn announce(Notification { source, from, subject, text, id }: &Notification) -> String {
+    if from.is_empty() {
+        return text.clone();
+    }
+    let fields = [("from", from), ("subject", subject), ("id", id)].into_iter();
+    let fields = fields.filter(|(_, value)| !value.is_empty()).map(|(name, value)| {
+        format!(" {name}=\"{}\"", one_line(value, 200).replace(['"', '<', '>'], "'"))
+    });
+    let text = text.replace(&format!("</{source}"), &format!("<\\/{source}"));
+    format!("<{source}{}>\n{text}\n</{source}>", fields.collect::<String>())
 }
 
 /// Whether thinking and images are read again, and at what cost, depends on the server.

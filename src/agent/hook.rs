@@ -5,8 +5,8 @@ use std::path::Path;
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
-use super::{Emitter, ToolError};
-use crate::protocol::{ModelInfo, Molt};
+use super::{Emitter, ToolContext, ToolError};
+use crate::protocol::{Image, ModelInfo, Molt, Notification};
 
 /// Something the model should know. It is appended only if the model was not told it already.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -14,6 +14,12 @@ pub struct Note {
     /// A later note from the same source supersedes this one.
     pub source: String,
     pub text: String,
+}
+
+/// Something that a prompt refers to.
+pub struct Attachment {
+    pub note: Note,
+    pub images: Vec<Image>,
 }
 
 #[derive(Clone)]
@@ -44,6 +50,14 @@ pub trait Hook: Send + Sync {
     async fn notes_for(&self, _prompt: &str, _model: &ModelInfo) -> Vec<Note> {
         Vec::new()
     }
+
+    /// What the user attached to a prompt by naming it.
+    async fn attachments(&self, _prompt: &str, _cx: &ToolContext) -> Vec<Attachment> {
+        Vec::new()
+    }
+
+    /// Runs when notifications are safe in the history, before the model sees them.
+    async fn after_news(&self, _news: &[Notification]) {}
 
     /// What holds at a path where a tool has just worked.
     fn notes_at(&self, _path: &Path) -> Vec<Note> {

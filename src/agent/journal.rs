@@ -1,19 +1,24 @@
 //! Records stored events: into the history, to the frontend, and then to disk.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::Emitter;
 use super::history::History;
-use crate::platform::store::{EventRow, SessionKey, Store, StoreError};
-use crate::protocol::{Event, EventKind, Level, Outcome, ToolResult, ToolStatus, surviving};
+use crate::platform::store::{SessionKey, Store, StoreError};
+use crate::protocol::{
+    Event, EventKind, Level, Notification, Outcome, Role, ToolResult, ToolStatus, surviving,
+    text_of,
+};
 
 pub struct Journal {
     pub(super) history: History,
     pub(super) emitter: Emitter,
     session: Arc<SessionKey>,
     store: Option<Store>,
-    /// Kept until a save succeeds, so a full disk loses nothing while troop runs.
-    unsaved: Vec<Arc<EventRow>>,
+    /// Recorded, and not yet reported to the hooks.
+    pub(super) news: Vec<Notification>,
+    last_reason: Option<String>,
     saved: bool,
 }
 
@@ -21,7 +26,7 @@ impl Journal {
     /// With no store, nothing is kept.
     pub fn new(session: SessionKey, store: Option<Store>, emitter: Emitter) -> Self {
         let (history, session) = (History::default(), Arc::new(session));
-        Self { history, emitter, session, store, unsaved: Vec::new(), saved: false }
+        Self { history, emitter, session, store, news: Vec::new(), last_reason: None, saved: false }
     }
 
     pub fn session(&self) -> &str {
@@ -33,7 +38,28 @@ impl Journal {
     }
 
     pub(super) fn has_unsaved_turn(&self) -> bool {
-        self.unsaved.iter().any(|row| row.ends_turn())
+        self.emitter.unsaved().iter().any(|row| row.ends_turn())
+    }
+
+    /// Why the last turn of this process ended, unless it was done.
+    pub fn last_ending(&self) -> Option<String> {
+        self.last_reason.clone()
+    }
+
+    /// What the model said last, if that was its answer.
+    pub fn last_answer(&self) -> Option<String> {
+        let last = self.history.messages().last().filter(|last| last.role == Role::Assistant)?;
+        Some(text_of(&last.blocks).trim().to_owned())
+    }
+
+    /// A prompt or a notification has no finished turn yet.
+    pub fn awaits_reply(&self) -> bool {
+        self.history.awaits_reply()
+    }
+
+    /// The ids of the notifications in the history.
+    pub fn heard(&self) -> HashSet<String> {
+        self.history.heard().clone()
     }
 
     /// The provider and the name of the model that the session last used.
@@ -82,6 +108,7 @@ impl Journal {
 
     pub(super) fn end_turn(&mut self, outcome: Outcome, reason: Option<String>) {
         self.answer_open_calls();
+        self.last_reason.clone_from(&reason);
         self.record(EventKind::TurnEnd { outcome, reason });
     }
 
@@ -98,32 +125,24 @@ impl Journal {
 
     /// Gives the event's number. It is on disk after the next [`Self::save`].
     pub(super) fn record(&mut self, kind: EventKind) -> u64 {
-        debug_assert!(kind.is_stored());
         self.history.apply(&kind);
-        let event = self.emitter.stamp(kind);
-        let seq = event.seq;
-        if self.store.is_some() {
-            // Stored events hold only strings, numbers and JSON values, which always encode.
-            self.unsaved.extend(EventRow::new(&event).map(Arc::new));
-        }
-        self.emitter.send(event);
-        seq
+        self.emitter.keep(kind)
     }
 
-    pub(super) async fn save(&mut self) -> Result<(), StoreError> {
-        let Some(store) = self.store.as_ref().filter(|_| !self.unsaved.is_empty()) else {
-            return Ok(());
-        };
-        let append = || store.append(self.session.clone(), self.unsaved.clone());
-        match append().await {
-            Err(moved @ StoreError::SetAside(_)) => {
-                self.emitter.notice(Level::Warning, moved.to_string());
-                append().await?;
+    pub async fn save(&mut self) -> Result<(), StoreError> {
+        let rows = self.emitter.unsaved();
+        if let Some(store) = self.store.as_ref().filter(|_| !rows.is_empty()) {
+            let append = || store.append(self.session.clone(), rows.clone());
+            match append().await {
+                Err(moved @ StoreError::SetAside(_)) => {
+                    self.emitter.notice(Level::Warning, moved.to_string());
+                    append().await?;
+                }
+                other => other?,
             }
-            other => other?,
+            self.saved = true;
         }
-        self.unsaved.clear();
-        self.saved = true;
+        self.emitter.forget_saved(rows.len());
         Ok(())
     }
 }

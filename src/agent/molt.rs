@@ -9,14 +9,17 @@ use tokio_util::sync::CancellationToken;
 
 use super::brain::{Manner, Thought};
 use super::next::Ending;
-use super::{Agent, Errand, Note, handover, report, window};
+use super::{Agent, Caller, Note, TurnInfo, handover, report, window};
+use crate::platform::store::StoreError;
 use crate::protocol::text::clip_middle;
 use crate::protocol::{
-    EventKind, Level, ModelInfo, Molt, MoltCause, Outcome, Stop, Usage, text_of,
+    EventKind, Level, ModelInfo, Molt, MoltCause, Outcome, Stop, Usage, Wait, calls_of, text_of,
 };
 use crate::provider::ErrorKind;
 
 const REQUEST: &str = include_str!("../../assets/prompts/molt.md");
+const OFFER: &str = include_str!("../../assets/prompts/molt-offer.md");
+const NO_CALLS: &str = "Reply with the handover only, and call no tool.";
 const SECOND_TRY_AFTER: Duration = Duration::from_millis(500);
 const BYTES_PER_WORD: usize = 12;
 
@@ -36,27 +39,24 @@ pub(super) fn warning() -> Note {
 }
 
 impl Agent {
-    pub(super) async fn carry_out(
-        &mut self,
-        errands: Vec<Errand>,
-        model: &ModelInfo,
-        cancel: &CancellationToken,
-    ) -> Result<(), Ending> {
-        for errand in errands {
-            match errand {
-                Errand::Molt if self.journal.history.has_replies() => {
-                    self.molt(Shedding::User, model, cancel).await?
-                }
-                Errand::Molt => {
-                    self.journal.emitter.notice(Level::Info, "there is nothing to shed yet")
-                }
-                Errand::ShowContext => {
-                    let report = report::of(&self.journal.history);
-                    self.journal.emitter.emit(EventKind::Context(report));
-                }
-            }
+    /// Sheds the context with no request to the model, and gives up what was asked so far.
+    pub async fn start_afresh(&mut self, handover: String) -> Result<(), StoreError> {
+        let (request, usage) = Default::default();
+        let tokens_before = self.journal.history.gauge().used;
+        let cause = MoltCause::Agent;
+        self.shed(Molt { cause, handover, mechanical: true, request, tokens_before, usage }).await
+    }
+
+    async fn shed(&mut self, mut molt: Molt) -> Result<(), StoreError> {
+        self.body.redactor.mask(&mut molt.handover);
+        self.journal.record(EventKind::Molt(molt.clone()));
+        self.journal.save().await?;
+        self.body.after_molt(&molt).await;
+        if let Some(model) = self.journal.history.model().cloned() {
+            self.brain.renew_prefix(&model, &mut self.journal, &self.body);
         }
-        Ok(())
+        self.journal.emitter.emit(EventKind::Context(report::of(&self.journal.history)));
+        self.journal.save().await
     }
 
     pub(super) async fn molt(
@@ -73,10 +73,10 @@ impl Agent {
             Shedding::Agent(text) => (MoltCause::Agent, Some(text)),
             Shedding::Overflow => (MoltCause::Overflow, None),
             Shedding::User => {
-                (MoltCause::User, self.ask_for_handover(budget, &mut usage, cancel).await?)
+                (MoltCause::User, self.ask_for_handover(model, &mut usage, cancel).await?)
             }
             Shedding::Threshold => {
-                (MoltCause::Threshold, self.ask_for_handover(budget, &mut usage, cancel).await?)
+                (MoltCause::Threshold, self.ask_for_handover(model, &mut usage, cancel).await?)
             }
         };
         let is_bare = cause == MoltCause::Overflow && !self.journal.history.has_replies();
@@ -85,7 +85,7 @@ impl Agent {
             return Ok(self.journal.save().await?);
         }
         let history = &self.journal.history;
-        let mut handover = handover::compose(written.as_deref(), history, budget);
+        let handover = handover::compose(written.as_deref(), history, budget);
         if is_bare && history.molts() > 0 {
             // Even a fresh context was too much, so the request itself has to give.
             let share = budget * 2 / request.len().max(1);
@@ -100,7 +100,6 @@ impl Agent {
                        its end, and can look up the rest";
             self.journal.emitter.notice(Level::Warning, cut);
         }
-        self.body.redactor.mask(&mut handover);
         let molt = Molt {
             cause,
             handover,
@@ -109,46 +108,56 @@ impl Agent {
             tokens_before: gauge.used,
             usage,
         };
-        self.journal.record(EventKind::Molt(molt.clone()));
-        self.journal.save().await?;
-        self.body.after_molt(&molt).await;
-        self.brain.renew_prefix(model, &mut self.journal, &self.body);
-        Ok(self.journal.save().await?)
+        Ok(self.shed(molt).await?)
     }
 
     /// `None` if there is no room to ask, or the reply is empty, cut off or over `budget` bytes.
     async fn ask_for_handover(
         &mut self,
-        budget: usize,
+        model: &ModelInfo,
         usage: &mut Usage,
         cancel: &CancellationToken,
     ) -> Result<Option<String>, Ending> {
-        let (history, emitter) = (&mut self.journal.history, &self.journal.emitter);
-        if !history.gauge().has_room_for_handover() {
+        if !self.journal.history.gauge().has_room_for_handover() {
             return Ok(None);
         }
-        history.begin_aside(
-            REQUEST.trim_end().replace("{words}", &(budget / BYTES_PER_WORD).to_string()),
-        );
-        let manner = Manner::Handover { max_bytes: budget };
-        let mut thought = self.brain.think(history, manner, emitter, cancel).await;
-        if matches!(&thought, Thought::Failed(error) if matches!(error.kind, ErrorKind::Passing { .. }))
-        {
-            cancel.run_until_cancelled(tokio::time::sleep(SECOND_TRY_AFTER)).await;
-            thought = self.brain.think(history, manner, emitter, cancel).await;
-        }
-        history.end_aside();
-        match thought {
-            Thought::Cancelled(_) => Err(Ending::INTERRUPTED),
-            Thought::Reply(reply) => {
-                *usage = reply.usage;
-                let text = text_of(&reply.blocks).trim().to_owned();
-                Ok(Some(text)
-                    .filter(|text| reply.stop == Stop::Done && (1..=budget).contains(&text.len())))
+        let budget = window::handover_budget(model.window);
+        let request = REQUEST.trim_end().replace("{words}", &(budget / BYTES_PER_WORD).to_string());
+        let manner = Manner::Quiet { on: Wait::Handover, max_bytes: budget };
+        // A small model would take the offer for its task, and never write the handover.
+        let mut may_save = !model.small && self.body.toolbox.all().any(|it| it.0.name == "memory");
+        let mut may_retry = true;
+        loop {
+            let text = format!("{request} {}", if may_save { OFFER.trim_end() } else { NO_CALLS });
+            let reply = match self.think_aside(text, manner, cancel).await {
+                Thought::Reply(reply) => reply,
+                Thought::Cancelled(_) => return Err(Ending::INTERRUPTED),
+                Thought::Failed(error) => match error.kind {
+                    // Shedding would not help with that, and the model can be asked again later.
+                    ErrorKind::Unreachable => return Err(error.into()),
+                    ErrorKind::Passing { .. } if std::mem::take(&mut may_retry) => {
+                        cancel.run_until_cancelled(tokio::time::sleep(SECOND_TRY_AFTER)).await;
+                        continue;
+                    }
+                    _ => return Ok(None),
+                },
+                Thought::Runaway => return Ok(None),
+            };
+            *usage += reply.usage;
+            let saves = calls_of(&reply.blocks).filter(|it| self.body.only_remembers(it));
+            let saves: Vec<_> = saves.cloned().collect();
+            if std::mem::take(&mut may_save) && !saves.is_empty() {
+                let (session, emitter) =
+                    (self.journal.session().into(), self.journal.emitter.clone());
+                let title = String::new();
+                let info = TurnInfo { session, seq: 0, title, cancel: cancel.clone(), emitter };
+                let caller = Caller::Model { vision: false };
+                self.body.run(&saves, caller, budget, &info, &mut self.journal).await?;
+                continue;
             }
-            // Shedding would not help with that, and the model can be asked again later.
-            Thought::Failed(error) if error.kind == ErrorKind::Unreachable => Err(error.into()),
-            Thought::Runaway | Thought::Failed(_) => Ok(None),
+            let text = text_of(&reply.blocks).trim().to_owned();
+            return Ok(Some(text)
+                .filter(|text| reply.stop == Stop::Done && (1..=budget).contains(&text.len())));
         }
     }
 

@@ -1,6 +1,9 @@
 //! One step: bringing the history up to date, one reply, and its calls.
 
 use std::ops::ControlFlow::{self, Break, Continue};
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
 
 use super::brain::{Manner, Thought};
 use super::guard::{Guard, Verdict};
@@ -10,17 +13,19 @@ use super::next::{Ending, Next, Setbacks};
 use super::{Agent, Caller, Note, Shape, TurnInfo, window};
 use crate::protocol::text::clip_middle;
 use crate::protocol::{
-    Block, EventKind, ModelInfo, Outcome, Reply, Role, Stop, ToolCall, Usage, calls_of,
+    Block, EventKind, ModelInfo, Outcome, Reply, Role, Stop, ToolCall, Usage, Wait, calls_of,
 };
 
 const DELETED: &str = "This was deleted and no longer holds.";
 /// A result of up to this many bytes survives in a handover's list of steps.
 const BRIEF_RESULT: usize = 150;
+/// Calls that take longer leave a shared server to other agents.
+const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 
 /// What a turn has to remember from step to step.
 pub(super) struct Progress<'a> {
-    info: &'a TurnInfo,
-    model: ModelInfo,
+    pub info: &'a TurnInfo,
+    pub model: ModelInfo,
     setbacks: Setbacks,
     guard: Guard,
     is_first_step: bool,
@@ -40,7 +45,8 @@ impl<'a> Progress<'a> {
 impl Agent {
     /// Molts if that is due, and adds the notes and prompts that wait.
     pub(super) async fn prepare_step(&mut self, turn: &mut Progress<'_>) -> Result<(), Ending> {
-        let Progress { info: TurnInfo { cancel, .. }, model, .. } = turn;
+        let (info, model) = (turn.info, &turn.model);
+        let cancel = &info.cancel;
         let molts_before = self.journal.history.molts();
         self.carry_out(self.inbox.take_errands(), model, cancel).await?;
         let mut gauge = self.journal.history.gauge();
@@ -68,15 +74,31 @@ impl Agent {
             notes.extend(self.shape.as_deref().map(Shape::note));
         }
         self.tell(notes.into_iter().chain(std::mem::take(&mut turn.notes)));
+        let budget = window::output_budget(model.window);
+        for text in self.inbox.assignments() {
+            let finding = cancel.run_until_cancelled(self.body.notes_for(&text, model));
+            let notes = finding.await.ok_or(Ending::INTERRUPTED)?;
+            self.tell(notes);
+        }
+        self.record_news(budget);
         while let Some(text) = self.inbox.first_prompt() {
             if window::surely_overflows(model.window, text.len()) {
                 self.inbox.take_prompt();
                 return Err(Ending::prompt_too_long(text.len(), model));
             }
-            let finding = cancel.run_until_cancelled(self.body.notes_for(&text, model));
-            let notes = finding.await.ok_or(Ending::INTERRUPTED)?;
+            let mut cx = self.body.context(info, "mention", budget);
+            cx.caller = Caller::Model { vision: model.vision };
+            let finding = cancel.run_until_cancelled(async {
+                (self.body.notes_for(&text, model).await, self.body.attachments(&text, &cx).await)
+            });
+            let (notes, attached) = finding.await.ok_or(Ending::INTERRUPTED)?;
+            let Some(mut prompt) = self.inbox.take_prompt() else { break };
             self.tell(notes);
-            self.inbox.take_prompt().into_iter().for_each(|prompt| self.record_prompt(prompt));
+            for attachment in attached {
+                self.tell([attachment.note]);
+                prompt.images.extend(attachment.images);
+            }
+            self.record_prompt(prompt);
         }
         if self.journal.history.messages().last().is_some_and(|last| last.role == Role::Assistant) {
             let _ = self.nudge("You were cut off. Go on.".into());
@@ -99,13 +121,12 @@ impl Agent {
         turn: &mut Progress<'_>,
         usage: &mut Usage,
     ) -> Result<ControlFlow<Ending>, Ending> {
-        let TurnInfo { cancel, emitter, .. } = turn.info;
+        let cancel = &turn.info.cancel;
         loop {
             let mut calls = Vec::new();
-            let enforced = self.shape.as_deref().filter(|_| turn.setbacks.only_form_is_left());
-            let manner = Manner::Aloud { format: enforced.map(|shape| &shape.schema) };
-            let next = match self.brain.think(&self.journal.history, manner, emitter, cancel).await
-            {
+            let enforced = self.shape.clone().filter(|_| turn.setbacks.only_form_is_left());
+            let manner = Manner::Aloud { format: enforced.as_ref().map(|shape| &shape.schema) };
+            let next = match self.think(manner, cancel).await {
                 Thought::Cancelled(text) => {
                     self.record_cut_reply(text);
                     return Ok(Break(Ending::INTERRUPTED));
@@ -115,7 +136,10 @@ impl Agent {
                     return Ok(self.heed(turn.guard.after_runaway()));
                 }
                 Thought::Failed(error) => turn.setbacks.after_error(error),
-                Thought::Reply(reply) => {
+                Thought::Reply(mut reply) => {
+                    if turn.model.small {
+                        self.amend(&mut reply).await;
+                    }
                     *usage = reply.usage;
                     calls.extend(calls_of(&reply.blocks).cloned());
                     self.judge_and_record(reply, turn)
@@ -149,6 +173,33 @@ impl Agent {
         }
     }
 
+    /// Waits for its turn on a shared server, asks the model, and counts what that cost.
+    pub(super) async fn think(
+        &mut self,
+        manner: Manner<'_>,
+        cancel: &CancellationToken,
+    ) -> Thought {
+        let emitter = &self.journal.emitter;
+        let taking =
+            self.body.floor.take(|| emitter.emit(EventKind::Waiting { on: Wait::OtherAgent }));
+        if cancel.run_until_cancelled(taking).await.is_none() {
+            return Thought::Cancelled(String::new());
+        }
+        let thought = self.brain.think(&self.journal.history, manner, emitter, cancel).await;
+        if let Thought::Reply(reply) = &thought {
+            self.body.meter.add(reply.usage);
+        }
+        thought
+    }
+
+    async fn amend(&mut self, reply: &mut Reply) {
+        if let [call] = calls_of(&reply.blocks).collect::<Vec<_>>()[..]
+            && let Some(first) = self.body.detour(call).await
+        {
+            reply.blocks = vec![Block::ToolCall(first)];
+        }
+    }
+
     fn judge_and_record(&mut self, mut reply: Reply, turn: &mut Progress<'_>) -> Next {
         let history = &self.journal.history;
         let mut gauge = history.gauge();
@@ -171,9 +222,21 @@ impl Agent {
     ) -> Result<ControlFlow<Ending>, Ending> {
         let caller = Caller::Model { vision: turn.model.vision };
         let budget = self.journal.history.gauge().result_budget(calls.len());
-        let finished = self.body.run(calls, caller, budget, turn.info, &mut self.journal).await?;
+        let leave_when_slow = async {
+            tokio::time::sleep(LONGEST_PAUSE).await;
+            self.body.floor.leave();
+            std::future::pending().await
+        };
+        let finished = tokio::select! {
+            biased;
+            finished = self.body.run(calls, caller, budget, turn.info, &mut self.journal) => finished?,
+            never = leave_when_slow => never,
+        };
         if turn.info.cancel.is_cancelled() {
             return Ok(Break(Ending::INTERRUPTED));
+        }
+        if finished.ends_turn {
+            return Ok(Break(Ending::DONE));
         }
         turn.notes = finished.notes;
         for note in &mut turn.notes {
@@ -208,8 +271,12 @@ impl Agent {
     }
 
     fn nudge(&mut self, text: String) -> ControlFlow<Ending> {
-        self.journal.record(EventKind::Note { source: OWN_SOURCE.into(), text });
+        self.nudge_with(text);
         Continue(())
+    }
+
+    pub(super) fn nudge_with(&mut self, text: String) {
+        self.journal.record(EventKind::Note { source: OWN_SOURCE.into(), text });
     }
 
     fn record_cut_reply(&mut self, text: String) {

@@ -33,6 +33,12 @@ pub trait Tool: Send + Sync + 'static {
 
     fn effect(&self, args: &Self::Args) -> Effect;
 
+    /// The call that a small model should have made first, if this one is a guess that will fail.
+    /// It takes this one's place in the history, since such a model copies its own mistakes.
+    async fn detour(&self, _args: Self::Args) -> Option<Detour> {
+        None
+    }
+
     /// After `cx.cancel` fires, the future has 50 ms to return before it is dropped.
     async fn run(&self, args: Self::Args, cx: &ToolContext) -> Result<ToolOutput, ToolError>;
 }
@@ -41,7 +47,14 @@ pub trait Tool: Send + Sync + 'static {
 pub enum Effect {
     /// May run beside other such calls, and waits for no checkpoint.
     Reads,
+    /// Changes only what the agent keeps for itself, so it needs no checkpoint.
+    Remembers,
     Changes,
+}
+
+pub struct Detour {
+    pub tool: &'static str,
+    pub arguments: Arguments,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -116,6 +129,7 @@ pub struct ToolContext {
 pub(super) struct Wishes {
     pub touched: Vec<PathBuf>,
     pub handover: Option<String>,
+    pub ends_turn: bool,
 }
 
 impl ToolContext {
@@ -132,11 +146,16 @@ impl ToolContext {
         self.redactor.secrets()
     }
 
+    pub fn mask(&self, text: &mut String) {
+        self.redactor.mask(text);
+    }
+
     /// Returns at once if the question's grants are all held. Otherwise asks the user.
     pub async fn ask(&self, mut question: Question) -> Result<(), ToolError> {
         question.diffs.iter_mut().for_each(|diff| self.redactor.mask(&mut diff.hunks));
         let asked = Instant::now();
-        let answer = self.approvals.ask(&self.call, question, &self.cancel).await;
+        let answer =
+            self.approvals.ask(self.emitter.agent(), &self.call, question, &self.cancel).await;
         *lock(&self.waited) += asked.elapsed();
         answer
     }
@@ -149,6 +168,11 @@ impl ToolContext {
     /// Reports work at an absolute path, so that instructions which apply there reach the model.
     pub fn touch(&self, path: &Path) {
         lock(&self.wishes).touched.push(path.into());
+    }
+
+    /// Ends the turn after this step, with no further request.
+    pub fn end_turn(&self) {
+        lock(&self.wishes).ends_turn = true;
     }
 
     /// Has the agent molt with this handover before its next step.
@@ -164,6 +188,7 @@ pub trait AnyTool: Send + Sync {
     fn spec(&self) -> ToolSpec;
     /// Checks the arguments. The error says what is wrong with them.
     fn prepare(&self, arguments: Arguments) -> Result<PreparedCall<'_>, String>;
+    fn find_detour(&self, arguments: Arguments) -> BoxFuture<'_, Option<Detour>>;
 }
 
 pub struct PreparedCall<'a> {
@@ -186,6 +211,12 @@ impl<T: Tool> AnyTool for T {
     fn spec(&self) -> ToolSpec {
         let parameters = schema::of::<T::Args>();
         ToolSpec { name: T::NAME.into(), description: T::DESCRIPTION.into(), parameters }
+    }
+
+    fn find_detour(&self, arguments: Arguments) -> BoxFuture<'_, Option<Detour>> {
+        Box::pin(async {
+            self.detour(serde_json::from_value(Value::Object(arguments)).ok()?).await
+        })
     }
 
     fn prepare(&self, arguments: Arguments) -> Result<PreparedCall<'_>, String> {

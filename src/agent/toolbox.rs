@@ -32,6 +32,7 @@ pub struct Toolbox(Vec<Entry>);
 
 pub(super) struct ResolvedCall<'a> {
     pub name: &'a str,
+    pub tool: &'a dyn AnyTool,
     pub arguments: Arguments,
     pub prepared: PreparedCall<'a>,
 }
@@ -97,7 +98,7 @@ impl Toolbox {
         };
         let arguments = near_miss::fit(given, &spec.parameters).map_err(explain)?;
         let prepared = entry.tool.prepare(arguments.clone()).map_err(explain)?;
-        Ok(ResolvedCall { name: &spec.name, arguments, prepared })
+        Ok(ResolvedCall { name: &spec.name, tool: &*entry.tool, arguments, prepared })
     }
 }
 

@@ -12,7 +12,7 @@ use super::step::Progress;
 use super::{Body, Brain, Inbox, Journal, Shape, TurnInfo};
 use crate::platform::store::StoreError;
 use crate::protocol::text::{counted, one_line};
-use crate::protocol::{EventKind, Level, ModelInfo, Outcome, Usage};
+use crate::protocol::{EventKind, Level, ModelInfo, Outcome, Usage, Wait};
 use crate::provider::ProviderError;
 
 const TITLE_CHARS: usize = 80;
@@ -40,24 +40,19 @@ impl Agent {
         Ok(())
     }
 
-    pub(super) async fn wake(&mut self) -> Result<ModelInfo, ProviderError> {
+    pub async fn wake(&mut self) -> Result<ModelInfo, ProviderError> {
         self.brain.wake(&mut self.journal, &self.body).await
     }
 
     /// Takes a turn on the prompts in the inbox. With none, goes on with a turn that was cut short.
     pub async fn turn(&mut self, cancel: &CancellationToken) -> Outcome {
-        let mut title = self.inbox.first_prompt().unwrap_or_else(|| "continue".into());
+        let mut title = self.inbox.headline().unwrap_or_else(|| "continue".into());
         self.body.redactor.mask(&mut title);
-        let info = TurnInfo {
-            session: self.journal.session().into(),
-            seq: self.journal.record(EventKind::TurnStart),
-            title: one_line(&title, TITLE_CHARS),
-            cancel: cancel.child_token(),
-            emitter: self.journal.emitter.clone(),
-        };
+        let info = self.begin_turn(&title, cancel);
         let ending = self.steps_within_time(&info).await;
 
         self.brain.leave_fallback();
+        self.body.floor.leave();
         self.journal.answer_open_calls();
         // What the user typed meanwhile is kept, but a stopped agent stays stopped.
         while let Some(prompt) =
@@ -65,7 +60,24 @@ impl Agent {
         {
             self.record_prompt(prompt);
         }
-        let refused = self.body.approvals.take_unattended_refusal();
+        if ending != Ending::DONE {
+            self.record_news(usize::MAX);
+        }
+        self.end_turn(&info, ending).await
+    }
+
+    pub(super) fn begin_turn(&mut self, title: &str, cancel: &CancellationToken) -> TurnInfo {
+        TurnInfo {
+            session: self.journal.session().into(),
+            seq: self.journal.record(EventKind::TurnStart),
+            title: one_line(title, TITLE_CHARS),
+            cancel: cancel.child_token(),
+            emitter: self.journal.emitter.clone(),
+        }
+    }
+
+    pub(super) async fn end_turn(&mut self, info: &TurnInfo, ending: Ending) -> Outcome {
+        let refused = self.body.approvals.take_unattended_refusal(info.emitter.agent());
         let Ending(outcome, reason) = match ending {
             Ending(Outcome::Done, _) if refused => Ending::because(
                 Outcome::Refused,
@@ -79,23 +91,8 @@ impl Agent {
         {
             info.emitter.notice(Level::Error, error.to_string());
         }
-        self.body.after_turn(&info).await;
+        self.body.after_turn(info).await;
         outcome
-    }
-
-    /// Carries out the errands in the inbox while no turn runs.
-    pub async fn run_errands(&mut self, cancel: &CancellationToken) {
-        let errands = self.inbox.take_errands();
-        let work = async {
-            let model =
-                cancel.run_until_cancelled(self.wake()).await.ok_or(Ending::INTERRUPTED)??;
-            self.carry_out(errands, &model, cancel).await
-        };
-        match work.await {
-            Ok(()) => {}
-            Err(Ending(_, Some(reason))) => self.journal.emitter.notice(Level::Error, reason),
-            Err(_) => self.journal.emitter.notice(Level::Info, "interrupted; nothing was shed"),
-        }
     }
 
     /// Saves what an earlier failure left unsaved. Says whether the session is in the history.
@@ -112,12 +109,30 @@ impl Agent {
         self.journal.record(EventKind::User { text, images });
     }
 
+    pub(super) fn record_news(&mut self, max_bytes: usize) {
+        for mut news in self.inbox.take_news(max_bytes) {
+            self.body.redactor.mask(&mut news.subject);
+            self.body.redactor.mask(&mut news.text);
+            self.journal.record(EventKind::Notification(news.clone()));
+            self.journal.news.push(news);
+        }
+    }
+
+    async fn save(&mut self) -> Result<(), StoreError> {
+        self.journal.save().await?;
+        let news = std::mem::take(&mut self.journal.news);
+        if !news.is_empty() {
+            self.body.after_news(&news).await;
+        }
+        Ok(())
+    }
+
     /// A session in which nothing was ever said is not worth a place in the history.
     async fn save_if_begun(&mut self) -> Result<(), StoreError> {
         if self.journal.history.messages().is_empty() && !self.journal.is_saved() {
             return Ok(());
         }
-        self.journal.save().await
+        self.save().await
     }
 
     async fn steps_within_time(&mut self, info: &TurnInfo) -> Ending {
@@ -133,6 +148,18 @@ impl Agent {
         Ending::because(Outcome::TimedOut, reason)
     }
 
+    async fn await_expected(&mut self, turn: &Progress<'_>) -> Result<(), Ending> {
+        let TurnInfo { cancel, emitter, .. } = turn.info;
+        while self.inbox.is_expecting() && !self.inbox.has_prompts() {
+            self.body.floor.leave();
+            emitter.emit(EventKind::Waiting { on: Wait::Workers });
+            let waited = cancel.run_until_cancelled(self.inbox.arrival_of_expected()).await;
+            waited.ok_or(Ending::INTERRUPTED)?;
+            self.carry_out(self.inbox.take_errands(), &turn.model, cancel).await?;
+        }
+        Ok(())
+    }
+
     async fn steps(&mut self, info: &TurnInfo) -> Result<Ending, Ending> {
         if !self.inbox.has_prompts() && !self.journal.history.awaits_reply() {
             let reason = "there is no unfinished turn to go on with. Give a prompt";
@@ -143,18 +170,25 @@ impl Agent {
         let mut turn = Progress::new(info, model);
 
         for step in 1..=self.limits.max_steps {
+            if self.body.meter.is_spent() {
+                return Ok(Ending::because(Outcome::BudgetSpent, "the budget of tokens is spent"));
+            }
             self.prepare_step(&mut turn).await?;
             let has_news = self.journal.history.has_unsent_input();
             self.journal.record(EventKind::StepStart { step });
             if has_news {
-                self.journal.save().await?;
+                self.save().await?;
             }
             let mut usage = Usage::default();
             let flow = self.step(&mut turn, &mut usage).await;
             self.journal.answer_open_calls();
             self.journal.save().await?;
             self.journal.record(EventKind::StepEnd { step, usage });
-            match flow? {
+            let flow = flow?;
+            if flow == Break(Ending::DONE) {
+                self.await_expected(&turn).await?;
+            }
+            match flow {
                 _ if info.cancel.is_cancelled() => return Ok(Ending::INTERRUPTED),
                 Break(ending) if ending != Ending::DONE || !self.inbox.has_prompts() => {
                     return Ok(ending);

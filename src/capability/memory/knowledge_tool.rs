@@ -60,7 +60,7 @@ impl Tool for KnowledgeTool {
         if matches!(args.action, Action::View | Action::Search) {
             Effect::Reads
         } else {
-            Effect::Changes
+            Effect::Remembers
         }
     }
 

@@ -75,7 +75,7 @@ impl Tool for MemoryTool {
     }
 
     fn effect(&self, args: &Args) -> Effect {
-        if args.action == Action::Read { Effect::Reads } else { Effect::Changes }
+        if args.action == Action::Read { Effect::Reads } else { Effect::Remembers }
     }
 
     async fn run(&self, args: Args, cx: &ToolContext) -> Result<ToolOutput, ToolError> {

@@ -26,7 +26,8 @@ use crate::platform::dirs::Dirs;
 use crate::platform::sandbox::Sandbox;
 use crate::platform::{blocking, lock};
 use crate::protocol::{Command, Level, ModelInfo, Molt, Question, SandboxMode};
-use shelf::{Page, Shelf};
+pub use knowledge::{Entry, tags_of};
+pub use shelf::{Page, Shelf};
 
 const REFLECT: &str = include_str!("../../../assets/prompts/reflect.md");
 
@@ -86,6 +87,15 @@ impl Memory {
     /// Says which session's pad and handover these are.
     pub fn join(&self, session: &str) {
         self.shelf.session.get_or_init(|| session.into());
+    }
+
+    /// Copies the identity, the pad and the knowledge to a new agent's folder and first session.
+    pub fn bequeath(&self, agent: PathBuf, session: &str) -> anyhow::Result<()> {
+        let heir =
+            Shelf { agent, user: self.shelf.user.clone(), session: String::from(session).into() };
+        let mut pages =
+            [Page::Identity, Page::Pad].into_iter().chain(self.shelf.knowledge().into_iter().rev());
+        pages.try_for_each(|page| heir.change(&page, |_| self.shelf.read(&page)))
     }
 
     /// Removes the pad and the handover of the session that was joined, with their versions.

@@ -65,7 +65,7 @@ impl Tool for SkillTool {
     }
 
     fn effect(&self, args: &Args) -> Effect {
-        if args.action == Action::Write { Effect::Changes } else { Effect::Reads }
+        if args.action == Action::Write { Effect::Remembers } else { Effect::Reads }
     }
 
     async fn run(&self, mut args: Args, cx: &ToolContext) -> Result<ToolOutput, ToolError> {

@@ -12,5 +12,6 @@ mod print;
 mod profiles;
 mod sessions;
 mod shape;
+mod side;
 mod trust;
 mod turn;

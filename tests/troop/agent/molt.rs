@@ -245,3 +245,24 @@ fn a_busy_server_is_asked_for_the_handover_again() {
     rig.model.say([full, Say::error(503, "busy"), Say::text("My own words."), Say::text("ok")]);
     assert_has(run_task(&rig)[0]["handover"].as_str().unwrap(), "My own words.");
 }
+
+#[test]
+fn before_a_forced_molt_the_agent_can_save_but_change_nothing_else() {
+    let rig = Rig::new();
+    let saves = Say::call("memory", json!({"action": "append", "file": "pad", "content": "Chapter 3 is next"}))
+        .and_call("use_tool", json!({"name": "knowledge", "arguments": {"action": "submit", "content": "There are 20 chapters"}}))
+        .and_call("skill", json!({"action": "write", "name": "skim", "description": "Skim a book", "content": "Read the titles."}))
+        .and_call("write", json!({"path": "stray", "content": "x"}));
+    rig.model.say([Say::text("Read two."), saves, Say::text("Two are read."), Say::text("Done.")]);
+    let mut live = Live::start(&rig, |_| {});
+    live.turn(TASK);
+    live.send(Command::Molt);
+    live.wait_for(|event| matches!(event, EventKind::Molt(molt) if !molt.mechanical));
+    live.turn("go on");
+    let after = rig.model.chats()[3].text();
+    ["Chapter 3 is next", "There are 20 chapters", "Two are read."]
+        .into_iter()
+        .for_each(|part| assert_has(&after, part));
+    assert_has(&rig.run(&["skill", "list"]).ok().stdout, "Skim a book");
+    assert!(!rig.exists("stray"));
+}
