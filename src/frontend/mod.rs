@@ -2,6 +2,7 @@
 
 mod cli;
 mod console;
+mod node;
 mod print;
 mod tui;
 mod wizard;

@@ -82,7 +82,7 @@ pub async fn run(settings: Settings, prompt: String, output: Output) -> anyhow::
         steps: 0,
         usage: Usage::default(),
     };
-    let mut in_turn = false;
+    let (mut in_turn, mut is_over) = (false, false);
     let mut written = Ok(());
     loop {
         let event = tokio::select! {
@@ -100,11 +100,14 @@ pub async fn run(settings: Settings, prompt: String, output: Output) -> anyhow::
         }
         warn(&event.kind);
         match event.kind {
+            // Mail may start another turn before the session ends.
+            _ if is_over && !matches!(event.kind, EventKind::SessionEnd { .. }) => {}
             EventKind::TurnStart => in_turn = true,
             // A turn that a crash left open ends before ours starts.
             EventKind::TurnEnd { .. } if !in_turn => {}
             kind => {
-                if matches!(kind, EventKind::TurnEnd { .. }) || written.is_err() {
+                is_over |= matches!(kind, EventKind::TurnEnd { .. });
+                if is_over || written.is_err() {
                     commands.send(Command::Quit);
                 }
                 report.add(kind);
@@ -170,7 +173,7 @@ pub fn warn(event: &EventKind) {
 }
 
 /// Tells stderr what the agent is doing.
-fn narrate(event: &EventKind) {
+pub fn narrate(event: &EventKind) {
     match event {
         EventKind::Reply(reply) if calls_of(&reply.blocks).next().is_some() => {
             let text = text_of(&reply.blocks);
@@ -181,6 +184,14 @@ fn narrate(event: &EventKind) {
         EventKind::ToolCall { name, title, .. } => console::err(format_args!("> {name} {title}")),
         EventKind::ToolResult { result, .. } if result.status != ToolStatus::Ok => {
             console::err(format_args!("  {}: {}", result.name, one_line(&result.text, 160)));
+        }
+        EventKind::Notification(news) if !news.from.is_empty() => {
+            console::err(format_args!(
+                "< {} from {}: {}",
+                news.source,
+                one_line(&news.from, 80),
+                one_line(&news.subject, 120)
+            ));
         }
         EventKind::Molt(molt) => {
             console::err(format_args!("troop: molted at {} tokens", molt.tokens_before))

@@ -13,6 +13,8 @@ pub struct Dirs {
     pub cache: PathBuf,
     /// The user's home folder.
     pub home: Option<PathBuf>,
+    /// A network that was joined in place of the workspace's own. Absolute, with no links in it.
+    pub network: Option<PathBuf>,
 }
 
 impl Dirs {
@@ -23,7 +25,7 @@ impl Dirs {
         if let Some(root) = root.filter(|root| !root.as_os_str().is_empty()) {
             let root = std::path::absolute(root).context("TROOP_HOME is not a usable path")?;
             let [config, data, cache] = ["config", "data", "cache"].map(|name| root.join(name));
-            return Ok(Self { config, data, cache, home });
+            return Ok(Self { config, data, cache, home, network: None });
         }
         let usual = directories::ProjectDirs::from("", "", "troop")
             .context("there is no home folder; set TROOP_HOME to a folder for troop's files")?;
@@ -32,11 +34,17 @@ impl Dirs {
             data: usual.data_local_dir().into(),
             cache: usual.cache_dir().into(),
             home,
+            network: None,
         })
     }
 
     pub fn config_file(&self) -> PathBuf {
         self.config.join("config.toml")
+    }
+
+    /// Sockets and locks of the processes that run now.
+    pub fn run(&self) -> PathBuf {
+        self.data.join("run")
     }
 
     /// What troop keeps about one workspace, out of that workspace's reach.
@@ -70,6 +78,14 @@ pub fn write_private(file: &Path, content: &[u8]) -> io::Result<()> {
     let mut draft = tempfile::NamedTempFile::new_in(folder)?;
     io::Write::write_all(&mut draft, content)?;
     draft.as_file().sync_all()?;
+    draft.persist(file)?;
+    Ok(())
+}
+
+/// Replaces a file whole with no wait for the disk, for what a crash of the machine may take.
+pub fn publish(file: &Path, content: &[u8]) -> io::Result<()> {
+    let mut draft = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(file))?;
+    io::Write::write_all(&mut draft, content)?;
     draft.persist(file)?;
     Ok(())
 }

@@ -4,14 +4,17 @@
 
 pub mod config;
 pub mod dirs;
+pub mod floor;
 pub mod fs;
 pub mod machine;
 pub mod process;
 pub mod sandbox;
 pub mod secrets;
 pub mod signals;
+pub mod socket;
 pub mod store;
 pub mod terminal;
+pub mod watch;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

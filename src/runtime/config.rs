@@ -5,7 +5,11 @@ use std::num::NonZeroU32;
 
 use serde::Deserialize;
 
+use super::agents::AgentsConfig;
+use super::workspace::WorkbenchConfig;
+use crate::capability::goal::GoalConfig;
 use crate::capability::memory::MemoryConfig;
+use crate::capability::network::mail::MailConfig;
 use crate::platform::sandbox::SandboxConfig;
 use crate::provider::Profile;
 
@@ -19,6 +23,10 @@ pub struct Config {
     pub max_steps: Option<NonZeroU32>,
     pub sandbox: SandboxConfig,
     pub memory: MemoryConfig,
+    pub goal: GoalConfig,
+    pub agents: AgentsConfig,
+    pub mail: MailConfig,
+    pub workbench: WorkbenchConfig,
     pub providers: BTreeMap<String, Profile>,
 }
 
@@ -32,6 +40,8 @@ impl Config {
         self.model = workspace.model.or(self.model.take());
         self.context = workspace.context.or(self.context);
         self.max_steps = workspace.max_steps.or(self.max_steps);
+        self.goal.overlay(workspace.goal);
+        self.mail.overlay(workspace.mail);
         self.providers.extend(workspace.providers);
         let (ours, theirs) = (&mut self.sandbox, workspace.sandbox);
         ours.mode = theirs.mode.or(ours.mode);

@@ -1,27 +1,128 @@
 //! The table of capabilities: what an agent's body is made of.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::Settings;
-use crate::agent::{Approvals, Body, Emitter, Toolbox};
+use super::agents::{Crew, Lent, Life, Parts, Role};
+use crate::agent::{AnyTool, Approvals, Body, Emitter, Hook, Inbox, Toolbox};
 use crate::capability::briefing::Briefing;
 use crate::capability::checkpoint::Checkpoints;
+use crate::capability::goal::Goals;
 use crate::capability::memory::Memory;
+use crate::capability::network::mail::{self, Post};
+use crate::capability::network::{AvatarTool, SystemTool};
 use crate::capability::shell::Shell;
 use crate::capability::skills::Skills;
-use crate::capability::{files, git, memory, molt, shell, skills};
+use crate::capability::workers::{WorkerTool, Workers};
+use crate::capability::{self, files, git, memory, molt, shell, skills};
+use crate::platform::floor::Floor;
 use crate::platform::sandbox::Sandbox;
 
 /// The parts of a body that the user's commands reach too.
 pub struct Equipment {
+    pub inbox: Inbox,
     pub sandbox: Arc<Sandbox>,
+    pub shell: Arc<Shell>,
     pub approvals: Arc<Approvals>,
+    pub floor: Arc<Floor>,
     pub checkpoints: Arc<Checkpoints>,
     pub memory: Arc<Memory>,
     pub skills: Arc<Skills>,
+    pub goals: Arc<Goals>,
+    pub post: Arc<Post>,
+    pub crew: Arc<Crew>,
+    pub life: Arc<Life>,
 }
 
 pub fn equip(settings: &Settings, emitter: &Emitter) -> anyhow::Result<(Body, Equipment)> {
+    let Settings { config, dirs, store, .. } = settings;
+    let lent = match &settings.worker {
+        Some((_, lent)) => lent.clone(),
+        None => own(settings, emitter)?,
+    };
+    let Lent { sandbox, shell, approvals, meter } = lent.clone();
+    let (inbox, network, name) = (Inbox::default(), settings.network(), settings.agent());
+    let floor =
+        Arc::new(Floor::new(config.agents.take_turns.then(|| dirs.run()), settings.is_on_screen()));
+    let checkpoints = Checkpoints::new(&sandbox, dirs);
+    let memory = Memory::new(settings.agent_dir(), &sandbox, dirs, &config.memory, emitter);
+    let skills = Skills::new(settings.agent_dir(), &sandbox, dirs, emitter);
+    let goals = Goals::new(emitter);
+    let post = Post::new(&network, name, &sandbox, &config.mail, emitter);
+    let crew =
+        Arc::new(Crew { settings: Mutex::new(settings.clone()), lent, memory: memory.clone() });
+    let workers = Workers::new(name, crew.clone(), &inbox, config.agents.workers_at_once);
+    let life = Life::new(Parts {
+        network: network.clone(),
+        parent: settings.birth.as_ref().map(|birth| birth.parent.clone()),
+        is_detached: settings.is_detached,
+        post: post.clone(),
+        inbox: inbox.clone(),
+        emitter: emitter.clone(),
+        meter: meter.clone(),
+        floor: floor.clone(),
+        workers: workers.watch(),
+    });
+
+    let (file_tools, mentions) = files::equip(&sandbox);
+    let mut tools = vec![file_tools, shell::tools(&shell), git::tools(&shell), molt::tools(store)];
+    let mut hooks: Vec<Arc<dyn Hook>> = vec![
+        Arc::new(Role::of(settings)),
+        Arc::new(Briefing::new(&sandbox, dirs, emitter)),
+        mentions,
+    ];
+    if settings.worker.is_some() {
+        hooks.extend([skills.clone() as _, checkpoints.clone() as _]);
+    } else {
+        let keeper = Arc::new((crew.clone(), life.clone()));
+        let troop: Vec<Box<dyn AnyTool>> = vec![
+            Box::new(AvatarTool { network, keeper }),
+            Box::new(WorkerTool(workers.clone())),
+            Box::new(SystemTool(life.clone())),
+        ];
+        tools.extend([
+            memory::tools(&memory),
+            skills::tools(&skills),
+            capability::goal::tools(&goals),
+            mail::tools(&post),
+            troop,
+        ]);
+        hooks.extend([
+            memory.clone() as _,
+            skills.clone() as _,
+            workers as _,
+            checkpoints.clone() as _,
+            goals.clone() as _,
+            post.clone() as _,
+            life.clone() as _,
+        ]);
+    }
+    let body = Body {
+        toolbox: Toolbox::new(tools.into_iter().flatten()),
+        hooks,
+        approvals: approvals.clone(),
+        redactor: settings.redactor(),
+        meter,
+        floor: floor.clone(),
+    };
+    let equipment = Equipment {
+        inbox,
+        sandbox,
+        shell,
+        approvals,
+        floor,
+        checkpoints,
+        memory,
+        skills,
+        goals,
+        post,
+        crew,
+        life,
+    };
+    Ok((body, equipment))
+}
+
+fn own(settings: &Settings, emitter: &Emitter) -> anyhow::Result<Lent> {
     let Settings { options, config, dirs, store, workspace, .. } = settings;
     let sandbox =
         Arc::new(Sandbox::new(workspace, dirs, &config.sandbox, settings.key_variables())?);
@@ -33,27 +134,5 @@ pub fn equip(settings: &Settings, emitter: &Emitter) -> anyhow::Result<(Body, Eq
         emitter.clone(),
     ));
     let shell = Shell::new(&sandbox, &config.sandbox)?;
-    let checkpoints = Checkpoints::new(&sandbox, dirs);
-    let memory = Memory::new(settings.agent_dir(), &sandbox, dirs, &config.memory, emitter);
-    let skills = Skills::new(settings.agent_dir(), &sandbox, dirs, emitter);
-    let tools = [
-        files::tools(&sandbox),
-        shell::tools(&shell),
-        git::tools(&shell),
-        molt::tools(store),
-        memory::tools(&memory),
-        skills::tools(&skills),
-    ];
-    let body = Body {
-        toolbox: Toolbox::new(tools.into_iter().flatten()),
-        hooks: vec![
-            Arc::new(Briefing::new(&sandbox, dirs, emitter)),
-            memory.clone(),
-            skills.clone(),
-            checkpoints.clone(),
-        ],
-        approvals: approvals.clone(),
-        redactor: settings.redactor(),
-    };
-    Ok((body, Equipment { sandbox, approvals, checkpoints, memory, skills }))
+    Ok(Lent { sandbox, shell, approvals, meter: Arc::default() })
 }

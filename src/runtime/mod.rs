@@ -4,20 +4,26 @@ mod config;
 mod desk;
 mod equipment;
 mod host;
+mod link;
 mod models;
 mod prompt;
 mod settings;
 
+pub(crate) mod agents;
+pub(crate) mod goal;
 pub(crate) mod profiles;
 pub(crate) mod sessions;
 pub(crate) mod setup;
 pub(crate) mod tools;
 pub(crate) mod trust;
 pub(crate) mod undo;
+pub(crate) mod workspace;
 
 pub use crate::agent::{ApprovalMode, Events};
+pub use agents::visit;
 pub use host::{Commands, Session, start};
+pub(crate) use link::{Launch, be_the_program, detached_session};
+pub use link::{detach, is_running};
 pub use settings::{Options, Resume, Settings};
 
-/// The agent that the user talks to.
-const LEAD: &str = "lead";
+use crate::capability::network::LEAD;

@@ -1,12 +1,15 @@
 //! Chooses the model and connects to it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use super::settings::variable;
 use super::{Settings, prompt};
 use crate::agent::{Connector, Emitter, Note};
 use crate::platform::dirs::write_private;
+use crate::platform::floor::Floor;
 use crate::platform::{blocking, config};
 use crate::protocol::text::one_line;
 use crate::protocol::{Block, EventKind, Level, Message, ModelInfo, Prefix, Role, ToolSpec};
@@ -92,24 +95,38 @@ fn refusal(error: anyhow::Error) -> ProviderError {
 pub struct Models {
     pub settings: Settings,
     pub emitter: Emitter,
+    /// Is told which server the agent uses.
+    pub floor: Option<Arc<Floor>>,
+}
+
+impl Models {
+    async fn connect_to(&self, endpoint: Endpoint) -> Result<Box<dyn Provider>, ProviderError> {
+        let address = endpoint.url.as_ref().map(|url| url.origin().ascii_serialization());
+        let address = address.or_else(|| variable("OLLAMA_HOST")).unwrap_or_default();
+        let provider = self.settings.connect_to(endpoint).await?;
+        self.floor
+            .iter()
+            .for_each(|floor| floor.set_server(provider.model().local.then_some(&address)));
+        Ok(provider)
+    }
 }
 
 #[async_trait]
 impl Connector for Models {
     async fn connect(&self) -> Result<Box<dyn Provider>, ProviderError> {
-        self.settings.connect_to(self.settings.endpoint().map_err(refusal)?).await
+        self.connect_to(self.settings.endpoint().map_err(refusal)?).await
     }
 
     async fn fall_back(
         &self,
         mut error: ProviderError,
     ) -> Result<Box<dyn Provider>, ProviderError> {
-        let Self { settings, emitter } = self;
+        let Self { settings, emitter, .. } = self;
         if let Some(name) =
             settings.fallback_profile().filter(|_| error.kind == ErrorKind::Unreachable)
         {
             let first = settings.profile_name();
-            match async { settings.connect_to(settings.endpoint_of(name).map_err(refusal)?).await }
+            match async { self.connect_to(settings.endpoint_of(name).map_err(refusal)?).await }
                 .await
             {
                 Ok(provider) => {

@@ -2,28 +2,35 @@
 
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use serde::{Deserialize, Serialize};
 
 use super::ApprovalMode;
+use super::agents::{Birth, Lent};
 use super::config::Config;
 use super::trust::{CONFIG_FILE, Offer, Trust};
 use crate::agent::Limits;
+use crate::capability::network::Network;
 use crate::platform::config;
-use crate::platform::dirs::Dirs;
+use crate::platform::dirs::{Dirs, create_private};
 use crate::platform::store::Store;
 use crate::protocol::{Grant, SandboxMode};
 
 const DEFAULT_MAX_STEPS: u32 = 200;
 
 /// What the caller chose. Anything left out comes from `TROOP_*` variables or the config.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Options {
     /// The current folder by default.
     pub workspace: Option<PathBuf>,
     /// Where troop keeps its own files, as `TROOP_HOME` says otherwise.
     pub home: Option<PathBuf>,
+    /// A folder of agents to join in place of the workspace's own, such as LingTai's.
+    pub network: Option<PathBuf>,
     pub provider: Option<String>,
     pub model: Option<String>,
     /// The model's window, in tokens.
@@ -40,9 +47,12 @@ pub struct Options {
     pub resume: Resume,
     /// Send a resumed session's stored events before the new ones.
     pub replay: bool,
+    /// Refuse a session that runs in another process, and do not attach to it.
+    pub exclusive: bool,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Resume {
     #[default]
     No,
@@ -61,12 +71,20 @@ pub struct Settings {
     pub(crate) workspace: PathBuf,
     pub(crate) offer: Offer,
     pub(crate) trust: Trust,
+    /// Set for an avatar, and for its workers.
+    pub(super) birth: Option<Arc<Birth>>,
+    /// A worker's name, and what its parent lends it.
+    pub(super) worker: Option<(Arc<str>, Lent)>,
+    /// The process has no frontend of its own.
+    pub(super) is_detached: bool,
+    /// It stays when it is idle, to hear mail.
+    pub(super) is_resident: bool,
 }
 
 impl Settings {
     /// Reads the config. Opens no database and no connection.
     pub fn load(mut options: Options) -> anyhow::Result<Self> {
-        let dirs = Dirs::find(options.home.clone())?;
+        let mut dirs = Dirs::find(options.home.clone())?;
         let workspace = find_workspace(options.workspace.as_deref().unwrap_or(Path::new(".")))?;
         options.provider = options.provider.or_else(|| variable("TROOP_PROVIDER"));
         options.model = options.model.or_else(|| variable("TROOP_MODEL"));
@@ -75,18 +93,37 @@ impl Settings {
                 *path = real_path(&workspace, dirs.home.as_deref(), path);
             }
         }
+        dirs.network = options
+            .network
+            .as_deref()
+            .map(|folder| find_network(folder, &workspace))
+            .transpose()?;
         let store = Store::in_folder(&dirs.data);
         let (config, offer, trust) = (Config::default(), Offer::default(), Trust::NotNeeded);
-        Self { options, config, dirs, store, workspace, offer, trust }.reload()
+        let (birth, worker, is_detached, is_resident) = Default::default();
+        Self {
+            options,
+            config,
+            dirs,
+            store,
+            workspace,
+            offer,
+            trust,
+            birth,
+            worker,
+            is_detached,
+            is_resident,
+        }
+        .reload()
     }
 
     /// The same options with the config files as they are now.
     pub(crate) fn reload(&self) -> anyhow::Result<Self> {
         let mut now = Self { config: config::load(&self.dirs.config_file())?, ..self.clone() };
-        now.offer = Offer::read(&now.workspace, |name| now.is_key_variable(name));
+        now.offer = Offer::read(now.origin(), |name| now.is_key_variable(name));
         now.trust = now.find_trust();
         if let (Some(text), Trust::Trusted) = (&now.offer.config, now.trust) {
-            now.config.overlay(config::parse(&now.workspace.join(CONFIG_FILE), text)?);
+            now.config.overlay(config::parse(&now.origin().join(CONFIG_FILE), text)?);
         }
         now.config.sandbox.mode = now.options.sandbox.or(now.config.sandbox.mode);
         Ok(now)
@@ -97,9 +134,45 @@ impl Settings {
         &self.workspace
     }
 
-    /// The directory of the agent that the user talks to, in the workspace's network.
+    /// The workspace whose config and network count. It differs for an avatar in a worktree.
+    pub(super) fn origin(&self) -> &Path {
+        self.birth
+            .as_ref()
+            .and_then(|it| it.options.workspace.as_deref())
+            .unwrap_or(&self.workspace)
+    }
+
+    pub(crate) fn network(&self) -> Network {
+        let own = || self.dirs.workspace_data(self.origin()).join("network");
+        Network::new(self.dirs.network.clone().unwrap_or_else(own), self.dirs.network.is_some())
+    }
+
+    pub(crate) fn agent(&self) -> &str {
+        self.worker.as_ref().map_or(self.owner(), |(name, _)| name)
+    }
+
+    /// The agent, or for a worker its parent.
+    fn owner(&self) -> &str {
+        self.birth.as_ref().map_or(super::LEAD, |birth| &birth.name)
+    }
+
     pub(crate) fn agent_dir(&self) -> PathBuf {
-        self.dirs.workspace_data(&self.workspace).join("network").join(super::LEAD)
+        self.network().root().join(self.owner())
+    }
+
+    /// The agent is the one that the user of this process talks to.
+    pub(super) fn is_on_screen(&self) -> bool {
+        !self.is_detached && self.worker.is_none()
+    }
+
+    /// The options in a form that means the same in any folder and at any later time.
+    pub(super) fn portable_options(&self) -> Options {
+        Options {
+            workspace: Some(self.origin().into()),
+            home: self.options.home.as_ref().and_then(|home| std::path::absolute(home).ok()),
+            network: self.dirs.network.clone(),
+            ..self.options.clone()
+        }
     }
 
     pub(super) fn limits(&self) -> Limits {
@@ -120,6 +193,23 @@ fn find_workspace(folder: &Path) -> anyhow::Result<PathBuf> {
         || format!("cannot work in {}. Name a folder that exists with -C", folder.display());
     let real = dunce::canonicalize(folder).with_context(advice)?;
     ensure!(real.is_dir(), advice());
+    Ok(real)
+}
+
+fn find_network(folder: &Path, workspace: &Path) -> anyhow::Result<PathBuf> {
+    let advice = || {
+        format!(
+            "cannot use {} as a network. Give --network a folder that you may write in",
+            folder.display()
+        )
+    };
+    let real =
+        create_private(folder).and_then(|()| dunce::canonicalize(folder)).with_context(advice)?;
+    ensure!(
+        !workspace.starts_with(&real),
+        "the network {} holds the workspace. Give --network the folder of the agents, such as .lingtai",
+        real.display()
+    );
     Ok(real)
 }
 

@@ -47,7 +47,7 @@ impl Offer {
             file.metadata().ok().filter(|it| it.is_file() && it.len() <= MAX_FILE_BYTES)?;
             read_optional(&file).ok().flatten()
         };
-        let env = read(".env").unwrap_or_default();
+        let env = read(".env").unwrap_or_default().replace('\r', "\n");
         let variables = dotenvy::from_read_iter(env.as_bytes()).flatten();
         Self {
             config: read(CONFIG_FILE).filter(|text| !text.trim().is_empty()),
@@ -93,6 +93,6 @@ impl Settings {
     }
 
     fn trust_file(&self) -> PathBuf {
-        self.dirs.workspace_data(&self.workspace).join("trust.toml")
+        self.dirs.workspace_data(self.origin()).join("trust.toml")
     }
 }

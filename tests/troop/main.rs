@@ -5,7 +5,11 @@
 mod kit;
 
 mod agent;
+mod avatars;
 mod files;
+mod goal;
+mod lingtai;
+mod mail;
 mod memory;
 mod ollama;
 mod sandbox;

@@ -1,6 +1,11 @@
 //! The command line: the table of subcommands, and the start of the program.
 
+mod agent;
 mod doctor;
+mod goal;
+mod graph;
+mod host;
+mod mail;
 mod model;
 mod options;
 mod provider;
@@ -19,10 +24,10 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 
 use super::print::{self, Output};
-use super::{console, tui, wizard};
+use super::{console, node, tui, wizard};
 use crate::platform::dirs::read_optional;
 use crate::platform::sandbox;
-use crate::runtime::{ApprovalMode, Options, Resume, Settings};
+use crate::runtime::{self, ApprovalMode, Options, Resume, Settings};
 use options::RunOptions;
 
 const AFTER_HELP: &str =
@@ -61,6 +66,20 @@ enum Subcommand {
     Setup,
     /// Check the installation, and name what is wrong and the fix
     Doctor,
+    /// Work until a check proves a goal done
+    #[command(subcommand)]
+    Goal(goal::Verb),
+    /// Spawn avatars, see them and act on them
+    #[command(subcommand)]
+    Agent(agent::Verb),
+    /// Send and read the network's mail
+    #[command(subcommand)]
+    Mail(mail::Verb),
+    /// Serve MCP on stdio, so that another runtime can join the network
+    Node(node::Args),
+    /// Hosts a detached session, as told on stdin
+    #[command(hide = true)]
+    Host { label: Option<String> },
     /// List and download models
     #[command(subcommand)]
     Model(model::Verb),
@@ -90,6 +109,7 @@ pub fn main() -> ExitCode {
     if let Some(status) = sandbox::run_as_helper() {
         return status;
     }
+    runtime::be_the_program();
     let cli = Cli::parse();
     let outcome =
         tokio::runtime::Builder::new_current_thread().enable_all().build().map(|runtime| {
@@ -130,6 +150,11 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     match command {
         Subcommand::Setup => wizard::run(&settings()?, yes).await.map(|_| ExitCode::SUCCESS),
         Subcommand::Doctor => doctor::run(settings()).await,
+        Subcommand::Goal(verb) => goal::run(verb, &trust::warn(settings()?)).await,
+        Subcommand::Agent(verb) => agent::run(verb, settings()?).await,
+        Subcommand::Mail(verb) => mail::run(verb, &settings()?).await,
+        Subcommand::Node(args) => node::run(args, &settings()?).await,
+        Subcommand::Host { .. } => host::run().await,
         Subcommand::Model(verb) => model::run(verb, &settings()?).await,
         Subcommand::Provider(verb) => provider::run(*verb, model, &settings()?).await,
         Subcommand::Trust(args) => trust::run(&args, &settings()?),
@@ -153,7 +178,7 @@ async fn headless(
     output: Option<Output>,
 ) -> anyhow::Result<ExitCode> {
     let is_new = options.resume == Resume::No;
-    let settings = trust::warn(Settings::load(options)?);
+    let settings = trust::warn(Settings::load(Options { exclusive: true, ..options })?);
     let prompt = print::with_stdin(prompt.unwrap_or_default()).await?;
     if is_new && prompt.is_empty() {
         wrong_usage("--print needs a prompt, as an argument or on stdin");
@@ -161,7 +186,7 @@ async fn headless(
     print::run(settings, prompt, output.unwrap_or_default()).await
 }
 
-async fn workbench(mut options: Options, prompt: Option<String>) -> anyhow::Result<ExitCode> {
+async fn workbench(options: Options, prompt: Option<String>) -> anyhow::Result<ExitCode> {
     if let Some(word) =
         prompt.as_deref().and_then(|text| text.split(' ').next()).filter(|word| word.len() > 4)
     {
@@ -174,13 +199,26 @@ async fn workbench(mut options: Options, prompt: Option<String>) -> anyhow::Resu
             ));
         }
     }
-    if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
+    let mut settings = for_workbench(options)?;
+    if settings.options.resume == Resume::No && prompt.is_none() {
+        settings.options.resume =
+            runtime::detached_session(&settings).map_or(Resume::No, Resume::Id);
+    }
+    tui::run(settings, prompt, None).await
+}
+
+fn for_workbench(mut options: Options) -> anyhow::Result<Settings> {
+    if !is_interactive() {
         wrong_usage("the workbench needs a terminal. In a script or a pipe, use --print");
     }
     if options.approvals == ApprovalMode::Refuse {
         options.approvals = ApprovalMode::Ask;
     }
-    tui::run(trust::ask(Settings::load(Options { replay: true, ..options })?)?, prompt).await
+    trust::ask(Settings::load(Options { replay: true, ..options })?)
+}
+
+fn is_interactive() -> bool {
+    io::stdin().is_terminal() && io::stdout().is_terminal()
 }
 
 fn read_schema(file: &Path) -> anyhow::Result<serde_json::Value> {

@@ -30,11 +30,15 @@ pub struct RunOptions {
     #[arg(short = 'C', global = true, value_name = "DIR")]
     workspace: Option<PathBuf>,
 
+    /// Join this folder of agents, such as LingTai's .lingtai, in place of the workspace's own
+    #[arg(long, global = true, value_name = "DIR")]
+    network: Option<PathBuf>,
+
     /// What the agent may change: read-only, workspace or off
     #[arg(long, global = true, value_name = "MODE")]
     sandbox: Option<SandboxMode>,
 
-    /// Grant net, port:N, write:PATH, read:PATH or command:WORDS; may be repeated
+    /// Grant net, port:N, write:PATH, read:PATH, command:WORDS, agents or destroy; may be repeated
     #[arg(long, global = true, value_name = "GRANT")]
     allow: Vec<Grant>,
 
@@ -60,6 +64,7 @@ impl From<RunOptions> for Options {
         let unnamed = if given.latest { Resume::Latest } else { Resume::No };
         Self {
             workspace: given.workspace,
+            network: given.network,
             provider: given.provider,
             model: given.model,
             context: given.context,
@@ -75,7 +80,7 @@ impl From<RunOptions> for Options {
 }
 
 /// A bare number means seconds.
-fn duration(text: &str) -> Result<Duration, String> {
+pub fn duration(text: &str) -> Result<Duration, String> {
     let unit =
         if text.ends_with(|c: char| c.is_ascii_digit()) && !text.contains(':') { "s" } else { "" };
     let parsed = format!("{}{unit}", text.to_lowercase()).parse::<jiff::SignedDuration>().ok();

@@ -31,7 +31,11 @@ const EVENT_FRAME: Duration = Duration::from_millis(66);
 const KEY_FRAME: Duration = Duration::from_millis(3);
 const HISTORY_LIMIT: usize = 500;
 
-pub async fn run(settings: Settings, prompt: Option<String>) -> anyhow::Result<ExitCode> {
+pub async fn run(
+    settings: Settings,
+    prompt: Option<String>,
+    _visit: Option<String>,
+) -> anyhow::Result<ExitCode> {
     let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
     let theme = Theme::built_in(!is_set("NO_COLOR"))?;
     let look = Look { theme, now: now(), unfolded: false, animated: !is_set("TROOP_NO_ANIMATION") };
@@ -165,7 +169,7 @@ impl Driver {
                 let (Settings { store, workspace, .. }, post) =
                     (self.settings.clone(), self.post.clone());
                 tokio::spawn(async move {
-                    let prompts = store.recent_prompts(&workspace, HISTORY_LIMIT).await;
+                    let prompts = store.recent_prompts(&workspace, "lead", HISTORY_LIMIT).await;
                     let _ = post.send(Message::History(prompts.map_err(|it| it.to_string())));
                 });
             }

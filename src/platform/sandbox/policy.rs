@@ -110,8 +110,9 @@ impl Policy {
 
     pub fn places(&self) -> &Places {
         self.places.get_or_init(|| {
-            let Dirs { config, data, cache, home } = &self.dirs;
+            let Dirs { config, data, cache, home, network } = &self.dirs;
             let mut hidden = vec![(real(config), TROOP_REASON), (real(data), TROOP_REASON)];
+            hidden.extend(network.clone().map(|path| (path, "the network's folder is protected")));
             let home = home.as_deref().map(real);
             let stores = home.iter().flat_map(|home| KEY_STORES.iter().map(|it| home.join(it)));
             // Most are missing, and resolving those would be most of the work.

@@ -236,7 +236,7 @@ impl Settings {
         names.filter(|name| self.is_key_variable(name)).collect()
     }
 
-    pub(super) fn redactor(&self) -> Arc<Redactor> {
+    pub(crate) fn redactor(&self) -> Arc<Redactor> {
         let settings = self.clone();
         Arc::new(Redactor::new(move || settings.known_secrets()))
     }

@@ -11,6 +11,8 @@ use super::{PATIENCE, Rig};
 pub struct Live {
     /// Every event so far.
     pub seen: Vec<EventKind>,
+    pub last_seq: u64,
+    pub last_agent: String,
     session: Session,
     runtime: Runtime,
 }
@@ -18,6 +20,18 @@ pub struct Live {
 impl Live {
     /// Commands get the test's own environment, not the rig's.
     pub fn start(rig: &Rig, adjust: impl FnOnce(&mut Options)) -> Self {
+        Self::open(rig, adjust, runtime::start)
+    }
+
+    pub fn visit(rig: &Rig, agent: &str) -> Self {
+        Self::open(rig, |_| {}, |settings| runtime::visit(&settings, agent))
+    }
+
+    fn open(
+        rig: &Rig,
+        adjust: impl FnOnce(&mut Options),
+        begin: impl FnOnce(Settings) -> Session,
+    ) -> Self {
         let config = rig.troop_home.join("config/config.toml");
         let before = std::fs::read_to_string(&config).unwrap_or_default();
         if !before.contains("[providers.ollama]") {
@@ -36,8 +50,8 @@ impl Live {
         };
         adjust(&mut options);
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        let session = runtime.block_on(async { runtime::start(Settings::load(options).unwrap()) });
-        Self { seen: Vec::new(), session, runtime }
+        let session = runtime.block_on(async { begin(Settings::load(options).unwrap()) });
+        Self { seen: Vec::new(), last_seq: 0, last_agent: String::new(), session, runtime }
     }
 
     pub fn send(&self, command: Command) {
@@ -53,11 +67,22 @@ impl Live {
                 panic!("the event did not come; there were:\n{:#?}", self.seen);
             };
             let picked = pick(&event.kind);
+            (self.last_seq, self.last_agent) = (event.seq, event.agent.to_string());
             self.seen.push(event.kind);
             if let Some(picked) = picked {
                 return picked;
             }
         }
+    }
+
+    /// Lets the agent run until something holds that no event tells of.
+    #[track_caller]
+    pub fn run_until(&mut self, what: &str, mut holds: impl FnMut() -> bool) {
+        super::wait_until(what, || {
+            self.runtime
+                .block_on(async { tokio::time::sleep(std::time::Duration::from_millis(5)).await });
+            holds()
+        });
     }
 
     #[track_caller]

@@ -124,6 +124,21 @@ impl Rig {
     }
 }
 
+/// Avatars and detached goals outlive the run that started them, but must not outlive the test.
+#[cfg(unix)]
+impl Drop for Rig {
+    fn drop(&mut self) {
+        let sockets =
+            fs::read_dir(self.troop_home.join("data/run")).into_iter().flatten().flatten();
+        let hosts = sockets.flat_map(|it| std::os::unix::net::UnixStream::connect(it.path()));
+        for mut host in hosts {
+            let _ = host.set_read_timeout(Some(std::time::Duration::from_secs(2)));
+            let _ = host.write_all(b"{\"replay\":false}\n{\"type\":\"quit\"}\n");
+            let _ = std::io::copy(&mut host, &mut std::io::sink());
+        }
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct Run {
     /// `None` if a signal ended it.

@@ -56,6 +56,7 @@ fn from_an_empty_home_to_a_finished_task() {
         the_import_is_complete_and_tidy,
         the_agent_finishes_a_file_task,
         a_fact_from_one_session_is_used_in_the_next,
+        |real| crate::goal::real::reaches_verified(&real.rig),
         each_compatible_endpoint_carries_a_call,
     ];
     for (number, check) in checks.into_iter().enumerate() {

@@ -1,0 +1,122 @@
+//! Active, idle, stuck, asleep and suspended.
+
+use serde_json::json;
+
+use super::{
+    agent, cast, letters, mail, network, process_id, requests_of, spawn, spawn_call, wait_for_state,
+};
+use crate::kit::{Rig, Say, assert_has, wait_until};
+
+fn act(rig: &Rig, verb: &str, name: &str) -> String {
+    rig.run(&["agent", verb, name]).ok().stderr
+}
+
+#[test]
+fn a_stuck_avatar_tries_three_times_and_sleeps_until_mail() {
+    let rig = Rig::new();
+    rig.configure("[agents]\nretry_seconds = [0, 0, 0]");
+    let mut replies = vec![Say::error(400, "out of memory"); 4];
+    replies.push(Say::text("Counted."));
+    cast(&rig, [("scout", replies)]);
+    spawn(&rig, "scout", &[]).ok();
+    assert_has(&letters(&rig, "lead", 1)[0], "out of memory");
+    wait_for_state(&rig, "scout", "asleep");
+    assert_eq!(requests_of(&rig, "scout").len(), 4);
+    mail(&rig, "scout", "The server is back. Try again.");
+    assert_eq!(letters(&rig, "human", 1), ["Counted."]);
+}
+
+#[test]
+fn a_stuck_avatar_says_why_and_can_be_called_off() {
+    let rig = Rig::new();
+    rig.configure("[agents]\nretry_seconds = [3600]");
+    cast(&rig, [("scout", vec![Say::error(400, "out of memory")])]);
+    spawn(&rig, "scout", &[]).ok();
+    wait_for_state(&rig, "scout", "stuck");
+    assert_has(&rig.run(&["agent", "list"]).ok().stdout, "out of memory");
+    act(&rig, "interrupt", "scout");
+    wait_for_state(&rig, "scout", "idle");
+}
+
+#[test]
+fn sleep_ends_the_turn_and_wake_starts_one() {
+    let rig = Rig::new();
+    let sleep = Say::call("system", json!({"action": "sleep"}));
+    cast(&rig, [("scout", vec![Say::shell("sleep 600"), sleep])]);
+    spawn(&rig, "scout", &[]).ok();
+    wait_until("its tool shows", || agent(&rig, "scout")["tool"] == "shell sleep 600");
+    act(&rig, "sleep", "scout");
+    wait_for_state(&rig, "scout", "asleep");
+    act(&rig, "wake", "scout");
+    wait_until("it has put itself to sleep", || agent(&rig, "scout")["reason"] == "it chose to");
+    assert_eq!(requests_of(&rig, "scout").len(), 2);
+}
+
+#[test]
+fn suspend_reaches_descendants_and_mail_waits_for_revival() {
+    let rig = Rig::new();
+    let scout = vec![spawn_call("child"), Say::text("Delegated."), Say::text("Back again.")];
+    cast(&rig, [("scout", scout), ("child", vec![Say::shell("sleep 600")])]);
+    spawn(&rig, "scout", &[]).ok();
+    letters(&rig, "lead", 1);
+    wait_for_state(&rig, "child", "active");
+    assert_eq!(act(&rig, "suspend", "scout"), "Suspended scout, child\n");
+    assert_has(&rig.run(&["agent", "wake", "scout"]).exits(1).stderr, "troop agent revive scout");
+    mail(&rig, "scout", "Are you there?");
+    act(&rig, "revive", "scout");
+    assert_eq!(letters(&rig, "human", 1), ["Back again."]);
+    assert_has(&requests_of(&rig, "scout")[2], "Delegated.");
+    assert_eq!(agent(&rig, "child")["state"], "suspended");
+    assert_has(&rig.run(&["agent", "run", "scout"]).exits(1).stderr, "another troop");
+}
+
+#[test]
+fn a_killed_avatar_is_suspended_and_goes_on_when_run_again() {
+    let rig = Rig::new();
+    cast(
+        &rig,
+        [(
+            "scout",
+            vec![Say::shell("echo once >> log"), Say::nothing().and_stall(), Say::text("Done.")],
+        )],
+    );
+    spawn(&rig, "scout", &[]).ok();
+    wait_until("it waits for the model", || requests_of(&rig, "scout").len() == 2);
+    rig.program("sh", &["-c", "kill -9 \"$0\"", &process_id(&rig, "lead")]).status().unwrap();
+    wait_for_state(&rig, "scout", "suspended");
+    let foreground = rig.spawn(&["agent", "run", "scout"]);
+    assert_eq!(letters(&rig, "lead", 1), ["Done."]);
+    assert_eq!(rig.read("log"), "once\n");
+    act(&rig, "destroy", "scout");
+    crate::kit::Run::of(foreground).ok();
+    assert!(!network(&rig).join("scout").exists());
+}
+
+#[test]
+fn signal_files_clear_and_refresh_it() {
+    let rig = Rig::new();
+    cast(&rig, [("scout", vec![Say::text("a"), Say::text("The handover."), Say::text("b")])]);
+    spawn(&rig, "scout", &[]).ok();
+    letters(&rig, "lead", 1);
+    let dir = network(&rig).join("scout");
+    rig.write(dir.join(".clear"), "human");
+    wait_until("it has molted", || rig.read(dir.join("logs/events.jsonl")).contains("psyche_molt"));
+    rig.configure("context = 5000");
+    rig.write(dir.join(".refresh"), "");
+    rig.write(dir.join(".prompt"), "Go on");
+    letters(&rig, "lead", 2);
+    let last = requests_of(&rig, "scout").pop().unwrap();
+    assert_has(&last, "The handover.");
+    assert_has(&last, "\"num_ctx\":5000");
+}
+
+#[test]
+fn unread_mail_outlasts_a_molt() {
+    let rig = Rig::new();
+    mail(&rig, "lead", &"A letter too long to show whole. ".repeat(200));
+    rig.model.say([Say::call("molt", json!({"handover": "Half done"})), Say::text("Done.")]);
+    rig.run(&["-p", "work"]).ok();
+    let messages = rig.model.last_messages();
+    assert_has(&messages[0].1.to_lowercase(), "unread");
+    assert_has(&messages[1].1, "Half done");
+}

@@ -1,0 +1,50 @@
+//! An avatar in a git worktree of its own.
+
+use super::{cast, letters, mail, spawn};
+use crate::kit::{Rig, Run, Say, assert_has};
+
+fn shell(rig: &Rig, script: &str) -> String {
+    Run::of(rig.program("sh", &["-c", script]).spawn().unwrap()).ok().stdout
+}
+
+#[test]
+#[ignore = "needs git"]
+fn its_changes_are_reviewed_merged_undone_and_never_lost() {
+    let rig = Rig::new();
+    assert_has(&spawn(&rig, "scout", &["--worktree"]).exits(1).stderr, "needs a git repository");
+    rig.write("list", "one\n2\n3\n4\n5\n6\nseven\n");
+    shell(
+        &rig,
+        "git init -q && git add . && git -c user.name=a -c user.email=a@invalid commit -qm start",
+    );
+    let first = "sed -i s/one/ONE/ list; echo new > added; git add list; git -c user.name=a -c user.email=a@invalid commit -qm one";
+    let scout = vec![
+        Say::shell(first),
+        Say::text("a"),
+        Say::shell("sed -i s/seven/theirs/ list"),
+        Say::text("b"),
+    ];
+    cast(&rig, [("scout", scout)]);
+    spawn(&rig, "scout", &["--worktree"]).ok();
+    letters(&rig, "lead", 1);
+    assert_eq!(shell(&rig, "git status --short"), "");
+    let diff = rig.run(&["agent", "diff", "scout"]).ok().stdout;
+    assert_has(&diff, "+++ b/added");
+    assert_has(&diff, "-one\n+ONE");
+
+    rig.write("list", "one\n2\n3\n4\n5\n6\nmine\n");
+    assert_has(&rig.run(&["agent", "merge", "scout"]).ok().stderr, "Merged 2 files");
+    assert_eq!(rig.read("list"), "ONE\n2\n3\n4\n5\n6\nmine\n");
+    rig.run(&["undo"]).ok();
+    assert!(!rig.exists("added"));
+    rig.run(&["redo"]).ok();
+    assert_has(&rig.run(&["agent", "merge", "scout"]).ok().stderr, "no changes");
+
+    mail(&rig, "scout", "Now the last line.");
+    letters(&rig, "human", 1);
+    assert_has(&rig.run(&["agent", "merge", "scout"]).exits(1).stderr, "nothing was merged");
+    let said = rig.run(&["agent", "destroy", "scout"]).ok().stderr;
+    let branch = said.split_whitespace().last().unwrap();
+    assert_has(&shell(&rig, &format!("git show {branch}:list")), "theirs");
+    assert_eq!(shell(&rig, "git worktree list").lines().count(), 1);
+}
