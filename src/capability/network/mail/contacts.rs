@@ -1,0 +1,100 @@
+//! `contacts.json`: written as the kernel's list, and read in lingtai-node's form too.
+
+use std::collections::BTreeMap;
+
+use anyhow::Context;
+use serde::{Deserialize, Serialize};
+
+use super::Mailbox;
+use crate::capability::network::HUMAN;
+use crate::platform::dirs::read_text;
+use crate::protocol::text::one_line;
+
+const FILE: &str = "contacts.json";
+const MAX_FILE_BYTES: usize = 4 << 20;
+const MAX_FIELD_CHARS: usize = 500;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Contact {
+    pub address: String,
+    #[serde(default)]
+    pub name: String,
+    #[serde(default)]
+    pub note: String,
+}
+
+impl Contact {
+    fn is_called(&self, given: &str) -> bool {
+        [&self.address, &self.name].iter().any(|it| it.to_lowercase() == given.to_lowercase())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Stored {
+    List(Vec<Contact>),
+    ByName(BTreeMap<String, Contact>),
+}
+
+impl Mailbox {
+    pub fn contacts(&self) -> anyhow::Result<Vec<Contact>> {
+        let file = self.dir.join(FILE);
+        let damaged = || format!("cannot read {}. Repair or delete it", file.display());
+        let text = read_text(&file, MAX_FILE_BYTES).with_context(damaged)?;
+        let Some(text) = text.filter(|text| !text.is_empty()) else { return Ok(Vec::new()) };
+        Ok(match serde_json::from_str(&text).with_context(damaged)? {
+            Stored::List(contacts) => contacts,
+            Stored::ByName(contacts) => {
+                contacts.into_iter().map(|(name, contact)| Contact { name, ..contact }).collect()
+            }
+        })
+    }
+
+    /// By its address or its name.
+    pub fn contact(&self, given: &str) -> anyhow::Result<Contact> {
+        let found = self.contacts()?.into_iter().find(|contact| contact.is_called(given.trim()));
+        found.with_context(|| format!("{} is not among the contacts", one_line(given, 64)))
+    }
+
+    /// Takes the place of a contact with the same address. The agent must exist.
+    pub fn add_contact(&self, contact: Contact) -> anyhow::Result<Contact> {
+        let address = self.network.find(contact.address.trim())?;
+        let name = if contact.name.trim().is_empty() { &address } else { &contact.name };
+        let [name, note] = [name, &contact.note].map(|text| one_line(text, MAX_FIELD_CHARS));
+        let added = Contact { address, name, note };
+        let _lock = self.lock()?;
+        let mut contacts = self.contacts()?;
+        contacts.retain(|contact| contact.address != added.address);
+        contacts.push(added.clone());
+        self.save(FILE, &contacts).map(|()| added)
+    }
+
+    pub fn remove_contact(&self, given: &str) -> anyhow::Result<Contact> {
+        let _lock = self.lock()?;
+        let removed = self.contact(given)?;
+        let mut contacts = self.contacts()?;
+        contacts.retain(|contact| *contact != removed);
+        self.save(FILE, &contacts).map(|()| removed)
+    }
+
+    /// The addresses that the owner means: agents, contacts by name, `self` or `user`. One
+    /// entry may hold several, with commas between.
+    pub(super) fn resolve(&self, given: &[String]) -> anyhow::Result<Vec<String>> {
+        let mut addresses = Vec::new();
+        for name in given.iter().flat_map(|names| names.split(',')).map(str::trim) {
+            if name.is_empty() {
+                continue;
+            }
+            let address = self.network.find(name).or_else(|unknown| match self.contact(name) {
+                Ok(contact) => self.network.find(&contact.address),
+                Err(_) if name.eq_ignore_ascii_case("self") => Ok(self.owner.clone()),
+                Err(_) if name.eq_ignore_ascii_case("user") => self.network.find(HUMAN),
+                Err(_) => Err(unknown),
+            })?;
+            if !addresses.contains(&address) {
+                addresses.push(address);
+            }
+        }
+        Ok(addresses)
+    }
+}

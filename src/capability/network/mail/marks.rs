@@ -1,0 +1,123 @@
+//! What has become of the letters in an inbox, and the owner's hop count.
+//!
+//! The file is a log of lines, `WORD VALUE`, in which the last word on a letter holds. Any process
+//! may append to it with no lock. Unknown words are passed over.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::Write;
+
+use anyhow::Context;
+
+use super::{Folder, Mailbox, Message};
+use crate::capability::network::HUMAN;
+use crate::platform::dirs::create_private;
+
+const FILE: &str = "marks-v1.log";
+const HOPS: &str = "hops";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mark {
+    /// The model knows that it is there.
+    Announced,
+    /// It is not worth waking the model for.
+    Passed,
+    /// It is past the hop budget.
+    Held,
+    /// It was held, and the user has let it through.
+    Released,
+}
+
+impl Mark {
+    const ALL: [Self; 4] = [Self::Announced, Self::Passed, Self::Held, Self::Released];
+
+    fn word(self) -> &'static str {
+        match self {
+            Self::Announced => "announced",
+            Self::Passed => "passed",
+            Self::Held => "held",
+            Self::Released => "released",
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Marks {
+    pub by_id: HashMap<String, Mark>,
+    /// That of the letter which the owner is acting on; zero when it acts for the human.
+    pub hops: u32,
+}
+
+impl Marks {
+    pub fn of(&self, id: &str) -> Option<Mark> {
+        self.by_id.get(id).copied()
+    }
+
+    /// A letter from a runtime that does not count is taken to answer the owner's last one.
+    pub fn hops_of(&self, message: &Message) -> u32 {
+        if message.letter.from == HUMAN || self.of(&message.letter.id) == Some(Mark::Released) {
+            return 0;
+        }
+        message.hops.unwrap_or(self.hops.saturating_add(2))
+    }
+}
+
+impl Mailbox {
+    fn marks_text(&self) -> String {
+        fs::read_to_string(self.dir.join(FILE)).unwrap_or_default()
+    }
+
+    pub(super) fn marks(&self) -> Marks {
+        let text = self.marks_text();
+        let by_id = text.lines().filter_map(|line| {
+            let (word, id) = line.split_once(' ')?;
+            Some((id.into(), Mark::ALL.into_iter().find(|mark| mark.word() == word)?))
+        });
+        Marks { by_id: by_id.collect(), hops: hops_in(&text) }
+    }
+
+    pub(super) fn hops(&self) -> u32 {
+        hops_in(&self.marks_text())
+    }
+
+    pub(super) fn mark(&self, mark: Mark, ids: &[String]) -> anyhow::Result<()> {
+        self.append(ids.iter().map(|id| format!("{} {id}\n", mark.word())).collect())
+    }
+
+    /// Zero also gives the owner's recurring mail a fresh budget.
+    pub(super) fn set_hops(&self, hops: u32) -> anyhow::Result<()> {
+        if hops != self.hops() {
+            self.append(format!("{HOPS} {hops}\n"))?;
+        }
+        if hops == 0 { self.refresh_schedules() } else { Ok(()) }
+    }
+
+    /// Has the owner's next letters continue the chain of this one.
+    pub fn follow(&self, message: &Message) -> anyhow::Result<()> {
+        self.set_hops(message.hops.unwrap_or_default())
+    }
+
+    /// Lets held letters wake the owner.
+    pub(super) fn release(&self, ids: &[String]) -> anyhow::Result<()> {
+        self.mark(Mark::Released, ids)?;
+        // The owner's process watches only the inbox.
+        tempfile::NamedTempFile::new_in(self.folder(Folder::Inbox))
+            .map(drop)
+            .with_context(|| format!("cannot wake {}", self.owner))
+    }
+
+    fn append(&self, lines: String) -> anyhow::Result<()> {
+        if lines.is_empty() {
+            return Ok(());
+        }
+        let file = self.dir.join(FILE);
+        create_private(&self.dir)
+            .and_then(|()| File::options().create(true).append(true).open(&file))
+            .and_then(|mut log| log.write_all(lines.as_bytes()))
+            .with_context(|| format!("cannot write {}", file.display()))
+    }
+}
+
+fn hops_in(text: &str) -> u32 {
+    text.lines().rev().find_map(|line| line.strip_prefix(HOPS)?.trim().parse().ok()).unwrap_or(0)
+}

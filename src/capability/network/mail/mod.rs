@@ -1,0 +1,78 @@
+//! Mail between the agents of a network, in LingTai's file formats.
+//!
+//! The files are the truth, and any process may act on them. A letter changes hands only by a
+//! rename, so a crash at any point neither loses nor doubles one (`outbox`). What does not parse
+//! is passed over and left in place. All of it waits on the disk.
+
+mod arrivals;
+mod claim;
+mod contacts;
+mod courtesy;
+mod dispatch;
+mod draft;
+mod index;
+mod lookup;
+mod mailbox;
+mod marks;
+mod message;
+mod outbox;
+mod post;
+mod schedule;
+mod search;
+mod tool;
+
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+use super::Network;
+use crate::agent::AnyTool;
+pub use contacts::Contact;
+pub use dispatch::Dispatcher;
+pub use draft::{Attachment, Draft};
+pub use index::{Changes, Index};
+pub use mailbox::{Folder, Mailbox};
+pub use message::{Message, present};
+pub use post::Post;
+pub use schedule::Pending;
+pub use search::Query;
+
+const DEFAULT_HOPS: u32 = 50;
+
+/// The `[mail]` table of `config.toml`.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct MailConfig {
+    /// How long a chain of letters with no human in it may grow and still wake its recipients.
+    max_hops: Option<NonZeroU32>,
+    /// An agent writes to, and is woken by, only its contacts, its kin and the human.
+    private: bool,
+}
+
+impl MailConfig {
+    /// A workspace cannot lift the user's private mode.
+    pub fn overlay(&mut self, workspace: Self) {
+        self.max_hops = workspace.max_hops.or(self.max_hops);
+        self.private |= workspace.private;
+    }
+
+    pub fn max_hops(&self) -> u32 {
+        self.max_hops.map_or(DEFAULT_HOPS, NonZeroU32::get)
+    }
+}
+
+pub fn tools(post: &Arc<Post>) -> Vec<Box<dyn AnyTool>> {
+    vec![Box::new(tool::MailTool(post.clone()))]
+}
+
+/// The addresses in an agent's contacts.
+pub fn contacts(network: &Network, name: &str) -> Vec<String> {
+    let contacts = Mailbox::of(network, name).and_then(|mailbox| mailbox.contacts());
+    contacts.unwrap_or_default().into_iter().map(|contact| contact.address).collect()
+}
+
+/// Sender, recipient and number of letters, for each pair that has any.
+pub fn volumes(network: &Network) -> Vec<(String, String, u32)> {
+    Index::load(network).volumes().into_iter().map(|it| (it.from, it.to, it.count)).collect()
+}
