@@ -72,9 +72,7 @@ fn fill_inbox(rig: &Rig) {
     let workspace = fs::read_dir(rig.troop_home.join("data/workspaces")).unwrap().next().unwrap();
     let mailbox = workspace.unwrap().path().join("network/scout/mailbox");
     let ids: Vec<_> = (0..OLD_LETTERS).map(|number| format!("20260101T000000-{number:08}")).collect();
-    let mut read: Vec<String> = serde_json::from_str(&rig.read(mailbox.join("read.json"))).unwrap();
-    read.extend(ids.clone());
-    rig.write(mailbox.join("read.json"), json!(read).to_string());
+    rig.write(mailbox.join("read.json"), json!(ids).to_string());
     let letter = json!({"from": "lead", "to": ["scout"], "message": "An old letter. ".repeat(20)});
     for id in &ids {
         rig.write(mailbox.join("inbox").join(id).join("message.json"), letter.to_string());

@@ -3,11 +3,10 @@
 //! A letter is offered again until the host says that it is in the history, so a crash loses no
 //! announcement.
 
-use std::collections::HashSet;
-
 use jiff::Timestamp;
 
 use super::courtesy::is_courtesy;
+use super::mailbox::Entry;
 use super::marks::{Mark, Marks};
 use super::{Folder, Mailbox, Message, Post};
 use crate::capability::network::HUMAN;
@@ -51,7 +50,7 @@ impl Post {
         let ids = |messages: &[Message]| -> Vec<String> {
             messages.iter().map(|message| message.letter.id.clone()).collect()
         };
-        let read = mailbox.read_ids();
+        let read = mailbox.opened_ids();
         let is_quiet = |Message { letter, .. }: &mut Message| {
             let is_from_peer = letter.from != HUMAN && letter.from != self.name;
             read.contains(&letter.id)
@@ -92,14 +91,15 @@ impl Post {
         self.send_text(HUMAN, "Mail stopped at the hop budget", &body, None)
     }
 
-    /// The model has these in its history. One that it was shown whole counts as read.
+    /// The model has these in its history, and its request waits for this. One
+    /// that it was shown whole counts as read.
     pub fn set_announced(&self, ids: &[String]) {
         if ids.is_empty() {
             return;
         }
         self.attempt(|mailbox| {
-            let (wanted, marks): (HashSet<_>, _) = (ids.iter().collect(), mailbox.marks());
-            let entries = mailbox.entries(Folder::Inbox).filter(|entry| wanted.contains(&entry.id));
+            let (inbox, marks) = (mailbox.folder(Folder::Inbox), mailbox.marks());
+            let entries = ids.iter().map(|id| Entry::named(&inbox, id));
             let told: Vec<_> = entries.filter_map(|entry| entry.load(&mailbox.network)).collect();
             let hops = || told.iter().map(|message| marks.hops_of(message));
             // One word from the human starts the count afresh.
@@ -108,7 +108,7 @@ impl Post {
             }
             mailbox.mark(Mark::Announced, ids)?;
             let whole = told.into_iter().map(|message| message.letter).filter(fits_notification);
-            mailbox.mark_read(&whole.map(|letter| letter.id).collect::<Vec<_>>())
+            mailbox.mark(Mark::Shown, &whole.map(|letter| letter.id).collect::<Vec<_>>())
         });
     }
 }

@@ -70,6 +70,13 @@ impl Entry {
         })
     }
 
+    /// `id` is one that [`Self::list`] gave.
+    pub fn named(folder: &Path, id: &str) -> Self {
+        let is_flat = !folder.join(id).is_dir();
+        let path = folder.join(if is_flat { format!("{id}.json") } else { id.into() });
+        Self { id: id.into(), path, is_flat }
+    }
+
     /// `None` if it is malformed or not yet whole.
     pub fn load(&self, network: &Network) -> Option<Message> {
         let file = if self.is_flat { &self.path } else { &self.path.join(MESSAGE_FILE) };
@@ -151,7 +158,8 @@ impl Mailbox {
         Ok((folder, message))
     }
 
-    pub fn read_ids(&self) -> BTreeSet<String> {
+    /// Those that the owner has asked to read.
+    pub(super) fn opened_ids(&self) -> BTreeSet<String> {
         let ids_in = |name: &str| {
             let text = read_text(&self.dir.join(name), MAX_LIST_BYTES).ok()??;
             serde_json::from_str::<Vec<String>>(&text).ok()
@@ -164,7 +172,7 @@ impl Mailbox {
             return Ok(());
         }
         let _lock = self.lock()?;
-        let mut read = self.read_ids();
+        let mut read = self.opened_ids();
         if ids.iter().all(|id| read.contains(id)) {
             return Ok(());
         }

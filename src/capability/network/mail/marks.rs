@@ -3,7 +3,7 @@
 //! The file is a log of lines, `WORD VALUE`, in which the last word on a letter holds. Any process
 //! may append to it with no lock. Unknown words are passed over.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::io::Write;
 
@@ -20,6 +20,8 @@ const HOPS: &str = "hops";
 pub(super) enum Mark {
     /// The model knows that it is there.
     Announced,
+    /// The model was given all of it, so it counts as read.
+    Shown,
     /// It is not worth waking the model for.
     Passed,
     /// It is past the hop budget.
@@ -29,11 +31,12 @@ pub(super) enum Mark {
 }
 
 impl Mark {
-    const ALL: [Self; 4] = [Self::Announced, Self::Passed, Self::Held, Self::Released];
+    const ALL: [Self; 5] = [Self::Announced, Self::Shown, Self::Passed, Self::Held, Self::Released];
 
     fn word(self) -> &'static str {
         match self {
             Self::Announced => "announced",
+            Self::Shown => "shown",
             Self::Passed => "passed",
             Self::Held => "held",
             Self::Released => "released",
@@ -74,6 +77,11 @@ impl Mailbox {
             Some((id.into(), Mark::ALL.into_iter().find(|mark| mark.word() == word)?))
         });
         Marks { by_id: by_id.collect(), hops: hops_in(&text) }
+    }
+
+    pub fn read_ids(&self) -> BTreeSet<String> {
+        let shown = self.marks().by_id.into_iter().filter(|(_, mark)| *mark == Mark::Shown);
+        shown.map(|(id, _)| id).chain(self.opened_ids()).collect()
     }
 
     pub(super) fn hops(&self) -> u32 {

@@ -9,6 +9,7 @@ use anyhow::ensure;
 use jiff::Timestamp;
 
 use super::draft::MAX_BODY_CHARS;
+use super::mailbox::Entry;
 use super::marks::Mark;
 use super::outbox::OUTBOX;
 use super::{Dispatcher, Draft, Folder, MailConfig, Mailbox};
@@ -161,14 +162,12 @@ impl Post {
 
     fn count_unread(mailbox: &Mailbox) -> usize {
         let mut known = mailbox.marks().by_id;
-        if !known.is_empty() {
-            let read = mailbox.read_ids();
-            known.retain(|id, mark| matches!(mark, Mark::Announced | Mark::Held) && !read.contains(id));
-        }
+        known.retain(|_, mark| matches!(mark, Mark::Announced | Mark::Held));
         if known.is_empty() {
             return 0;
         }
-        mailbox.entries(Folder::Inbox).filter(|entry| known.contains_key(&entry.id)).count()
+        let (opened, inbox) = (mailbox.opened_ids(), mailbox.folder(Folder::Inbox));
+        known.keys().filter(|id| !opened.contains(*id) && Entry::named(&inbox, id).path.exists()).count()
     }
 }
 
