@@ -50,7 +50,11 @@ fn measure(rig: &Rig, requests: &Receiver<Instant>, case: &str) -> Duration {
     let round = |number: usize| {
         wait_until("the avatar is idle", || {
             let agents = rig.run(&["agent", "list", "--json"]).ok().json();
-            agents.as_array().unwrap().iter().any(|it| it["name"] == "scout" && it["state"] == "idle")
+            agents
+                .as_array()
+                .unwrap()
+                .iter()
+                .any(|it| it["name"] == "scout" && it["state"] == "idle")
         });
         // So that the send finds it at rest.
         std::thread::sleep(Duration::from_millis(100));
@@ -63,7 +67,9 @@ fn measure(rig: &Rig, requests: &Receiver<Instant>, case: &str) -> Duration {
     let mut times: Vec<_> = (0..ROUNDS).map(round).collect();
     times.sort();
     let (median, slowest) = (times[ROUNDS / 2], times[ROUNDS - 1]);
-    println!("{case:20} median of {ROUNDS}: {median:.1?}  slowest: {slowest:.1?}  target: {LIMIT:?}");
+    println!(
+        "{case:20} median of {ROUNDS}: {median:.1?}  slowest: {slowest:.1?}  target: {LIMIT:?}"
+    );
     median
 }
 
@@ -71,7 +77,8 @@ fn measure(rig: &Rig, requests: &Receiver<Instant>, case: &str) -> Duration {
 fn fill_inbox(rig: &Rig) {
     let workspace = fs::read_dir(rig.troop_home.join("data/workspaces")).unwrap().next().unwrap();
     let mailbox = workspace.unwrap().path().join("network/scout/mailbox");
-    let ids: Vec<_> = (0..OLD_LETTERS).map(|number| format!("20260101T000000-{number:08}")).collect();
+    let ids: Vec<_> =
+        (0..OLD_LETTERS).map(|number| format!("20260101T000000-{number:08}")).collect();
     rig.write(mailbox.join("read.json"), json!(ids).to_string());
     let letter = json!({"from": "lead", "to": ["scout"], "message": "An old letter. ".repeat(20)});
     for id in &ids {

@@ -185,7 +185,12 @@ pub async fn run(verb: Verb, settings: &Settings) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-async fn send(mine: &Mailbox, mut draft: Draft, content: Content, settings: &Settings) -> anyhow::Result<()> {
+async fn send(
+    mine: &Mailbox,
+    mut draft: Draft,
+    content: Content,
+    settings: &Settings,
+) -> anyhow::Result<()> {
     let Content { body, subject, cc, bcc, attach, delay, every, times } = content;
     let is_piped = body.is_empty() || body == ["-"];
     draft.body = if is_piped { print::with_stdin(String::new()).await? } else { body.join(" ") };
@@ -225,7 +230,9 @@ fn list(network: &Network, filter: &Filter, query: Option<Query>) -> anyhow::Res
         Some(agent) => letter.is_unread_by(agent),
         None => !letter.unread_by.is_empty(),
     };
-    let is_wanted = |folder: Folder| filter.folder.as_ref().is_none_or(|it| it.eq_ignore_ascii_case(folder.name()));
+    let is_wanted = |folder: Folder| {
+        filter.folder.as_ref().is_none_or(|it| it.eq_ignore_ascii_case(folder.name()))
+    };
     let index = Index::load(network);
     let mut letters = index.letters();
     letters.retain(|letter| {
@@ -245,7 +252,13 @@ fn list(network: &Network, filter: &Filter, query: Option<Query>) -> anyhow::Res
         ]
     };
     let head = ["ID", "SENT", "FROM", "TO", "STATE", "SUBJECT"];
-    show(&letters, filter.json, head, row, if query.is_some() { "No letter matches." } else { "No mail." })
+    show(
+        &letters,
+        filter.json,
+        head,
+        row,
+        if query.is_some() { "No letter matches." } else { "No mail." },
+    )
 }
 
 fn pending(network: &Network, json: bool) -> anyhow::Result<()> {

@@ -46,17 +46,17 @@ fn id_of(page: &Page) -> String {
 
 pub(super) fn run(node: &Node, args: Args) -> anyhow::Result<Value> {
     let (shelf, tags) = (node.shelf(), tags_of(args.tags.iter().flatten().chain(&args.tag)));
-    let tagged = || shelf.entries().filter(|(_, it)| tags.is_empty() || !it.tags.is_disjoint(&tags));
+    let tagged =
+        || shelf.entries().filter(|(_, it)| tags.is_empty() || !it.tags.is_disjoint(&tags));
     Ok(match args.action {
         Action::View => {
-            let show = |(page, it): (Page, Entry)| {
-                json!({"id": id_of(&page), "title": it.heading(), "content": it.content, "tags": it.tags})
-            };
+            let show = |(page, it): (Page, Entry)| json!({"id": id_of(&page), "title": it.heading(), "content": it.content, "tags": it.tags});
             let entries: Vec<_> = tagged().map(show).collect();
             json!({"total": entries.len(), "entries": entries})
         }
         Action::Submit => {
-            let (title, content) = (needed(&args.title, "title")?, needed(&args.content, "content")?);
+            let (title, content) =
+                (needed(&args.title, "title")?, needed(&args.content, "content")?);
             let entry = Entry { title: title.into(), content: content.into(), tags: tags.clone() };
             json!({"status": "submitted", "id": id_of(&shelf.submit(&entry)?)})
         }
@@ -64,7 +64,9 @@ pub(super) fn run(node: &Node, args: Args) -> anyhow::Result<Value> {
             let (title, parts) = (needed(&args.tag, "tag")?.into(), tagged().collect::<Vec<_>>());
             let count = parts.len();
             if count < 2 {
-                return Ok(json!({"status": "noop", "reason": "fewer than two entries have that tag"}));
+                return Ok(
+                    json!({"status": "noop", "reason": "fewer than two entries have that tag"}),
+                );
             }
             let merged = shelf.consolidate(parts, Entry { title, ..Entry::default() })?;
             json!({"status": "consolidated", "id": id_of(&merged), "merged_count": count})

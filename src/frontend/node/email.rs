@@ -88,7 +88,8 @@ pub(super) fn run(node: &Node, args: Args) -> anyhow::Result<Value> {
             let (folder, message) = read()?;
             let mut email = message.flat_form(&message.letter.to.join(", "));
             email["cc"] = json!(message.letter.cc);
-            email["attachments"] = message.letter.attachments.iter().map(|it| it.to_string_lossy()).collect();
+            email["attachments"] =
+                message.letter.attachments.iter().map(|it| it.to_string_lossy()).collect();
             json!({"folder": folder, "email": email})
         }
         Action::Archive => json!({"status": "archived", "id": mailbox.archive(id()?)?}),
@@ -99,7 +100,8 @@ pub(super) fn run(node: &Node, args: Args) -> anyhow::Result<Value> {
         }
         Action::AddContact => {
             let (name, address) = (needed(&args.name, "name")?, needed(&args.address, "address")?);
-            let contact = Contact { name: name.into(), address: address.into(), note: String::new() };
+            let contact =
+                Contact { name: name.into(), address: address.into(), note: String::new() };
             json!({"status": "added", "name": mailbox.add_contact(contact)?.name})
         }
         Action::RemoveContact => {
@@ -124,7 +126,8 @@ pub(super) fn run(node: &Node, args: Args) -> anyhow::Result<Value> {
 
 /// Newest first.
 fn summaries(node: &Node, folders: &[Folder], query: Option<&Query>) -> Vec<Value> {
-    let in_folder = |&folder: &Folder| node.mailbox.messages(folder).into_iter().map(move |it| (folder, it));
+    let in_folder =
+        |&folder: &Folder| node.mailbox.messages(folder).into_iter().map(move |it| (folder, it));
     let mut found: Vec<_> = folders.iter().flat_map(in_folder).collect();
     found.retain(|(_, message)| query.is_none_or(|query| query.matches(&message.letter)));
     found.sort_by_key(|(_, message)| Reverse(message.letter.at));

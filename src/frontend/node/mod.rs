@@ -151,7 +151,10 @@ fn node_manifest(name: &str, runtime: &str) -> anyhow::Result<Manifest> {
     let is_reserved = [HUMAN, LEAD].iter().any(|it| it.eq_ignore_ascii_case(name));
     ensure!(!is_reserved, "the name {name} is taken. Choose another");
     let mut manifest = Manifest { runtime: Some(runtime.into()), ..Manifest::new(name) };
-    ensure!(manifest.runtime() == Runtime::Node, "troop's own agents come from `troop agent spawn`");
+    ensure!(
+        manifest.runtime() == Runtime::Node,
+        "troop's own agents come from `troop agent spawn`"
+    );
     manifest.other.insert("contract_version".into(), contract::VERSION.into());
     Ok(manifest)
 }
@@ -165,7 +168,8 @@ fn found(network: &Network, manifest: Manifest) -> anyhow::Result<()> {
         // With only a heartbeat, as lingtai-node leaves one, it counts as enrolled.
         manifest.write(&dir)?;
     }
-    let identity = dir.join(contract::files_of(manifest.runtime.as_deref().unwrap_or_default()).identity);
+    let identity =
+        dir.join(contract::files_of(manifest.runtime.as_deref().unwrap_or_default()).identity);
     if !identity.exists() {
         own_files::write(&identity, &format!("You are {name}, an agent of a troop network.\n"))?;
     }

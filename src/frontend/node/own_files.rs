@@ -60,7 +60,8 @@ pub(super) fn mapping(node: &Node, args: MappingArgs) -> anyhow::Result<Value> {
     use MappingAction::{GetCharacter, GetMemory, SetCharacter, SetMemory};
 
     let files = files_of(&node.runtime);
-    let name = if matches!(args.action, GetMemory | SetMemory) { files.memory } else { files.identity };
+    let name =
+        if matches!(args.action, GetMemory | SetMemory) { files.memory } else { files.identity };
     let file = node.dir.join(name);
     Ok(match args.action {
         GetCharacter | GetMemory => json!({"file": name, "content": read(&file)?}),
@@ -86,15 +87,20 @@ pub(super) fn library(node: &Node, args: LibraryArgs) -> anyhow::Result<Value> {
     let LibraryAction::Info = args.action;
     let names_in = |folder: &Path| {
         let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-        let mut names: Vec<_> = entries.filter_map(|it| it.file_name().into_string().ok()).collect();
+        let mut names: Vec<_> =
+            entries.filter_map(|it| it.file_name().into_string().ok()).collect();
         names.retain(|name| !name.starts_with('.'));
         names.sort();
         names
     };
     let folder = node.dir.join(files_of(&node.runtime).skills);
     let own = names_in(&folder).into_iter().map(|name| match folder.join(&name) {
-        path if path.is_dir() => json!({"name": name, "type": "directory", "files": names_in(&path)}),
-        path => json!({"name": name, "type": "file", "size": path.metadata().map_or(0, |it| it.len())}),
+        path if path.is_dir() => {
+            json!({"name": name, "type": "directory", "files": names_in(&path)})
+        }
+        path => {
+            json!({"name": name, "type": "file", "size": path.metadata().map_or(0, |it| it.len())})
+        }
     });
 
     let Settings { dirs, config, workspace, .. } = &node.settings;

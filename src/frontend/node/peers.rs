@@ -61,7 +61,9 @@ fn spawn(node: &Node, name: &str, mission: &str, runtime: &str) -> anyhow::Resul
     };
     found(&node.network, manifest)?;
     node.network.signal(name, Signal::Prompt(mission.into()))?;
-    Ok(json!({"status": "spawned", "name": name, "runtime": runtime, "node_dir": dir.to_string_lossy()}))
+    Ok(
+        json!({"status": "spawned", "name": name, "runtime": runtime, "node_dir": dir.to_string_lossy()}),
+    )
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -85,7 +87,9 @@ pub(super) fn system(node: &Node, args: SystemArgs) -> anyhow::Result<Value> {
     let target = || needed(&args.target, "target");
     match args.action {
         SystemAction::ListNodes => Ok(list(node)),
-        SystemAction::Status => Ok(status(node, &node.network.describe(&node.network.find(target()?)?))),
+        SystemAction::Status => {
+            Ok(status(node, &node.network.describe(&node.network.find(target()?)?)))
+        }
         SystemAction::Sleep => signal(node, target()?, Signal::Sleep, "sleeping"),
         SystemAction::Suspend => signal(node, target()?, Signal::Suspend, "suspended"),
         SystemAction::Wake => {

@@ -88,7 +88,10 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let Some((_, call)) = self.tools.iter().find(|(tool, _)| tool.name == request.name) else {
-            return Err(ErrorData::invalid_params(format!("there is no tool {}", request.name), None));
+            return Err(ErrorData::invalid_params(
+                format!("there is no tool {}", request.name),
+                None,
+            ));
         };
         let (node, call) = (self.node.clone(), call.clone());
         let given = Value::Object(request.arguments.unwrap_or_default());
@@ -100,7 +103,9 @@ impl ServerHandler for Server {
                 }
                 CallToolResult::success(block(value))
             }
-            Ok(Err(error)) => CallToolResult::success(block(json!({"error": format!("{error:#}")}))),
+            Ok(Err(error)) => {
+                CallToolResult::success(block(json!({"error": format!("{error:#}")})))
+            }
             Err(misfit) => CallToolResult::error(block(json!({"error": misfit.to_string()}))),
         };
         Ok(result.into())

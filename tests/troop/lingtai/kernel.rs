@@ -59,7 +59,8 @@ fn reply(request: &Request, call: Option<(&str, Value)>) -> Response {
         None => (json!({"role": "assistant", "content": "Done."}), "stop"),
         Some((name, arguments)) => {
             let function = json!({"name": name, "arguments": arguments.to_string()});
-            let calls = json!([{"index": 0, "id": "call_1", "type": "function", "function": function}]);
+            let calls =
+                json!([{"index": 0, "id": "call_1", "type": "function", "function": function}]);
             (json!({"role": "assistant", "content": null, "tool_calls": calls}), "tool_calls")
         }
     };

@@ -49,8 +49,10 @@ fn a_kernel_and_troop_mail_each_other_and_see_each_other_alive() {
     let network = network_in(&rig);
     let file = rig.write("counts.csv", "word,7");
     let answer = json!({"address": "lead", "subject": "Re: Count", "message": "Seven words. 请核对。", "cc": ["human"], "attachments": [file]});
-    let alice = Kernel::start(&rig, &network, "alice", vec![("How many words", email("send", answer))]);
-    let ask = json!({"action": "send", "to": "alice", "subject": "Count", "body": "How many words?"});
+    let alice =
+        Kernel::start(&rig, &network, "alice", vec![("How many words", email("send", answer))]);
+    let ask =
+        json!({"action": "send", "to": "alice", "subject": "Count", "body": "How many words?"});
     rig.model.say([Say::call("mail", ask), Say::text("Asked"), Say::text("Seven")]);
     let _lead = run_lead(&rig, &["--network", &network]);
     wait_until_alive(&rig, &network, "alice");
@@ -76,8 +78,10 @@ fn a_kernel_and_troop_mail_each_other_and_see_each_other_alive() {
 fn the_panes_show_a_network_that_lingtai_made() {
     let rig = Rig::new();
     let network = network_in(&rig);
-    let letter = json!({"address": "bob", "subject": "Word counts", "message": "Please check them"});
-    let _alice = Kernel::start(&rig, &network, "alice", vec![("Write to bob", email("send", letter))]);
+    let letter =
+        json!({"address": "bob", "subject": "Word counts", "message": "Please check them"});
+    let _alice =
+        Kernel::start(&rig, &network, "alice", vec![("Write to bob", email("send", letter))]);
     let bob = Kernel::start(&rig, &network, "bob", Vec::new());
     ["alice", "bob"].iter().for_each(|name| wait_until_alive(&rig, &network, name));
     rig.write(".lingtai/alice/.prompt", "Write to bob");
@@ -85,7 +89,8 @@ fn the_panes_show_a_network_that_lingtai_made() {
 
     let terminal = Terminal::open(&rig, &["--network", &network]);
     terminal.wait_until("both panes show the kernels", |screen| {
-        let has_row = |parts: &[&str]| screen.lines().any(|row| parts.iter().all(|it| row.contains(it)));
+        let has_row =
+            |parts: &[&str]| screen.lines().any(|row| parts.iter().all(|it| row.contains(it)));
         let is_up = |name| ["idle", "active", "asleep"].iter().any(|state| has_row(&[name, state]));
         is_up("alice") && is_up("bob") && has_row(&["alice", "bob", "Word counts"])
     });
@@ -97,11 +102,17 @@ fn a_kernel_and_troop_node_mail_each_other() {
     let rig = Rig::new();
     let network = network_in(&rig);
     let answer = json!({"address": "guest", "subject": "Re: Hello", "message": "Welcome aboard"});
-    let _alice = Kernel::start(&rig, &network, "alice", vec![("I am new here", email("send", answer))]);
+    let _alice =
+        Kernel::start(&rig, &network, "alice", vec![("I am new here", email("send", answer))]);
     wait_until_alive(&rig, &network, "alice");
     let mut guest = Client::node(&rig, &["--name", "guest", "--network", &network]);
-    guest.call("email", json!({"action": "send", "to": "alice", "subject": "Hello", "body": "I am new here"}));
-    wait_until("the answer comes", || guest.call("email", json!({"action": "search", "query": "aboard"}))["total"] == 1);
+    guest.call(
+        "email",
+        json!({"action": "send", "to": "alice", "subject": "Hello", "body": "I am new here"}),
+    );
+    wait_until("the answer comes", || {
+        guest.call("email", json!({"action": "search", "query": "aboard"}))["total"] == 1
+    });
 }
 
 fn real_node(rig: &Rig, network: &str, name: &str) -> Client {
@@ -119,23 +130,34 @@ fn real_node(rig: &Rig, network: &str, name: &str) -> Client {
 fn lingtai_node_and_troop_mail_each_other_and_see_each_other_alive() {
     let rig = Rig::new();
     let network = network_in(&rig);
-    let answer = json!({"action": "send", "to": "nora", "subject": "Re: Hello", "body": "Received"});
+    let answer =
+        json!({"action": "send", "to": "nora", "subject": "Re: Hello", "body": "Received"});
     rig.model.say([Say::call("mail", answer), Say::text("Answered")]);
     let _lead = run_lead(&rig, &["--network", &network]);
     let mut nora = real_node(&rig, &network, "nora");
     wait_until_alive(&rig, &network, "nora");
     wait_until_alive(&rig, &network, "lead");
-    let nodes = nora.call("system", json!({"action": "list_nodes"}))["nodes"].as_array().unwrap().clone();
+    let nodes =
+        nora.call("system", json!({"action": "list_nodes"}))["nodes"].as_array().unwrap().clone();
     assert_eq!(nodes.iter().find(|node| node["name"] == "lead").unwrap()["alive"], true);
 
-    nora.call("email", json!({"action": "send", "to": "lead", "subject": "Hello", "body": "A flat letter"}));
+    nora.call(
+        "email",
+        json!({"action": "send", "to": "lead", "subject": "Hello", "body": "A flat letter"}),
+    );
     model_hears(&rig, "A flat letter");
     let mut search = || nora.call("email", json!({"action": "search", "query": "received"}));
     wait_until("the answer comes", || search()["total"] == 1);
     let id = search()["matches"][0]["id"].clone();
-    assert_eq!(nora.call("email", json!({"action": "read", "id": id}))["email"]["body"], "Received");
+    assert_eq!(
+        nora.call("email", json!({"action": "read", "id": id}))["email"]["body"],
+        "Received"
+    );
     let letters = list(&rig, &["--network", &network, "--agent", "nora"]);
-    assert_eq!((&letters[1]["thread"], &letters[1]["unread_by"]), (&letters[0]["thread"], &json!([])));
+    assert_eq!(
+        (&letters[1]["thread"], &letters[1]["unread_by"]),
+        (&letters[0]["thread"], &json!([]))
+    );
 }
 
 #[test]
@@ -143,7 +165,9 @@ fn lingtai_node_and_troop_mail_each_other_and_see_each_other_alive() {
 fn troop_node_takes_every_call_that_lingtai_node_takes() {
     let rig = Rig::new();
     let network = network_in(&rig);
-    let tools = |mut client: Client| client.request("tools/list", json!({}))["tools"].as_array().unwrap().clone();
+    let tools = |mut client: Client| {
+        client.request("tools/list", json!({}))["tools"].as_array().unwrap().clone()
+    };
     let (theirs, ours) = (tools(real_node(&rig, &network, "nora")), tools(Client::node(&rig, &[])));
     assert_eq!(theirs.len(), ours.len());
     for tool in theirs {

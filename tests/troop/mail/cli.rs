@@ -49,7 +49,10 @@ fn a_letter_that_cannot_go_to_all_goes_to_none_and_says_why() {
 fn reading_marks_only_the_humans_own_copy() {
     let rig = Rig::new();
     network(&rig, &["ann"]);
-    mail(&rig, json!({"action": "send", "to": "human", "cc": "ann", "subject": "Tax", "body": "Per invoice"}));
+    mail(
+        &rig,
+        json!({"action": "send", "to": "human", "cc": "ann", "subject": "Tax", "body": "Per invoice"}),
+    );
     let id = list(&rig, &[])[0]["id"].as_str().unwrap().to_owned();
 
     let shown = rig.run(&["mail", "read", &id[id.len() - 6..]]).ok().stdout;
@@ -76,7 +79,8 @@ fn search_is_a_regex_in_any_case() {
     let rig = Rig::new();
     send(&rig, &["--to", "lead", "-s", "Invoice 42", "first"]);
     send(&rig, &["--to", "lead", "line one\nÉTÉ 7"]);
-    let found = |regex| rig.run(&["mail", "search", regex, "--json"]).ok().json().as_array().unwrap().len();
+    let found =
+        |regex| rig.run(&["mail", "search", regex, "--json"]).ok().json().as_array().unwrap().len();
     assert_eq!([found(r"invoice \d+"), found("^été"), found(r"\d"), found("absent")], [1, 1, 2, 0]);
     assert_has(&rig.run(&["mail", "search", "(open"]).exits(1).stderr, "not a valid regex");
 }
@@ -92,7 +96,10 @@ fn damaged_letters_hide_no_others_and_stay_where_they_are() {
         ("bare/attachments/x", ""),
     ];
     damaged.iter().for_each(|(file, text)| drop(rig.write(folder.join(file), text)));
-    rig.write(folder.join("flat.json"), "\u{feff}{\"from\": \"nils\",\r\n\"to\": \"lead\", \"body\": \"flat\"}");
+    rig.write(
+        folder.join("flat.json"),
+        "\u{feff}{\"from\": \"nils\",\r\n\"to\": \"lead\", \"body\": \"flat\"}",
+    );
     rig.write(folder.join("../read.json"), "not json");
     drop_off(&rig, "lead", "k1", json!({"from": "ann", "message": "a\u{1b}[2Jb", "cc": null}));
 
@@ -108,7 +115,10 @@ fn the_kernels_copies_are_one_letter_and_its_answers_join_the_thread() {
     let root = network(&rig, &["ann", "bob"]);
     let letter = |at: &str| json!({"from": "ann", "to": ["bob"], "cc": ["lead"], "subject": "Count", "message": "Again", "received_at": at});
     for (round, at) in ["2026-01-01T00:00:00Z", "2026-01-01T00:01:00Z"].into_iter().enumerate() {
-        rig.write(root.join(format!("ann/mailbox/sent/s{round}/message.json")), letter(at).to_string());
+        rig.write(
+            root.join(format!("ann/mailbox/sent/s{round}/message.json")),
+            letter(at).to_string(),
+        );
         drop_off(&rig, "bob", &format!("b{round}"), letter(at));
         drop_off(&rig, "lead", &format!("l{round}"), letter(at));
     }
@@ -165,7 +175,10 @@ fn contacts_are_read_in_both_forms_and_a_damaged_file_is_kept() {
     assert_eq!(serde_json::from_str::<Value>(&rig.read(&file)).unwrap(), both);
     send(&rig, &["--to", "annie", "Hi"]);
     assert_eq!(inbox(&rig, "ann").len(), 1);
-    assert_eq!(rig.run(&["mail", "contacts", "--remove", "ann", "--json"]).ok().json(), json!([both[1]]));
+    assert_eq!(
+        rig.run(&["mail", "contacts", "--remove", "ann", "--json"]).ok().json(),
+        json!([both[1]])
+    );
 
     rig.write(&file, "[{");
     assert_has(&rig.run(&["mail", "contacts", "--add", "ann"]).exits(1).stderr, "contacts.json");

@@ -37,7 +37,9 @@ impl Client {
 
     pub fn ask(&mut self, method: &str, params: Value) {
         self.asked += 1;
-        self.write(&json!({"jsonrpc": "2.0", "id": self.asked, "method": method, "params": params}));
+        self.write(
+            &json!({"jsonrpc": "2.0", "id": self.asked, "method": method, "params": params}),
+        );
     }
 
     /// `None` if the server is gone.

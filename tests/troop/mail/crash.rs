@@ -80,7 +80,10 @@ fn send_and_be_killed(rig: &Rig, sender: usize) -> (Vec<String>, usize) {
         }
         match client.answer() {
             Some(answer) => {
-                crate::kit::assert_has(answer["result"]["content"][0]["text"].as_str().unwrap(), "\"sent\"");
+                crate::kit::assert_has(
+                    answer["result"]["content"][0]["text"].as_str().unwrap(),
+                    "\"sent\"",
+                );
                 accepted.push(body);
             }
             None => cut_short += 1,
@@ -104,7 +107,8 @@ fn ten_thousand_letters_from_eight_processes_arrive_exactly_once_through_kills()
     let root = network(&rig, &["ann", "bob"]);
     let (accepted, cut_short): (Vec<_>, Vec<_>) = std::thread::scope(|scope| {
         let rig = &rig;
-        let senders: Vec<_> = (0..SENDERS).map(|it| scope.spawn(move || send_and_be_killed(rig, it))).collect();
+        let senders: Vec<_> =
+            (0..SENDERS).map(|it| scope.spawn(move || send_and_be_killed(rig, it))).collect();
         senders.into_iter().map(|sender| sender.join().unwrap()).unzip()
     });
     let (accepted, cut_short) = (accepted.concat(), cut_short.iter().sum::<usize>());
@@ -115,7 +119,8 @@ fn ten_thousand_letters_from_eight_processes_arrive_exactly_once_through_kills()
     let count_in = |folders: &[String]| {
         let mut counts = HashMap::<String, u32>::new();
         for copy in folders.iter().flat_map(|folder| fs::read_dir(root.join(folder)).unwrap()) {
-            let letter: Value = serde_json::from_str(&rig.read(copy.unwrap().path().join("message.json"))).unwrap();
+            let letter: Value =
+                serde_json::from_str(&rig.read(copy.unwrap().path().join("message.json"))).unwrap();
             *counts.entry(letter["message"].as_str().unwrap().into()).or_default() += 1;
         }
         counts
@@ -125,7 +130,13 @@ fn ten_thousand_letters_from_eight_processes_arrive_exactly_once_through_kills()
     assert!(sent.values().all(|count| *count == 1), "a letter was doubled");
     // A letter that was cut short went to both or to neither.
     for name in ["ann", "bob"] {
-        assert!(count_in(&[format!("{name}/mailbox/inbox")]) == sent, "{name}'s inbox differs from what was sent");
+        assert!(
+            count_in(&[format!("{name}/mailbox/inbox")]) == sent,
+            "{name}'s inbox differs from what was sent"
+        );
     }
-    println!("{cut_short} sends were cut short, and {} of those arrived", sent.len() - accepted.len());
+    println!(
+        "{cut_short} sends were cut short, and {} of those arrived",
+        sent.len() - accepted.len()
+    );
 }

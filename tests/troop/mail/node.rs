@@ -17,13 +17,17 @@ fn it_offers_nine_tools_beats_and_leaves_cleanly() {
     let mut node = Client::node(&rig, &[]);
     let tools = node.request("tools/list", json!({}))["tools"].as_array().unwrap().clone();
     let names: Vec<_> = tools.iter().map(|tool| tool["name"].as_str().unwrap()).collect();
-    assert_eq!(names.join(" "), "email codex library node_info mapping avatar covenant system contract");
+    assert_eq!(
+        names.join(" "),
+        "email codex library node_info mapping avatar covenant system contract"
+    );
     assert!(tools.iter().all(|tool| tool["inputSchema"]["type"] == "object"));
 
     let info = node.call("node_info", json!({}));
     assert_eq!([&info["status"], &info["heartbeat"]["status"]], ["ok", "alive"]);
     assert_eq!(info["contract_validation"]["valid"], true);
-    let misfit = node.request("tools/call", json!({"name": "email", "arguments": {"action": "fly"}}));
+    let misfit =
+        node.request("tools/call", json!({"name": "email", "arguments": {"action": "fly"}}));
     assert_eq!(misfit["isError"], true);
     assert_has(&rig.run(&["node"]).exits(1).stderr, "--name");
     assert_has(&rig.run(&["node", "--name", "lead"]).exits(1).stderr, "--name");
@@ -38,7 +42,10 @@ fn it_exchanges_mail_with_troops_own_agents() {
     let rig = Rig::new();
     let mut node = Client::node(&rig, &["--name", "guest"]);
     let mut email = |arguments| node.call("email", arguments);
-    assert_has(error(&email(json!({"action": "send", "to": "nobody", "body": "Hi"}))), "guest, human");
+    assert_has(
+        error(&email(json!({"action": "send", "to": "nobody", "body": "Hi"}))),
+        "guest, human",
+    );
     let sent = email(json!({"action": "send", "to": "lead", "subject": "Tax", "body": "Rate?"}));
     mail(&rig, json!({"action": "reply", "id": sent["id"], "body": "Seven percent"}));
 
@@ -55,8 +62,13 @@ fn it_exchanges_mail_with_troops_own_agents() {
     assert_eq!(email(json!({"action": "delete", "id": id}))["status"], "deleted");
 
     email(json!({"action": "add_contact", "name": "Boss", "address": "lead"}));
-    email(json!({"action": "edit_contact", "name": "Boss", "new_name": "User", "new_address": "human"}));
-    assert_eq!(email(json!({"action": "contacts"}))["contacts"], json!({"User": {"address": "human", "note": ""}}));
+    email(
+        json!({"action": "edit_contact", "name": "Boss", "new_name": "User", "new_address": "human"}),
+    );
+    assert_eq!(
+        email(json!({"action": "contacts"}))["contacts"],
+        json!({"User": {"address": "human", "note": ""}})
+    );
     email(json!({"action": "remove_contact", "address": "human"}));
     assert_eq!(email(json!({"action": "contacts"}))["contacts"], json!({}));
 }
@@ -73,15 +85,22 @@ fn each_runtime_has_its_own_files() {
     ];
     for (runtime, identity, memory) in cases {
         let dir = rig.root.join("net").join(runtime);
-        let config = rig.write("node.json", json!({"agent_dir": dir, "runtime": runtime}).to_string());
+        let config =
+            rig.write("node.json", json!({"agent_dir": dir, "runtime": runtime}).to_string());
         let mut command = rig.command(&["node"]);
         command.env("LINGTAI_NODE_CONFIG", config);
         let mut node = Client::start(command);
         node.call("mapping", json!({"action": "set_character", "content": "Careful"}));
         node.call("mapping", json!({"action": "set_memory", "content": "Seven"}));
-        assert_eq!([rig.read(dir.join(identity)), rig.read(dir.join(memory))], ["Careful", "Seven"]);
+        assert_eq!(
+            [rig.read(dir.join(identity)), rig.read(dir.join(memory))],
+            ["Careful", "Seven"]
+        );
         assert_eq!(node.call("mapping", json!({"action": "get_memory"}))["content"], "Seven");
-        assert_has(node.call("contract", json!({"action": "read"}))["content"].as_str().unwrap(), identity);
+        assert_has(
+            node.call("contract", json!({"action": "read"}))["content"].as_str().unwrap(),
+            identity,
+        );
 
         std::fs::remove_file(dir.join(identity)).unwrap();
         let report = node.call("contract", json!({"action": "validate"}));
@@ -103,12 +122,21 @@ fn knowledge_skills_and_the_covenant_are_troops_own() {
 
     let consolidate = json!({"action": "consolidate", "tag": "tax"});
     assert_eq!(node.call("codex", consolidate.clone())["status"], "noop");
-    node.call("codex", json!({"action": "submit", "title": "Rounding", "content": "Once", "tags": ["tax"]}));
+    node.call(
+        "codex",
+        json!({"action": "submit", "title": "Rounding", "content": "Once", "tags": ["tax"]}),
+    );
     let merged = node.call("codex", consolidate);
     assert_eq!(merged["merged_count"], 2);
     assert_has(&rig.read(dir.join("knowledge/tax.md")), "Rate: Seven");
-    assert_eq!(node.call("codex", json!({"action": "delete", "id": merged["id"]}))["status"], "deleted");
-    assert_has(error(&node.call("codex", json!({"action": "delete", "id": "../CLAUDE"}))), "no memory");
+    assert_eq!(
+        node.call("codex", json!({"action": "delete", "id": merged["id"]}))["status"],
+        "deleted"
+    );
+    assert_has(
+        error(&node.call("codex", json!({"action": "delete", "id": "../CLAUDE"}))),
+        "no memory",
+    );
 
     let skills = node.call("library", json!({"action": "info"}))["skills"].clone();
     assert_eq!([&skills[0]["files"][0], &skills[1]["name"]], ["SKILL.md", "ship"]);
@@ -129,15 +157,25 @@ fn it_acts_on_its_own_nodes_and_on_others_only_by_right() {
     let rig = Rig::new();
     let root = network(&rig, &["ann"]);
     let mut node = Client::node(&rig, &[]);
-    let mut spawn = |name| node.call("avatar", json!({"action": "spawn", "name": name, "mission": "Count"}));
+    let mut spawn =
+        |name| node.call("avatar", json!({"action": "spawn", "name": name, "mission": "Count"}));
     assert_eq!(spawn("nils")["status"], "spawned");
     assert_has(error(&spawn("ANN")), "already");
     assert_has(error(&spawn("../out")), "letters, digits");
     assert_eq!(rig.read(root.join("nils/.prompt")), "Count");
-    assert_eq!(node.call("contract", json!({"action": "validate", "node_dir": "nils"}))["valid"], true);
-    assert_eq!(node.call("avatar", json!({"action": "terminate", "name": "nils"}))["status"], "terminated");
-    let nodes = node.call("system", json!({"action": "list_nodes"}))["nodes"].as_array().unwrap().clone();
-    let having = |key: &str| nodes.iter().filter(|it| it[key] == true).map(|it| it["name"].clone()).collect::<Vec<_>>();
+    assert_eq!(
+        node.call("contract", json!({"action": "validate", "node_dir": "nils"}))["valid"],
+        true
+    );
+    assert_eq!(
+        node.call("avatar", json!({"action": "terminate", "name": "nils"}))["status"],
+        "terminated"
+    );
+    let nodes =
+        node.call("system", json!({"action": "list_nodes"}))["nodes"].as_array().unwrap().clone();
+    let having = |key: &str| {
+        nodes.iter().filter(|it| it[key] == true).map(|it| it["name"].clone()).collect::<Vec<_>>()
+    };
     assert_eq!([having("alive"), having("suspended")], [["claude-code"], ["nils"]]);
 
     let sleep = json!({"action": "sleep", "target": "ann"});

@@ -32,7 +32,10 @@ fn an_agent_checks_reads_answers_searches_and_files_its_mail() {
 #[test]
 fn an_agent_lists_and_cancels_what_it_has_scheduled() {
     let rig = Rig::new();
-    mail(&rig, json!({"action": "note", "subject": "Look", "body": "at CI", "every": 600, "times": 3}));
+    mail(
+        &rig,
+        json!({"action": "note", "subject": "Look", "body": "at CI", "every": 600, "times": 3}),
+    );
     let line = mail(&rig, json!({"action": "pending"}));
     assert_has(&line, "every 600 s, 3 more: Look");
     mail(&rig, json!({"action": "cancel", "id": line.split(' ').next()}));
@@ -50,7 +53,9 @@ fn a_long_letter_is_read_in_parts() {
         let arguments = json!({"action": "read", "id": id, "offset": offset});
         let part = rig.tool("mail", &arguments, &["--context", "16384"]).ok().stdout;
         parts.push(part.matches('é').count());
-        let Some((_, next)) = part.split_once("[Read on with offset ") else { break assert_has(&part, "END") };
+        let Some((_, next)) = part.split_once("[Read on with offset ") else {
+            break assert_has(&part, "END");
+        };
         offset = next.trim_end_matches([']', '\n']).parse().unwrap();
     }
     assert!(parts.len() > 1);
@@ -65,7 +70,11 @@ fn attachments_obey_the_read_policy_and_keys_stay_out() {
     rig.write(".env", "NAME=value");
     rig.write("notes.txt", format!("the key is {KEY}"));
     let attach = |file: &str| {
-        rig.tool("mail", &json!({"action": "send", "to": "human", "body": "x", "attachments": [file]}), &[])
+        rig.tool(
+            "mail",
+            &json!({"action": "send", "to": "human", "body": "x", "attachments": [file]}),
+            &[],
+        )
     };
     assert_has(&attach(hidden.to_str().unwrap()).exits(3).stderr, "keys or passwords");
     attach(".env").exits(3);
@@ -86,14 +95,23 @@ fn a_recipient_can_open_its_attachments_and_no_other_file() {
     let id = send(&rig, &["--to", "lead", "--attach", file.to_str().unwrap(), "See"]);
     std::fs::remove_file(file).unwrap();
     let hidden = rig.write(rig.home.join(".ssh/id_test"), "private");
-    drop_off(&rig, "lead", "sly", json!({"from": "ann", "message": "See", "attachments": [hidden]}));
+    drop_off(
+        &rig,
+        "lead",
+        "sly",
+        json!({"from": "ann", "message": "See", "attachments": [hidden]}),
+    );
     let mut ids = vec![id, "sly".into()];
     rig.model.script(move |request| {
-        let last = request.json()["messages"].as_array().unwrap().last().unwrap()["content"].clone();
-        let path = last.as_str().unwrap().lines().find_map(|line| line.strip_prefix("Attachment: "));
+        let last =
+            request.json()["messages"].as_array().unwrap().last().unwrap()["content"].clone();
+        let path =
+            last.as_str().unwrap().lines().find_map(|line| line.strip_prefix("Attachment: "));
         match path {
             Some(path) => Say::call("read", json!({"path": path})),
-            None => ids.pop().map_or(Say::text("Done"), |id| Say::call("mail", json!({"action": "read", "id": id}))),
+            None => ids.pop().map_or(Say::text("Done"), |id| {
+                Say::call("mail", json!({"action": "read", "id": id}))
+            }),
         }
     });
     rig.run(&["-p", "Read your mail"]);
@@ -138,7 +156,8 @@ fn a_note_to_self_is_recalled_by_a_later_session_until_it_is_read() {
 #[test]
 fn a_letter_to_the_human_is_an_event_of_the_conversation() {
     let rig = Rig::new();
-    let call = Say::call("mail", json!({"action": "send", "to": "human", "body": "It is per invoice"}));
+    let call =
+        Say::call("mail", json!({"action": "send", "to": "human", "body": "It is per invoice"}));
     rig.model.say([call, Say::text("Sent")]);
     let events = rig.run(&["-p", "Tell me", "--output", "stream-json"]).ok().events();
     let shown = events.iter().find(|event| event["type"] == "mail_to_human").unwrap();

@@ -50,7 +50,9 @@ fn the_view_follows_mail_and_serves_the_human() {
     let (asked, volumes) = arrival(&mut live);
     assert_eq!(volumes, [MailVolume { from: "ann".into(), to: "human".into(), count: 1 }]);
 
-    live.send(Command::Mail(MailCommand::MarkMailRead { ids: vec![old.clone(), asked.id.clone()] }));
+    live.send(Command::Mail(MailCommand::MarkMailRead {
+        ids: vec![old.clone(), asked.id.clone()],
+    }));
     let updated = mail_event(&mut live, |event| match event {
         MailEvent::MailChanged { updated, .. } => Some(updated),
         _ => None,
@@ -60,7 +62,13 @@ fn the_view_follows_mail_and_serves_the_human() {
 
     let reply = |to: &str| {
         let (to, cc, in_reply_to) = (vec![to.into()], Vec::new(), Some(asked.id.clone()));
-        Command::Mail(MailCommand::SendMail { to, cc, subject: "Other".into(), body: "Why".into(), in_reply_to })
+        Command::Mail(MailCommand::SendMail {
+            to,
+            cc,
+            subject: "Other".into(),
+            body: "Why".into(),
+            in_reply_to,
+        })
     };
     live.send(reply("ann"));
     let (answer, volumes) = arrival(&mut live);
@@ -80,7 +88,9 @@ fn the_view_follows_mail_and_serves_the_human() {
     assert_eq!(found, [old]);
     rig.run(&["mail", "delete", "k1"]).ok();
     let removed = mail_event(&mut live, |event| match event {
-        MailEvent::MailChanged { mut removed, volumes, .. } => Some((removed.pop()?, volumes[0].count)),
+        MailEvent::MailChanged { mut removed, volumes, .. } => {
+            Some((removed.pop()?, volumes[0].count))
+        }
         _ => None,
     });
     assert_eq!(removed, (asked.id.clone(), 0));
@@ -99,7 +109,8 @@ fn the_view_sees_an_agent_come_get_mail_and_go() {
     };
     let mut guest = Client::node(&rig, &["--name", "guest"]);
     becomes(&mut live, Some(AgentState::Idle));
-    guest.call("email", json!({"action": "send", "to": "guest", "body": "Only in its own mailbox"}));
+    guest
+        .call("email", json!({"action": "send", "to": "guest", "body": "Only in its own mailbox"}));
     assert_eq!(arrival(&mut live).0.from, "guest");
     drop(guest.child.stdin.take());
     becomes(&mut live, Some(AgentState::Suspended));

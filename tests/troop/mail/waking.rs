@@ -46,7 +46,9 @@ fn a_busy_agent_hears_at_its_next_step() {
     send(&rig, &["--to", "lead", "Also refunds"]);
     // Once it has passed over this one, it has seen the one before.
     drop_off(&rig, "lead", "thanks", json!({"from": "ann", "message": "Thanks"}));
-    wait_until("it has looked", || fs::read_to_string(&marks).unwrap_or_default().contains("thanks"));
+    wait_until("it has looked", || {
+        fs::read_to_string(&marks).unwrap_or_default().contains("thanks")
+    });
     gate.open();
     model_hears(&rig, "Also refunds");
     assert_has(&rig.model.chats()[1].text(), "Also refunds");
@@ -69,7 +71,12 @@ fn thanks_notes_to_self_and_strangers_in_private_mode_wake_nobody() {
     rig.configure("[mail]\nprivate = true");
     network(&rig, &["ann", "bob"]);
     rig.run(&["mail", "contacts", "--agent", "lead", "--add", "ann"]).ok();
-    drop_off(&rig, "lead", "a", json!({"from": "ann", "subject": "Re: Tax", "message": "Got it, thanks!"}));
+    drop_off(
+        &rig,
+        "lead",
+        "a",
+        json!({"from": "ann", "subject": "Re: Tax", "message": "Got it, thanks!"}),
+    );
     drop_off(&rig, "lead", "b", json!({"from": "bob", "message": "From a stranger"}));
     mail(&rig, json!({"action": "note", "body": "For later"}));
     drop_off(&rig, "lead", "c", json!({"from": "ann", "message": "Real work"}));
@@ -133,9 +140,14 @@ fn agents_that_keep_waking_each_other_stop_at_the_budget_until_released() {
     let (_lead, _ann) = (run_lead(&rig, &[]), Suspend(&rig));
     rig.run(&["agent", "spawn", "ann", "--mission", "Play"]).ok();
     for (round, moves) in [(1, 5), (2, 10)] {
-        let stops = || inbox(&rig, "human").into_iter().filter(|it| it["subject"] == "Mail stopped at the hop budget");
+        let stops = || {
+            inbox(&rig, "human")
+                .into_iter()
+                .filter(|it| it["subject"] == "Mail stopped at the hop budget")
+        };
         wait_until("the user is told", || stops().count() == round);
-        let played = list(&rig, &[]).into_iter().filter(|it| it["body"] == "Your move").collect::<Vec<_>>();
+        let played =
+            list(&rig, &[]).into_iter().filter(|it| it["body"] == "Your move").collect::<Vec<_>>();
         assert_eq!(played.len(), moves);
         assert_eq!(played[moves - 1]["held_for"], played[moves - 1]["to"]);
         if round == 1 {

@@ -59,7 +59,8 @@ impl Post {
         let passed: Vec<_> = fresh.extract_if(.., is_quiet).collect();
         mailbox.mark(Mark::Passed, &ids(&passed))?;
 
-        let is_past_budget = |message: &mut Message| marks.hops_of(message) > self.config.max_hops();
+        let is_past_budget =
+            |message: &mut Message| marks.hops_of(message) > self.config.max_hops();
         let held: Vec<_> = fresh.extract_if(.., is_past_budget).collect();
         if let Some(first) = held.first() {
             mailbox.mark(Mark::Held, &ids(&held))?;
@@ -120,7 +121,8 @@ fn fits_notification(letter: &Letter) -> bool {
 fn notification(letter: &Letter) -> Notification {
     let mut text = letter.body[..letter.body.floor_char_boundary(PREVIEW_BYTES)].to_owned();
     if !fits_notification(letter) {
-        let rest = if letter.attachments.is_empty() { "the rest" } else { "it with its attachments" };
+        let rest =
+            if letter.attachments.is_empty() { "the rest" } else { "it with its attachments" };
         text += &format!("\n[To get {rest}: mail {{\"action\":\"read\",\"id\":{:?}}}]", letter.id);
     }
     Notification {

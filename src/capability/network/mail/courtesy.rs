@@ -48,7 +48,8 @@ const PADDING: [&str; 17] = [
 pub fn is_courtesy(letter: &Letter) -> bool {
     // The subject of a reply is the other side's; any other may be the message itself.
     let subject = if letter.topic() == letter.subject.trim() { &letter.subject[..] } else { "" };
-    if letter.body.len() > MAX_BYTES || letter.body.contains('?') || !letter.attachments.is_empty() {
+    if letter.body.len() > MAX_BYTES || letter.body.contains('?') || !letter.attachments.is_empty()
+    {
         return false;
     }
     let spaced = |text: &str| -> String {
@@ -62,7 +63,8 @@ pub fn is_courtesy(letter: &Letter) -> bool {
     while !rest.is_empty() {
         let after = |phrase: &str| rest.strip_prefix(phrase.trim_end())?.strip_prefix(' ');
         let courtesy = COURTESIES.into_iter().find_map(after);
-        let padding = || PADDING.into_iter().chain(names.iter().map(String::as_str)).find_map(after);
+        let padding =
+            || PADDING.into_iter().chain(names.iter().map(String::as_str)).find_map(after);
         let Some(shorter) = courtesy.or_else(padding) else { return false };
         (rest, has_courtesy) = (shorter, has_courtesy || courtesy.is_some());
     }

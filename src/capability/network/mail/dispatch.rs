@@ -71,7 +71,8 @@ impl Dispatcher {
         parcels.sort_by_key(|parcel| parcel.due);
         for parcel in parcels {
             let waits = parcel.due > now();
-            let next = if waits { Ok(Some(parcel.due)) } else { mailbox.deliver(&parcel).map(|()| None) };
+            let next =
+                if waits { Ok(Some(parcel.due)) } else { mailbox.deliver(&parcel).map(|()| None) };
             self.await_next(mailbox, next);
         }
         for Entry { path, .. } in Entry::list(&mailbox.dir.join(STAGING)) {
@@ -84,7 +85,8 @@ impl Dispatcher {
 
     fn await_next(&mut self, sender: &Mailbox, next: anyhow::Result<Option<i64>>) {
         let next = next.unwrap_or_else(|error| {
-            self.failures.push(format!("Mail from {} waits in its outbox: {error:#}", sender.owner));
+            self.failures
+                .push(format!("Mail from {} waits in its outbox: {error:#}", sender.owner));
             Some(now() + RETRY_MS)
         });
         self.next = self.next.into_iter().chain(next).min();

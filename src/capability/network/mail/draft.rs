@@ -101,7 +101,9 @@ impl Draft {
         );
         self.subject = one_line(&self.subject, MAX_SUBJECT_CHARS);
         ensure!(
-            !self.body.trim().is_empty() || !self.subject.is_empty() || !self.attachments.is_empty(),
+            !self.body.trim().is_empty()
+                || !self.subject.is_empty()
+                || !self.attachments.is_empty(),
             "the letter is empty. Give it a body"
         );
         ensure!(

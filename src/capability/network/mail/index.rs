@@ -177,7 +177,8 @@ impl Index {
             let recipient = letter.recipients().next().filter(|_| is_reply(&letter))?;
             self.topics.get(&topic_key(&letter, recipient))
         };
-        if let Some(earlier) = in_reply_to.as_ref().or_else(by_topic).and_then(|id| self.known(id)) {
+        if let Some(earlier) = in_reply_to.as_ref().or_else(by_topic).and_then(|id| self.known(id))
+        {
             letter.thread.clone_from(&earlier.letter.thread);
             letter.at = letter.at.max(earlier.letter.at + 1);
         }
@@ -186,7 +187,8 @@ impl Index {
         if let Some(content) = content {
             self.twins.entry(content).or_default().push(id.clone());
         }
-        self.letters.insert(id.clone(), Known { letter: letter.into(), copies: Vec::new(), content });
+        self.letters
+            .insert(id.clone(), Known { letter: letter.into(), copies: Vec::new(), content });
         touched.insert(id.clone(), None);
         id
     }
@@ -214,8 +216,10 @@ impl Index {
         let held = marks.filter(|(_, mark)| *mark == Mark::Held).map(|(id, _)| id).collect();
         let (read, holdings) =
             (mailbox.read_ids(), self.mailboxes.entry(mailbox.owner.clone()).or_default());
-        let changed =
-            holdings.read.symmetric_difference(&read).chain(holdings.held.symmetric_difference(&held));
+        let changed = holdings
+            .read
+            .symmetric_difference(&read)
+            .chain(holdings.held.symmetric_difference(&held));
         let inbox = &holdings.copies[Folder::Inbox as usize];
         let changed: Vec<_> = changed.filter_map(|id| inbox.get(id).cloned()).collect();
         (holdings.read, holdings.held) = (read, held);
@@ -255,7 +259,9 @@ impl Index {
             count(letter, 1);
             match before {
                 None => changes.arrived.push(known.letter.clone()),
-                Some(before) if before != known.letter => changes.updated.push(known.letter.clone()),
+                Some(before) if before != known.letter => {
+                    changes.updated.push(known.letter.clone())
+                }
                 Some(_) => {}
             }
         }

@@ -20,7 +20,9 @@ impl Index {
 
     pub fn volumes(&self) -> Vec<MailVolume> {
         let pairs = self.volumes.iter().filter(|(_, count)| **count > 0);
-        pairs.map(|((from, to), &count)| MailVolume { from: from.clone(), to: to.clone(), count }).collect()
+        pairs
+            .map(|((from, to), &count)| MailVolume { from: from.clone(), to: to.clone(), count })
+            .collect()
     }
 
     /// By the id of any of its copies, or the start or end of that.

@@ -210,7 +210,11 @@ impl Mailbox {
         take().with_context(|| format!("cannot write in {}", self.dir.display()))
     }
 
-    pub(super) fn save(&self, name: impl AsRef<Path>, value: &impl Serialize) -> anyhow::Result<()> {
+    pub(super) fn save(
+        &self,
+        name: impl AsRef<Path>,
+        value: &impl Serialize,
+    ) -> anyhow::Result<()> {
         let file = self.dir.join(name);
         write_private(&file, &serde_json::to_vec(value)?)
             .with_context(|| format!("cannot write {}", file.display()))
@@ -218,7 +222,10 @@ impl Mailbox {
 }
 
 /// The one id that is `given`, or starts or ends with it.
-pub(super) fn complete_id(given: &str, ids: impl Iterator<Item = String>) -> anyhow::Result<String> {
+pub(super) fn complete_id(
+    given: &str,
+    ids: impl Iterator<Item = String>,
+) -> anyhow::Result<String> {
     let given = given.trim();
     ensure!(!given.is_empty(), "give the letter's id");
     let mut fitting: BTreeSet<_> =

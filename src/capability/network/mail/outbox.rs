@@ -216,10 +216,14 @@ impl Mailbox {
         let draft = Draft {
             to: vec![self.owner.clone()],
             subject: format!("Not delivered: {}", letter.subject),
-            body: format!("There is no agent {name} any more. Your letter {} is in sent.", letter.id),
+            body: format!(
+                "There is no agent {name} any more. Your letter {} is in sent.",
+                letter.id
+            ),
             ..Draft::default()
         };
-        let notice = draft.message(id_at(now(), &random_tail()), &self.owner, now(), self.next_hop());
+        let notice =
+            draft.message(id_at(now(), &random_tail()), &self.owner, now(), self.next_hop());
         let _ = self.accept(&notice, &[], now()).and_then(|parcel| self.deliver(&parcel));
     }
 }

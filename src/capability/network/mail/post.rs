@@ -62,7 +62,10 @@ impl Post {
     }
 
     /// For work that nobody waits on: a failure becomes a warning, once.
-    pub(super) fn attempt<T: Default>(&self, work: impl FnOnce(&Mailbox) -> anyhow::Result<T>) -> T {
+    pub(super) fn attempt<T: Default>(
+        &self,
+        work: impl FnOnce(&Mailbox) -> anyhow::Result<T>,
+    ) -> T {
         self.mailbox().and_then(|mailbox| work(&mailbox)).unwrap_or_else(|error| {
             self.warn(format!("Mail: {error:#}"));
             T::default()
@@ -111,7 +114,8 @@ impl Post {
     ) -> anyhow::Result<()> {
         let mailbox = self.mailbox()?;
         let body = clip_middle(body, MAX_BODY_CHARS - 100).into();
-        let mut draft = Draft { to: vec![to.into()], subject: subject.into(), body, ..Draft::default() };
+        let mut draft =
+            Draft { to: vec![to.into()], subject: subject.into(), body, ..Draft::default() };
         if let Some((_, earlier)) = in_reply_to.and_then(|id| mailbox.message(id).ok()) {
             draft = draft.in_thread_of(&earlier.letter);
         }
@@ -141,7 +145,8 @@ impl Post {
     /// Always so, unless the mode is private.
     pub(super) fn is_open_to(&self, other: &str) -> bool {
         let is_parent = |of: &str, parent: &str| {
-            self.network.dir(of).is_ok() && self.network.describe(of).parent.as_deref() == Some(parent)
+            self.network.dir(of).is_ok()
+                && self.network.describe(of).parent.as_deref() == Some(parent)
         };
         !self.config.private
             || [HUMAN, &self.name].contains(&other)
@@ -167,7 +172,10 @@ impl Post {
             return 0;
         }
         let (opened, inbox) = (mailbox.opened_ids(), mailbox.folder(Folder::Inbox));
-        known.keys().filter(|id| !opened.contains(*id) && Entry::named(&inbox, id).path.exists()).count()
+        known
+            .keys()
+            .filter(|id| !opened.contains(*id) && Entry::named(&inbox, id).path.exists())
+            .count()
     }
 }
 

@@ -109,7 +109,8 @@ impl Mailbox {
 
     fn schedules(&self) -> Vec<Schedule> {
         let load = |entry: Entry| {
-            let schedule: Schedule = serde_json::from_str(&read_optional(&entry.path).ok()??).ok()?;
+            let schedule: Schedule =
+                serde_json::from_str(&read_optional(&entry.path).ok()??).ok()?;
             (schedule.version == VERSION && schedule.id == entry.id && schedule.every_ms > 0)
                 .then_some(schedule)
         };
@@ -124,7 +125,10 @@ impl Mailbox {
             return Ok(due);
         }
         let _lock = self.lock()?;
-        self.schedules().into_iter().filter(|it| it.next <= now()).try_for_each(|it| self.fire(it))?;
+        self.schedules()
+            .into_iter()
+            .filter(|it| it.next <= now())
+            .try_for_each(|it| self.fire(it))?;
         Ok(first())
     }
 

@@ -21,17 +21,23 @@ impl Query {
     }
 
     fn build(pattern: &str, is_plain: bool) -> anyhow::Result<Self> {
-        ensure!(pattern.len() <= MAX_PATTERN_BYTES, "a pattern has at most {MAX_PATTERN_BYTES} bytes");
+        ensure!(
+            pattern.len() <= MAX_PATTERN_BYTES,
+            "a pattern has at most {MAX_PATTERN_BYTES} bytes"
+        );
         let mut builder = RegexMatcherBuilder::new();
         builder.case_insensitive(true).multi_line(true).fixed_strings(is_plain);
         builder.build(pattern).map(Self).map_err(|error| {
             let cause = error.to_string().lines().last().unwrap_or_default().replace("error: ", "");
-            anyhow!("that is not a valid regex: {cause}. Put \\ before ( [ {{ to match them as text")
+            anyhow!(
+                "that is not a valid regex: {cause}. Put \\ before ( [ {{ to match them as text"
+            )
         })
     }
 
     pub fn matches(&self, letter: &Letter) -> bool {
-        let mut fields = [&*letter.from, &letter.subject, &letter.body].into_iter().chain(letter.recipients());
+        let mut fields =
+            [&*letter.from, &letter.subject, &letter.body].into_iter().chain(letter.recipients());
         fields.any(|text| self.0.is_match(text.as_bytes()).unwrap_or(false))
     }
 }

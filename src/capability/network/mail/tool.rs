@@ -132,7 +132,11 @@ impl Args {
 
 impl MailTool {
     /// Where the paths really lead, if the agent may read all of them.
-    async fn readable(&self, paths: &[String], cx: &ToolContext) -> Result<Vec<PathBuf>, ToolError> {
+    async fn readable(
+        &self,
+        paths: &[String],
+        cx: &ToolContext,
+    ) -> Result<Vec<PathBuf>, ToolError> {
         Attachment::allow_count(paths.len()).map_err(ToolError::explain)?;
         let mut files = Vec::new();
         for path in paths {
@@ -144,7 +148,8 @@ impl MailTool {
                 Access::Allowed => {}
                 Access::Denied(reason) => return Err(ToolError::refused(cannot(reason))),
                 Access::Ask(reason) => {
-                    let (action, grants) = (format!("mail {name}"), vec![Grant::Read(real.clone())]);
+                    let (action, grants) =
+                        (format!("mail {name}"), vec![Grant::Read(real.clone())]);
                     cx.ask(Question { action, reason, grants, ..Question::default() }).await?;
                 }
             }
@@ -154,7 +159,12 @@ impl MailTool {
     }
 }
 
-fn write(post: &Post, args: Args, files: &[PathBuf], redactor: &Redactor) -> anyhow::Result<String> {
+fn write(
+    post: &Post,
+    args: Args,
+    files: &[PathBuf],
+    redactor: &Redactor,
+) -> anyhow::Result<String> {
     let mailbox = post.mailbox()?;
     let mut draft = match args.action {
         Action::Reply | Action::ReplyAll => {
@@ -183,9 +193,14 @@ fn write(post: &Post, args: Args, files: &[PathBuf], redactor: &Redactor) -> any
     }
     let letter = mailbox.send(draft, delay.unwrap_or_default())?;
     if let Some(delay) = delay {
-        return Ok(format!("It goes to {names} in {} s. Its id is {}.", delay.as_secs(), letter.id));
+        return Ok(format!(
+            "It goes to {names} in {} s. Its id is {}.",
+            delay.as_secs(),
+            letter.id
+        ));
     }
-    let stopped = mailbox.stopped_recipients(&letter).map(|it| format!(" {it}")).unwrap_or_default();
+    let stopped =
+        mailbox.stopped_recipients(&letter).map(|it| format!(" {it}")).unwrap_or_default();
     post.sent(letter);
     Ok(format!("Sent to {names}.{stopped}"))
 }
@@ -206,17 +221,22 @@ fn manage(post: &Post, args: &Args, budget: usize) -> anyhow::Result<String> {
         Action::Archive => format!("Archived {}.", mailbox.archive(args.id()?)?),
         Action::Delete => format!("Deleted {}.", mailbox.delete(args.id()?)?),
         Action::Contacts => {
-            let line = |it: Contact| one_line(&format!("{} ({}) {}", it.address, it.name, it.note), 600);
-            let contacts = listing(mailbox.contacts()?.into_iter().map(line).collect(), "No contacts.");
+            let line =
+                |it: Contact| one_line(&format!("{} ({}) {}", it.address, it.name, it.note), 600);
+            let contacts =
+                listing(mailbox.contacts()?.into_iter().map(line).collect(), "No contacts.");
             format!("{contacts}\nAgents: {}", one_line(&mailbox.network.names().join(", "), 600))
         }
         Action::AddContact => {
             ensure!(!args.address().is_empty(), "give the agent's name as `address`");
             let [name, note] = [&args.name, &args.note].map(|it| it.clone().unwrap_or_default());
-            let added = mailbox.add_contact(Contact { address: args.address().into(), name, note })?;
+            let added =
+                mailbox.add_contact(Contact { address: args.address().into(), name, note })?;
             format!("Added {}.", added.address)
         }
-        Action::RemoveContact => format!("Removed {}.", mailbox.remove_contact(args.address())?.address),
+        Action::RemoveContact => {
+            format!("Removed {}.", mailbox.remove_contact(args.address())?.address)
+        }
         Action::Pending => {
             let lines = mailbox.pending().into_iter().map(|it| {
                 let (wait, to) = ((it.due - now()).max(0) / 1000, it.to.join(", "));
@@ -244,7 +264,8 @@ fn lines(mailbox: &Mailbox, folders: &[Folder], wanted: impl Fn(&Message) -> boo
                 _ if is_unread => format!("unread, from {}", letter.from),
                 _ => format!("from {}", letter.from),
             };
-            let [party, subject, start] = [&*party, &letter.subject, &letter.body].map(|it| one_line(it, 80));
+            let [party, subject, start] =
+                [&*party, &letter.subject, &letter.body].map(|it| one_line(it, 80));
             lines.push((!is_unread, format!("{} {party}: {subject} | {start}", letter.id)));
         }
     }
@@ -263,7 +284,8 @@ fn read(post: &Post, mailbox: &Mailbox, args: &Args, budget: usize) -> anyhow::R
     let text = present(&letter);
     let start = text.floor_char_boundary(offset);
     let end = text.floor_char_boundary(start + budget.saturating_sub(FOOTER_BYTES));
-    let more = if end < text.len() { format!("\n[Read on with offset {end}]") } else { String::new() };
+    let more =
+        if end < text.len() { format!("\n[Read on with offset {end}]") } else { String::new() };
     Ok(format!("{}{more}", &text[start..end]))
 }
 

@@ -83,7 +83,8 @@ impl Picture {
             }
         }
         let needs_poll = self.watch.is_none() || self.agents.values().any(can_die_unseen);
-        self.next_poll = needs_poll.then(|| self.next_poll.unwrap_or_else(|| Instant::now() + POLL));
+        self.next_poll =
+            needs_poll.then(|| self.next_poll.unwrap_or_else(|| Instant::now() + POLL));
     }
 
     fn open(&mut self) {
@@ -114,7 +115,10 @@ impl Picture {
         else {
             return Vec::new();
         };
-        [dir, mailbox.dir().into()].into_iter().chain(Folder::ALL.map(|it| mailbox.folder(it))).collect()
+        [dir, mailbox.dir().into()]
+            .into_iter()
+            .chain(Folder::ALL.map(|it| mailbox.folder(it)))
+            .collect()
     }
 
     fn watch_agent(&mut self, name: &str) {
@@ -158,7 +162,8 @@ impl Picture {
             }
         }
         reshaped.iter().for_each(|name| self.watch_agent(name));
-        let with_reshaped = |names: BTreeSet<String>| Vec::from_iter(names.union(&reshaped).cloned());
+        let with_reshaped =
+            |names: BTreeSet<String>| Vec::from_iter(names.union(&reshaped).cloned());
         self.update(&with_reshaped(described), &with_reshaped(mailed));
     }
 
@@ -238,7 +243,10 @@ impl Picture {
             MailCommand::SearchMail { query } => {
                 let (pattern, letters) = (Query::lenient(&query)?, self.index.letters());
                 let found = letters.iter().filter(|letter| pattern.matches(letter));
-                self.send(MailEvent::MailFound { query, ids: found.map(|it| it.id.clone()).collect() });
+                self.send(MailEvent::MailFound {
+                    query,
+                    ids: found.map(|it| it.id.clone()).collect(),
+                });
             }
         }
         Ok(())
@@ -250,7 +258,10 @@ impl Picture {
     }
 
     fn send_mail(&self) {
-        self.send(MailEvent::MailLoaded { letters: self.index.letters(), volumes: self.index.volumes() });
+        self.send(MailEvent::MailLoaded {
+            letters: self.index.letters(),
+            volumes: self.index.volumes(),
+        });
     }
 
     fn send(&self, event: MailEvent) {
@@ -260,5 +271,6 @@ impl Picture {
 
 /// Another runtime's agent just stops beating, which is no file event.
 fn can_die_unseen(agent: &AgentInfo) -> bool {
-    matches!(agent.runtime, Runtime::Lingtai | Runtime::Node) && agent.state != AgentState::Suspended
+    matches!(agent.runtime, Runtime::Lingtai | Runtime::Node)
+        && agent.state != AgentState::Suspended
 }
