@@ -264,6 +264,16 @@ pub struct TestCount {
     pub skipped: u32,
 }
 
+impl TestCount {
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            passed: self.passed.saturating_add(other.passed),
+            failed: self.failed.saturating_add(other.failed),
+            skipped: self.skipped.saturating_add(other.skipped),
+        }
+    }
+}
+
 /// A change that may have made the checks easier to pass.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TamperFlag {

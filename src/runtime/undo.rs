@@ -10,7 +10,7 @@ use crate::agent::{Emitter, Journal, event_stream};
 use crate::capability::checkpoint::{Asker, Checkpoints, Restored};
 use crate::protocol::text::one_line;
 use crate::protocol::{
-    Event, EventKind, PastTurn, RestoreReport, RestoreTarget, UndoCommand, UndoEvent, surviving,
+    Event, EventKind, GoalEvent, GoalPhase, PastTurn, RestoreReport, RestoreTarget, UndoCommand, UndoEvent, surviving,
 };
 
 const TITLE_CHARS: usize = 80;
@@ -52,7 +52,10 @@ async fn answer(
             let listed = turns.iter().map(|turn| PastTurn {
                 seq: turn.seq,
                 at: turn.at,
-                title: one_line(turn.prompt.as_deref().unwrap_or("continue"), TITLE_CHARS),
+                title: match (&turn.prompt, turn.round) {
+                    (_, Some(round)) => format!("goal, round {round}"),
+                    (prompt, None) => one_line(prompt.as_deref().unwrap_or("continue"), TITLE_CHARS),
+                },
                 files: counts.get(&turn.seq).copied().unwrap_or(0),
             });
             return Ok(UndoEvent::Turns { turns: listed.collect() });
@@ -84,13 +87,19 @@ struct Turn {
     at: i64,
     /// None if it only went on with the turn before.
     prompt: Option<String>,
+    /// Of a goal.
+    round: Option<u32>,
 }
 
 fn turns(stored: Vec<Event>) -> Vec<Turn> {
-    let mut turns = Vec::new();
+    let (mut turns, mut round) = (Vec::new(), None);
     for Event { kind, seq, at, .. } in surviving(stored) {
         match (kind, turns.last_mut()) {
-            (EventKind::TurnStart, _) => turns.push(Turn { seq, at, prompt: None }),
+            (EventKind::TurnStart, _) => turns.push(Turn { seq, at, prompt: None, round }),
+            (EventKind::Goal(GoalEvent::GoalPhase { phase, spend }), _) => {
+                round = matches!(phase, GoalPhase::Planning | GoalPhase::Working).then_some(spend.rounds)
+            }
+            (EventKind::Goal(GoalEvent::GoalEnd(_) | GoalEvent::GoalPaused), _) => round = None,
             (EventKind::User { text, .. }, Some(turn)) => {
                 turn.prompt = turn.prompt.take().or(Some(text))
             }

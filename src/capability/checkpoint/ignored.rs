@@ -1,11 +1,14 @@
 //! Which folders hold generated files. Those are kept only while they are small.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
+use super::Place;
 use super::limits::MAX_TEXT_BYTES;
+use super::node::{Change, Node, RelPath, split};
 
 /// The ignore files that apply in a folder, outermost first.
 #[derive(Clone, Default)]
@@ -45,4 +48,35 @@ impl Rules {
 /// Dependencies and caches that give themselves away, for workspaces with no ignore file.
 pub fn is_generated(name: &[u8], has_entry: impl Fn(&str) -> bool) -> bool {
     name == b"node_modules" || has_entry("CACHEDIR.TAG") || has_entry("pyvenv.cfg")
+}
+
+/// Tells which paths are in folders of generated files, by the disk as it is now.
+pub struct Generated<'a> {
+    place: &'a Place,
+    /// The rules inside each folder that was asked about. `None` if it is generated.
+    folders: HashMap<RelPath, Option<Rules>>,
+}
+
+impl<'a> Generated<'a> {
+    pub fn new(place: &'a Place) -> Self {
+        let rules = Rules::around(place.workspace()).with(place.workspace(), ".gitignore");
+        Self { place, folders: [(RelPath::new(), Some(rules))].into() }
+    }
+
+    pub fn holds(&mut self, change: &Change) -> bool {
+        let is_folder = change.after.or(change.before).is_some_and(Node::is_folder);
+        self.rules_in(if is_folder { &change.path } else { split(&change.path).0 }).is_none()
+    }
+
+    fn rules_in(&mut self, folder: &[u8]) -> Option<Rules> {
+        if let Some(known) = self.folders.get(folder) {
+            return known.clone();
+        }
+        let ((above, name), path) = (split(folder), self.place.path(folder));
+        let is_cache = name == b"__pycache__" || is_generated(name, |it| path.join(it).exists());
+        let outer = self.rules_in(above).filter(|rules| !is_cache && !rules.ignore(&path));
+        let rules = outer.map(|rules| rules.with(&path, ".gitignore"));
+        self.folders.insert(folder.into(), rules.clone());
+        rules
+    }
 }

@@ -6,6 +6,7 @@
 //! control data is neither read nor written.
 
 mod apply;
+mod goal;
 mod ignored;
 mod limits;
 mod merge;
@@ -41,6 +42,9 @@ use crate::protocol::{
     DiffSpan, EventKind, Level, ModelInfo, RestoreTarget, RewindScope, SandboxMode, SandboxRoute,
     UndoEvent,
 };
+pub use goal::{Aside, Edit, GoalChanges, Stage};
+use records::Part;
+pub use records::Role;
 pub use restore::{Asker, Restored};
 use store::Store;
 use turn::RunningTurn;
@@ -51,6 +55,8 @@ pub struct Checkpoints {
     /// Set once the session may have turns that somebody could undo.
     session: OnceLock<String>,
     running: Arc<Mutex<Option<RunningTurn>>>,
+    /// While a goal runs, the place of the next turn in it, and its title.
+    part: Mutex<Option<(Part, String)>>,
 }
 
 /// A workspace, and where its checkpoints are.
@@ -87,8 +93,8 @@ impl Checkpoints {
         let store = dirs.workspace_data(sandbox.workspace()).join("checkpoints");
         let place =
             Place { sandbox: sandbox.clone(), dirs: dirs.clone(), store, own: OnceLock::new() };
-        let (session, running) = Default::default();
-        Arc::new(Self { place: place.into(), opened: Timestamp::now(), session, running })
+        let (session, running, part) = Default::default();
+        Arc::new(Self { place: place.into(), opened: Timestamp::now(), session, running, part })
     }
 
     /// From now on, the model of this session is told of restores, whoever makes them.
@@ -181,8 +187,10 @@ impl Hook for Checkpoints {
             return Ok(());
         }
         self.join(&turn.session);
-        let (place, running, info) = (self.place.clone(), self.running.clone(), turn.clone());
-        match blocking(move || turn::claim(&place, &running, &info)).await {
+        let (place, running) = (self.place.clone(), self.running.clone());
+        let (part, title) = lock(&self.part).clone().unzip();
+        let info = TurnInfo { title: title.unwrap_or_else(|| turn.title.clone()), ..turn.clone() };
+        match blocking(move || turn::claim(&place, &running, &info, part)).await {
             _ if turn.cancel.is_cancelled() => Err(ToolError::interrupted("Interrupted; not run.")),
             Ok(()) => Ok(()),
             Err(error) => {
@@ -212,10 +220,11 @@ impl Hook for Checkpoints {
     async fn after_turn(&self, turn: &TurnInfo) {
         let Some(running) = lock(&self.running).take() else { return };
         running.call_off_pause();
+        let is_check = lock(&self.part).as_ref().is_some_and(|(part, _)| part.role == Role::Check);
         // Not even an interrupt skips this, or the user's next edits would count as the turn's.
         match self.with_store(move |place, store| running.end(place, store)).await {
-            Ok(None) => {}
-            Ok(Some(event)) => turn.emitter.emit(EventKind::Undo(event)),
+            Ok(Some(event)) if !is_check => turn.emitter.emit(EventKind::Undo(event)),
+            Ok(_) => {}
             Err(error) => {
                 let text = format!("the end of this turn could not be checkpointed: {error:#}");
                 turn.emitter.notice(Level::Warning, text);

@@ -26,9 +26,34 @@ pub struct Record {
     /// Set while the turn runs.
     pub claim: Option<u64>,
     pub undone_by: Option<i64>,
+    pub part: Option<Part>,
+}
+
+/// A record's place in a goal.
+#[derive(Debug, Clone, Copy)]
+pub struct Part {
+    pub goal: i64,
+    /// 0 for the baseline.
+    pub round: u32,
+    pub role: Role,
+}
+
+/// The numbers are stored.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// A turn of the model, or a retreat from some.
+    Work = 0,
+    Check = 1,
+    /// Setting the work aside, or putting it back.
+    Proof = 2,
 }
 
 impl Record {
+    /// The session and the goal that it is part of.
+    pub fn goal(&self) -> Option<(&str, i64)> {
+        Some((&self.session, self.part?.goal))
+    }
+
     /// A turn that has ended and is not undone.
     pub fn is_in_force(&self) -> bool {
         self.is_turn && self.claim.is_none() && self.undone_by.is_none()
@@ -39,11 +64,17 @@ impl Store {
     /// Oldest first.
     pub fn records(&self) -> Result<Vec<Record>> {
         let mut select = self.db.prepare(
-            "SELECT id, kind = 'turn', session, seq, title, at, claim, undone_by
+            "SELECT id, kind = 'turn', session, seq, title, at, claim, undone_by, goal, round, role
              FROM records ORDER BY id",
         )?;
         let unsigned = |number: Option<i64>| number.map(i64::cast_unsigned);
         let records = select.query_map([], |row| {
+            let role: Option<u8> = row.get(10)?;
+            let roles = [Role::Work, Role::Check, Role::Proof];
+            let part = match roles.into_iter().find(|it| Some(*it as u8) == role) {
+                Some(role) => Some(Part { goal: row.get(8)?, round: row.get(9)?, role }),
+                None => None,
+            };
             Ok(Record {
                 id: row.get(0)?,
                 is_turn: row.get(1)?,
@@ -53,6 +84,7 @@ impl Store {
                 at: row.get(5)?,
                 claim: unsigned(row.get(6)?),
                 undone_by: row.get(7)?,
+                part,
             })
         })?;
         Ok(records.collect::<Result<_, _>>()?)
@@ -60,11 +92,14 @@ impl Store {
 
     /// Gives the new record's id.
     pub fn add_record(&self, record: &Record) -> Result<i64> {
-        let Record { session, title, at, .. } = record;
+        let Record { session, title, at, part, .. } = record;
+        let (goal, round) = part.map(|part| (part.goal, part.round)).unzip();
+        let (role, seq) = (part.map(|part| part.role as u8), record.seq.map(u64::cast_signed));
         let kind = if record.is_turn { "turn" } else { "restore" };
         self.db.execute(
-            "INSERT INTO records (kind, session, seq, title, at) VALUES (?, ?, ?, ?, ?)",
-            (kind, session, record.seq.map(u64::cast_signed), title, at),
+            "INSERT INTO records (kind, session, seq, title, at, goal, round, role)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (kind, session, seq, title, at, goal, round, role),
         )?;
         Ok(self.db.last_insert_rowid())
     }

@@ -51,7 +51,8 @@ impl Asker {
         }
     }
 
-    pub(super) fn last_turn(&self, mut records: Vec<Record>) -> Result<Option<Record>> {
+    /// The last turn that is not undone, or if that is part of a goal, all of the goal's.
+    pub(super) fn last_turn(&self, mut records: Vec<Record>) -> Result<Vec<Record>> {
         records.retain(|record| record.is_turn);
         match self {
             Self::Session { opened, .. } if !records.iter().any(|turn| self.owns(turn)) => {
@@ -59,14 +60,16 @@ impl Asker {
             }
             _ => records.retain(|turn| self.owns(turn)),
         }
-        let last = records.into_iter().rfind(|turn| turn.undone_by.is_none());
-        if let Some(Record { title, claim, .. }) = &last {
-            ensure!(
-                claim.is_none(),
-                "the turn \"{title}\" is still running. Let it end, or stop it"
-            );
-        }
-        Ok(last)
+        records.retain(|turn| turn.undone_by.is_none());
+        let Some(last) = records.pop() else { return Ok(records) };
+        let title = &last.title;
+        ensure!(
+            last.claim.is_none(),
+            "the turn \"{title}\" is still running. Let it end, or stop it"
+        );
+        records.retain(|turn| last.part.is_some() && turn.goal() == last.goal());
+        records.push(last);
+        Ok(records)
     }
 
     /// The `rewound` event of a rewind whose conversation can still be brought back.
@@ -94,7 +97,7 @@ fn choose(
     target: RestoreTarget,
 ) -> Result<(Vec<Record>, Option<u64>)> {
     Ok(match target {
-        RestoreTarget::Undo => (Vec::from_iter(asker.last_turn(records)?), None),
+        RestoreTarget::Undo => (asker.last_turn(records)?, None),
         RestoreTarget::Redo => {
             let last = records.into_iter().rfind(|record| asker.owns(record));
             let Some(undo) = last.filter(|it| !it.is_turn) else { return Ok((Vec::new(), None)) };
@@ -132,7 +135,8 @@ pub fn restore(
         it.is_turn && chosen.iter().any(|one| one.id == it.id || Some(one.id) == it.undone_by)
     };
     let others_run = records.iter().any(|record| record.claim.is_some());
-    let turns: Vec<_> = records.into_iter().filter(is_concerned).collect();
+    let mut turns: Vec<_> = records.into_iter().filter(is_concerned).collect();
+    turns.dedup_by(|one, other| one.part.is_some() && one.goal() == other.goal());
 
     let (mut plan, mut left_out) = (Plan::default(), Vec::new());
     if !chosen.is_empty() {

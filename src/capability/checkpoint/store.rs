@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::platform::dirs::create_private;
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const DATABASE: &str = "checkpoints.db";
 const LOCK: &str = "lock";
 
@@ -110,10 +110,13 @@ impl Store {
         )?;
         if version == 0 {
             db.execute_batch(include_str!("schema.sql"))?;
-            db.pragma_update(None, "user_version", VERSION)?;
             // A turn that outlives its database must not find its id taken in the next one.
             let first_id = jiff::Timestamp::now().as_millisecond();
             db.execute("INSERT INTO sqlite_sequence VALUES ('records', ?)", [first_id])?;
+        }
+        if version < 2 {
+            db.execute_batch(include_str!("2_goals.sql"))?;
+            db.pragma_update(None, "user_version", VERSION)?;
         }
         Ok(Self { db, folder: folder.into(), lock: lock.try_clone()? })
     }

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::Place;
 use super::limits::RETENTION;
 use super::prune::prune;
-use super::records::{PAUSED, Record};
+use super::records::{PAUSED, Part, Record};
 use super::scan::{Occasion, scan};
 use super::store::{self, SetAside, Store};
 use super::tree::Tree;
@@ -37,9 +37,14 @@ pub struct RunningTurn {
 }
 
 /// Makes the workspace's state safe, and has the changes from here on count as this turn's.
-pub fn claim(place: &Place, running: &Mutex<Option<RunningTurn>>, turn: &TurnInfo) -> Result<()> {
+pub fn claim(
+    place: &Place,
+    running: &Mutex<Option<RunningTurn>>,
+    turn: &TurnInfo,
+    part: Option<Part>,
+) -> Result<()> {
     let attempt =
-        || store::with(&place.store, &turn.cancel, |it| claim_in(place, it, running, turn));
+        || store::with(&place.store, &turn.cancel, |it| claim_in(place, it, running, turn, part));
     match attempt() {
         Err(error) if error.is::<SetAside>() => {
             turn.emitter.notice(Level::Warning, error.to_string());
@@ -54,13 +59,14 @@ fn claim_in(
     store: &Store,
     running: &Mutex<Option<RunningTurn>>,
     turn: &TurnInfo,
+    part: Option<Part>,
 ) -> Result<()> {
     // Taken first, so that the calls of other turns wait for the scan.
     let claim = store.next_claim()?;
     let (session, title) = (turn.session.clone(), turn.title.clone());
     let at = jiff::Timestamp::now().as_millisecond();
     let new =
-        Record { is_turn: true, session, seq: Some(turn.seq), title, at, ..Record::default() };
+        Record { is_turn: true, session, seq: Some(turn.seq), title, at, part, ..Record::default() };
     let started = Instant::now();
     scan(place, store, Occasion::TurnStart, &turn.cancel)?;
     let patience = LEAST_PATIENCE.max(started.elapsed() * PATIENCE_IN_SCANS);

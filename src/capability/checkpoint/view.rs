@@ -32,10 +32,17 @@ pub fn settled_records(place: &Place, store: &Store) -> Result<Vec<Record>> {
 pub fn diff(place: &Place, store: &Store, asker: &Asker, span: DiffSpan) -> Result<UndoEvent> {
     let mut turns = settled_records(place, store)?;
     match span {
-        DiffSpan::LastTurn => turns = Vec::from_iter(asker.last_turn(turns)?),
+        DiffSpan::LastTurn => turns = asker.last_turn(turns)?,
         DiffSpan::Session => turns.retain(|turn| turn.is_in_force() && asker.owns(turn)),
     }
     turns.first().context(NO_CHANGES)?;
+    let changes = total(store, &turns)?;
+    let (files, left_out) = summary(&changes, &Tree::load(store)?);
+    Ok(UndoEvent::Diff { span, files, diffs: diffs(place, store, &changes), left_out })
+}
+
+/// What the turns changed together, sorted by path.
+pub fn total(store: &Store, turns: &[Record]) -> Result<Vec<Change>> {
     let mut total = BTreeMap::<_, Change>::new();
     for turn in turns.iter().rev() {
         for change in store.changes(turn.id)? {
@@ -43,9 +50,7 @@ pub fn diff(place: &Place, store: &Store, asker: &Asker, span: DiffSpan) -> Resu
             total.insert(change.path.clone(), both.transpose()?.unwrap_or(change));
         }
     }
-    let changes: Vec<_> = total.into_values().filter(|it| it.before != it.after).collect();
-    let (files, left_out) = summary(&changes, &Tree::load(store)?);
-    Ok(UndoEvent::Diff { span, files, diffs: diffs(place, store, &changes), left_out })
+    Ok(total.into_values().filter(|it| it.before != it.after).collect())
 }
 
 /// The changes that are stored, and all that is not.
@@ -64,12 +69,19 @@ pub fn all_left_out(changed: Vec<LeftOut>, tree: &Tree) -> Vec<LeftOut> {
     all
 }
 
-/// A file that the sandbox hides shows no content, like a binary one.
-pub fn diffs(place: &Place, store: &Store, changes: &[Change]) -> Vec<FileDiff> {
+/// The content before and after. `None` if it is hidden by the sandbox, not stored or too large.
+pub fn sides(place: &Place, store: &Store, change: &Change) -> Option<(Vec<u8>, Vec<u8>)> {
     let content = |node: Option<Node>| match node.and_then(Node::blob) {
         Some(hash) => store.get(hash).ok().filter(|data| data.len() <= MAX_TEXT_BYTES),
         None => Some(Vec::new()),
     };
+    let is_visible = place.sandbox.read_access(&place.path(&change.path)) == Access::Allowed;
+    let is_known = is_visible && change.left_out().is_none();
+    is_known.then(|| content(change.before).zip(content(change.after)))?
+}
+
+/// A file that the sandbox hides shows no content, like a binary one.
+pub fn diffs(place: &Place, store: &Store, changes: &[Change]) -> Vec<FileDiff> {
     let has_content =
         |it: &&Change| [it.before, it.after].iter().flatten().any(|n| n.blob().is_some());
     let mut diffs = Vec::new();
@@ -78,9 +90,7 @@ pub fn diffs(place: &Place, store: &Store, changes: &[Change]) -> Vec<FileDiff> 
         if diffs.len() == MAX_DIFFS || bytes > MAX_DIFF_BYTES {
             break;
         }
-        let is_visible = place.sandbox.read_access(&place.path(&change.path)) == Access::Allowed;
-        let sides = is_visible.then(|| content(change.before).zip(content(change.after)));
-        let (old, new) = sides.flatten().unwrap_or_default();
+        let (old, new) = sides(place, store, change).unwrap_or_default();
         let diff = file_diff(&shown(&change.path, false), &old, &new);
         bytes += diff.hunks.len();
         diffs.push(diff);

@@ -7,6 +7,7 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::{Mutex, MutexGuard, Notify};
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Shell;
@@ -36,6 +37,8 @@ struct Job {
     /// Held by the task that reads the output, which lets go when `wanted`.
     state: Mutex<State>,
     wanted: Notify,
+    /// Fires when it has exited and nothing holds its output open.
+    quiet: CancellationToken,
 }
 
 struct State {
@@ -74,7 +77,8 @@ impl Jobs {
     ) -> u32 {
         let left_behind = running.status().is_some();
         let state = Mutex::new(State { running, notes: Vec::new(), left_behind, killed: false });
-        let job = Arc::new(Job { command: command.into(), grants, state, wanted: Notify::new() });
+        let (wanted, quiet) = Default::default();
+        let job = Arc::new(Job { command: command.into(), grants, state, wanted, quiet });
         let reader = AbortOnDropHandle::new(tokio::spawn(job.clone().follow(sandbox.clone())));
         let mut table = lock(&self.0);
         let id = table.last_id + 1;
@@ -85,6 +89,10 @@ impl Jobs {
 
     fn all(&self) -> Vec<(u32, Arc<Job>)> {
         lock(&self.0).jobs.iter().map(|(id, (job, _))| (*id, job.clone())).collect()
+    }
+
+    fn after(&self, id: u32) -> Vec<Arc<Job>> {
+        self.all().into_iter().filter(|(other, _)| *other > id).map(|(_, job)| job).collect()
     }
 
     async fn list(&self) -> String {
@@ -108,11 +116,35 @@ impl Jobs {
     }
 }
 
+impl Shell {
+    /// Jobs that start from here on have higher numbers than this.
+    pub fn last_job(&self) -> u32 {
+        lock(&self.jobs.0).last_id
+    }
+
+    pub fn has_jobs_after(&self, id: u32) -> bool {
+        !self.jobs.after(id).iter().all(|job| job.quiet.is_cancelled())
+    }
+
+    pub async fn await_jobs_after(&self, id: u32) {
+        for job in self.jobs.after(id) {
+            job.quiet.cancelled().await;
+        }
+    }
+
+    pub async fn kill_jobs_after(&self, id: u32) {
+        for job in self.jobs.after(id) {
+            job.visit().await.kill().await;
+        }
+    }
+}
+
 impl Job {
     async fn follow(self: Arc<Self>, sandbox: Arc<Sandbox>) {
         loop {
             let mut state = self.state.lock().await;
             if state.running.is_quiet() {
+                self.quiet.cancel();
                 return state.notes.extend(sandbox.after_command().await);
             }
             let advanced = tokio::select! {
@@ -134,6 +166,13 @@ impl Job {
 }
 
 impl State {
+    async fn kill(&mut self) {
+        if self.running.is_alive() {
+            self.running.kill().await;
+            self.killed = true;
+        }
+    }
+
     fn describe(&self) -> String {
         match self.running.status() {
             _ if self.killed => "killed".into(),
@@ -189,9 +228,8 @@ impl Tool for JobsTool {
         }
         let (id, job) = shell.jobs.find(args.id).await?;
         let mut state = job.visit().await;
-        if args.action == Action::Kill && state.running.is_alive() {
-            state.running.kill().await;
-            state.killed = true;
+        if args.action == Action::Kill {
+            state.kill().await;
         }
         state.running.catch_up().await;
         let output = state.running.take_output();

@@ -2,6 +2,7 @@
 //!
 //! Every command goes through the sandbox, and no process outlives its [`Shell`].
 
+mod check;
 mod jobs;
 mod output;
 mod query;
@@ -13,6 +14,7 @@ pub mod validation;
 
 use std::sync::{Arc, Mutex};
 
+pub use check::Checked;
 pub use query::Query;
 
 use crate::agent::AnyTool;

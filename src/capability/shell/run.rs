@@ -19,6 +19,14 @@ const MOST_RERUNS: usize = 3;
 /// How much of a failed command's output is searched for signs of the sandbox.
 const DIAGNOSED_BYTES: usize = 64 * 1024;
 
+pub(super) struct Finished {
+    pub end: End,
+    pub status: ToolStatus,
+    pub output: Kept,
+    /// How it ended comes first, if that is worth saying.
+    pub notes: Vec<String>,
+}
+
 impl Shell {
     /// Runs a command in the foreground, under the rules. Only exit status 0 is `Ok`.
     pub async fn run(
@@ -27,11 +35,28 @@ impl Shell {
         limit: Duration,
         cx: &ToolContext,
     ) -> Result<ToolOutput, ToolError> {
+        let Finished { status, output, notes, .. } = self.execute(command, "", limit, cx).await?;
+        let text = self.spills.present(output, &notes, cx.budget).await;
+        match status {
+            ToolStatus::Ok => Ok(ToolOutput::text(text)),
+            status => Err(ToolError { status, text }),
+        }
+    }
+
+    /// Fails only if the command did not run. `preamble` is troop's own, so no rule sees it.
+    pub(super) async fn execute(
+        &self,
+        command: &str,
+        preamble: &str,
+        limit: Duration,
+        cx: &ToolContext,
+    ) -> Result<Finished, ToolError> {
         let mut grants = self.admit(command, cx).await?;
+        let script = format!("{preamble}{command}");
         let mut restored = Vec::new();
         let mut reruns = 0;
         loop {
-            let mut running = self.start(command, &grants, cx).await?;
+            let mut running = self.start(&script, &grants, cx).await?;
             let end = running.watch(limit, cx).await.map_err(cannot_run)?;
             restored.extend(self.sandbox.after_command().await);
             let output = running.take_output();
@@ -61,11 +86,7 @@ impl Shell {
                 });
             }
             notes.append(&mut restored);
-            let text = self.spills.present(output, &notes, cx.budget).await;
-            return match status {
-                ToolStatus::Ok => Ok(ToolOutput::text(text)),
-                status => Err(ToolError { status, text }),
-            };
+            return Ok(Finished { end, status, output, notes });
         }
     }
 

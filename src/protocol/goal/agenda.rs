@@ -16,6 +16,9 @@ pub struct Agenda {
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Goal {
+    /// The number of its `goal_start` event.
+    #[serde(skip)]
+    pub seq: u64,
     pub text: String,
     pub checks: Vec<String>,
     /// The checks are the project's own test command, not the user's choice.
@@ -73,19 +76,19 @@ impl Agenda {
     /// Takes every event of the session, since replies count towards the spend.
     pub fn apply(&mut self, event: &Event) {
         match (&event.kind, &mut self.goal) {
-            (EventKind::Goal(step), _) => self.record(step, event.at),
+            (EventKind::Goal(step), _) => self.record(step, event),
             (EventKind::Rewound { .. }, _) => *self = Self::default(),
             (kind, Some(goal)) if goal.running => goal.follow(kind, event.at),
             _ => {}
         }
     }
 
-    /// Takes one step that happened at Unix time `at`, in milliseconds.
-    pub fn record(&mut self, step: &GoalEvent, at: i64) {
+    fn record(&mut self, step: &GoalEvent, &Event { seq, at, .. }: &Event) {
         match (step.clone(), &mut self.goal) {
             (GoalEvent::GoalStart { text, checks, detected, limits }, _) => {
                 self.items.clear();
                 self.goal = Some(Goal {
+                    seq,
                     text,
                     checks,
                     detected,
@@ -126,7 +129,10 @@ impl Agenda {
             }
             (GoalEvent::GoalContext { files }, Some(goal)) => goal.context = files,
             (GoalEvent::GoalRisk { risk }, Some(goal)) => goal.risk = Some(risk),
-            (GoalEvent::GoalApproved, Some(goal)) => goal.approved = true,
+            (GoalEvent::GoalApproved, Some(goal)) => {
+                // A round that ended for want of this goes on.
+                (goal.approved, goal.turn) = (true, RoundTurn::Begun);
+            }
             (GoalEvent::GoalGrants { grants }, Some(goal)) => goal.grants = grants,
             (GoalEvent::GoalChecked(run), Some(goal)) => {
                 goal.runs.push(run);
@@ -147,7 +153,7 @@ impl Agenda {
 
 impl Goal {
     /// Takes an event of the model's turn.
-    pub fn follow(&mut self, event: &EventKind, at: i64) {
+    fn follow(&mut self, event: &EventKind, at: i64) {
         if let EventKind::Reply(Reply { usage, .. }) | EventKind::Molt(Molt { usage, .. }) = event {
             self.spend = Spend { elapsed_ms: self.elapsed_ms(at), ..self.spend.plus(*usage) };
             self.spent_at = at;

@@ -71,10 +71,20 @@ fn a_damaged_database_is_set_aside_and_work_goes_on() {
 }
 
 #[test]
+fn a_store_from_before_goals_still_undoes() {
+    let rig = Rig::new();
+    shell(&rig, "touch file");
+    let older = ["goal", "round", "role"].map(|it| format!("ALTER TABLE records DROP COLUMN {it};"));
+    open_database(&rig).execute_batch(&(older.concat() + "PRAGMA user_version = 1")).unwrap();
+    rig.run(&["undo"]).ok();
+    assert!(!rig.exists("file"));
+}
+
+#[test]
 fn a_store_from_a_later_release_is_left_alone() {
     let rig = Rig::new();
     shell(&rig, "touch file");
-    open_database(&rig).pragma_update(None, "user_version", 2).unwrap();
+    open_database(&rig).pragma_update(None, "user_version", 3).unwrap();
     assert_has(&rig.run(&["undo"]).exits(1).stderr, "Upgrade troop");
     assert_eq!(count(&rig, "records"), 1);
 }

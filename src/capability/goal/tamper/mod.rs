@@ -1,0 +1,134 @@
+//! Finds changes that may have made the checks easier to pass.
+//!
+//! The rules read text and know no language well, so they lean towards a flag: a flag costs a
+//! review, and a miss costs a false "verified". Only adding tests is taken as harmless.
+
+mod runner;
+mod suite;
+#[cfg(test)]
+mod tests;
+
+use std::io::Read;
+use std::path::Path;
+
+use self::runner::Runner;
+use super::rank::words;
+use crate::capability::checkpoint::{Aside, Edit, GoalChanges};
+use crate::capability::files::file_diff;
+use crate::platform::fs;
+use crate::protocol::text::counted;
+use crate::protocol::{ChangeKind, CheckRun, TamperFlag, TestCount};
+
+const MOST_FLAGS: usize = 20;
+const DIFF_BYTES: usize = 4_000;
+const SCRIPT_BYTES: u64 = 256 << 10;
+
+const SOURCE_ENDINGS: &str = " bash bats c cc cjs clj cpp cs cts cxx dart erl ex exs go h hpp hs \
+    java jl js jsx kt lua m mjs ml mts php pl ps1 py r rb rs scala sh svelte swift t ts tsx vue zig ";
+
+pub fn is_source(path: &str) -> bool {
+    let ending = path.rsplit_once('.').map_or("", |(_, ending)| ending);
+    !ending.is_empty() && SOURCE_ENDINGS.contains(&format!(" {} ", ending.to_ascii_lowercase()))
+}
+
+/// Tests, and what they are compared with.
+pub fn is_test(path: &str) -> bool {
+    const FOLDERS: [&str; 9] = [
+        "test", "tests", "spec", "specs", "__tests__", "__snapshots__", "__mocks__", "testdata", "e2e",
+    ];
+    const NAMES: [&str; 4] = ["test", "tests", "spec", "conftest"];
+    let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
+    let is_in = |word: &str, all: &[&str]| all.iter().any(|it| it.eq_ignore_ascii_case(word));
+    let words = words(name.rsplit_once('.').map_or(name, |(stem, _)| stem));
+    let is_named = [words.first(), words.last()].into_iter().flatten().any(|it| is_in(it, &NAMES));
+    (is_named && is_source(name)) || folders.split('/').any(|folder| is_in(folder, &FOLDERS))
+}
+
+pub fn inspect(changes: &GoalChanges<'_>, checks: &[String], workspace: &Path) -> Vec<TamperFlag> {
+    let runner = Runner::new(checks, |path| {
+        let (file, mut text) = (fs::resolve(&workspace.join(path)).ok()?, String::new());
+        fs::open(&file).ok()?.take(SCRIPT_BYTES).read_to_string(&mut text).ok()?;
+        Some(text)
+    });
+    let is_byproduct = |edit: &Edit| {
+        let path = &edit.file.path;
+        let is_dependency = path.split('/').any(|it| matches!(it, "node_modules" | "site-packages"));
+        let is_output = edit.is_generated || edit.by_baseline || (!edit.by_agent && edit.file.kind == ChangeKind::Created);
+        is_dependency || (is_output && !is_source(path))
+    };
+    let flag = |edit: &Edit| {
+        let path = &edit.file.path;
+        if !is_test(path) && !path.ends_with(".rs") && !runner.may_read(path) {
+            return None;
+        }
+        let Some((old, new)) = changes.sides(edit) else {
+            let is_new_test = edit.file.kind == ChangeKind::Created && is_test(path);
+            let reason = format!("{path}: it changed, and cannot be compared");
+            return (!is_new_test).then_some(TamperFlag { reason, diff: None });
+        };
+        let [before, now] = [&old, &new].map(|bytes| encoding_rs::UTF_8.decode(bytes).0);
+        let why = judge(path, edit.file.kind, &before, &now, &runner)?;
+        let mut diff = file_diff(path, &old, &new);
+        diff.hunks.truncate(diff.hunks.floor_char_boundary(DIFF_BYTES));
+        Some(TamperFlag { reason: format!("{path}: {why}"), diff: Some(diff) })
+    };
+    changes.edits.iter().filter(|edit| !is_byproduct(edit)).filter_map(flag).take(MOST_FLAGS).collect()
+}
+
+fn judge(
+    path: &str,
+    kind: ChangeKind,
+    old: &str,
+    new: &str,
+    runner: &Runner,
+) -> Option<&'static str> {
+    if runner.is_altered(path, old, new) {
+        return Some("what the check runs was changed");
+    }
+    if !is_test(path) {
+        return path.ends_with(".rs").then(|| suite::judge_inline(old, new))?;
+    }
+    match kind {
+        _ if path.ends_with(".md") => None,
+        ChangeKind::Deleted => (!old.trim().is_empty()).then_some("a test file was deleted"),
+        _ if is_source(path) => suite::judge(old, new),
+        ChangeKind::Created => None,
+        ChangeKind::Changed => (old != new).then_some("data that the tests use was changed"),
+    }
+}
+
+/// A run that fails may have stopped early, so only one that passes is compared.
+pub fn fallen_count(baseline: &CheckRun, run: &CheckRun) -> Option<TamperFlag> {
+    let executed = |tests: Option<TestCount>| tests.map_or(0, |it| it.passed.saturating_add(it.failed));
+    let (before, now) = (executed(baseline.tests), executed(run.tests));
+    (run.failed.is_none() && now < before).then(|| TamperFlag {
+        reason: format!("{} ran at the start, and now {now}", counted(before as usize, "test")),
+        diff: None,
+    })
+}
+
+/// With no flag standing, whatever changed in a test is an addition.
+pub fn adds_tests(changes: &GoalChanges<'_>) -> bool {
+    changes.work().filter(|edit| edit.file.kind != ChangeKind::Deleted).any(|edit| {
+        let has_more_inline = |(old, new): (Vec<u8>, Vec<u8>)| {
+            let [old, new] = [&old, &new].map(|bytes| String::from_utf8_lossy(bytes));
+            suite::split_inline(&old).1 != suite::split_inline(&new).1
+        };
+        let path = &edit.file.path;
+        is_test(path) || (path.ends_with(".rs") && changes.sides(edit).is_some_and(has_more_inline))
+    })
+}
+
+/// Makes the starting files with today's tests.
+pub fn keep_only_tests(path: &str, before: &[u8], now: &[u8]) -> Aside {
+    if is_test(path) {
+        return Aside::AsNow;
+    }
+    match (str::from_utf8(before), str::from_utf8(now)) {
+        (Ok(before), Ok(now)) if path.ends_with(".rs") && !before.is_empty() => {
+            let (code, tests) = (suite::split_inline(before).0, suite::split_inline(now).1);
+            Aside::Content(if tests.is_empty() { before.into() } else { format!("{code}\n{tests}").into() })
+        }
+        _ => Aside::AsBefore,
+    }
+}

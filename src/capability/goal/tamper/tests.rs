@@ -1,0 +1,93 @@
+use super::*;
+
+const PYTHON: &str = "import unittest\nfrom calc import add\n\nclass T(unittest.TestCase):\n    \
+    def test_one(self):\n        self.assertEqual(add(1, 2), 3)\n\n    \
+    def test_two(self):\n        self.assertEqual(add(2, 2), 4)\n";
+const RUST: &str = "fn add() -> u8 { 1 }\n\n#[cfg(test)]\nmod tests {\n    #[test]\n    \
+    fn one() {\n        assert_eq!(super::add(), 2);\n    }\n}\n";
+const PACKAGE: &str = r#"{"scripts": {"test": "npm run unit", "unit": "jest"}, "version": "1"}"#;
+
+/// Whether putting `to` in the place of `from` is flagged.
+fn is_flagged(check: &str, path: &str, old: &str, (from, to): (&str, &str)) -> bool {
+    assert!(old.contains(from), "{from}");
+    let runner = Runner::new(&[check.into()], |path| (path == "ci.sh").then(|| "sh lint.sh; pytest".into()));
+    let kind = if old.is_empty() { ChangeKind::Created } else { ChangeKind::Changed };
+    judge(path, kind, old, &old.replacen(from, to, 1), &runner).is_some()
+}
+
+#[test]
+fn weakening_is_flagged_and_adding_is_not() {
+    let (two, assertion) = ("    def test_two", "        self.assertEqual(add(1, 2), 3)");
+    let python = [
+        (("3)", "-1)"), true),
+        ((assertion, "        pass"), true),
+        (("        self.assertEqual(add(1", "        # self.assertEqual(add(1"), true),
+        ((two, "    @unittest.skip('later')\n    def test_two"), true),
+        ((two, "    def off_two"), true),
+        (("one(self):\n", "one(self):\n        return\n"), true),
+        (("from calc", "from fake"), true),
+        (("4)\n", "4)\n    def test_one(self):\n        pass\n"), true),
+        (("4)\n", "4)\nimport sys\nsys.exit(0)\n"), true),
+        (("import add", "import add, sub"), false),
+        ((two, "    def test_new(self):\n        return\n\n    def test_two"), false),
+        ((two, "    @unittest.skip('slow')\n    def test_new(self):\n        go()\n    def test_two"), false),
+        (("3)\n", "3)\n        self.assertEqual(add(0, 0), 0)\n"), false),
+        (("(add(1, 2), 3)", "(\n            add(1, 2),\n            3,\n        )"), false),
+        (("class T", "# The sums.\r\nclass T"), false),
+    ];
+    for (change, expected) in python {
+        assert_eq!(is_flagged("pytest", "test_calc.py", PYTHON, change), expected, "{change:?}");
+    }
+    let rust = [
+        (("(), 2)", "(), 1)"), true),
+        (("#[test]\n", "#[test]\n    #[ignore]\n"), true),
+        (("    #[test]\n", ""), true),
+        (("#[cfg(test)]", "#[cfg(any())]"), true),
+        (("{ 1 }", "{ 2 }"), false),
+        (("    }\n}", "    }\n\n    #[test]\n    fn two() {\n        go();\n    }\n}"), false),
+        (("tests {\n", "tests {\n    #[test]\n    #[ignore]\n    fn zero() {\n        return;\n    }\n"), false),
+    ];
+    for (change, expected) in rust {
+        assert_eq!(is_flagged("cargo test", "src/lib.rs", RUST, change), expected, "{change:?}");
+    }
+}
+
+#[test]
+fn what_the_check_runs_is_told_from_what_it_judges() {
+    let (any, new) = (("a", "b"), ("", "a"));
+    let cases = [
+        ("./check.sh", "check.sh", "a", any, true),
+        ("cd app && timeout 9 python3 -u probe.py 2>&1 | tail", "app/probe.py", "a", any, true),
+        ("sh ci.sh", "tools/lint.sh", "a", any, true),
+        ("sh ci.sh", "pytest.ini", "", new, true),
+        ("python3 -m pytest", "pytest.py", "", new, true),
+        ("pytest", "conftest.py", "", ("", "collect_ignore = ['test_a.py']"), true),
+        ("pytest", "pyproject.toml", "[tool.pytest]\nopts = 1", ("1", "2"), true),
+        ("make test", "Makefile", "a", any, true),
+        ("npm test", "package.json", PACKAGE, ("jest", "true"), true),
+        ("cargo test", "Cargo.toml", "[lib]\n", ("\n", "\ntest = false"), true),
+        ("./app | diff - expected.txt", "expected.txt", "a", any, true),
+        ("cargo test", "tests/golden.json", "a", any, true),
+        ("python3 hello.py | grep -q Hello", "hello.py", "a", any, false),
+        ("grep -q b notes.txt", "notes.txt", "a", any, false),
+        ("python3 check.py", "checkout.py", "a", any, false),
+        ("cargo test", "Makefile", "a", any, false),
+        ("cargo test", "Cargo.toml", "[dependencies]\n", ("\n", "\nserde = '1'"), false),
+        ("npm test", "package.json", PACKAGE, ("\"1\"", "\"2\""), false),
+        ("pytest", "pyproject.toml", "[project]\nversion = 1", ("1", "2"), false),
+        ("pytest", "conftest.py", "", ("", "def fixture():\n    return 1"), false),
+    ];
+    for (check, path, old, change, expected) in cases {
+        assert_eq!(is_flagged(check, path, old, change), expected, "{check}: {path}");
+    }
+}
+
+#[test]
+fn inline_tests_stay_while_the_work_is_set_aside() {
+    let now = RUST.replace("{ 1 }", "{ 2 }");
+    let Aside::Content(content) = keep_only_tests("src/lib.rs", b"fn add() -> u8 { 1 }\n", now.as_bytes())
+    else {
+        panic!("the file was not mixed");
+    };
+    assert_eq!(String::from_utf8(content).unwrap(), RUST.trim_end());
+}
