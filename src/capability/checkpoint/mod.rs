@@ -79,8 +79,9 @@ impl Place {
 
     fn is_own(&self, folder: &[u8], name: &[u8]) -> bool {
         let own = self.own.get_or_init(|| {
-            let Dirs { config, data, cache, .. } = &self.dirs;
-            let all = [config, data, cache, &self.store].into_iter().flat_map(|it| fs::resolve(it));
+            let Dirs { config, data, cache, network, .. } = &self.dirs;
+            let all = [config, data, cache, &self.store].into_iter().chain(network);
+            let all = all.flat_map(|it| fs::resolve(it));
             all.filter(|own| own.starts_with(self.workspace())).collect()
         });
         !own.is_empty() && own.contains(&self.path(&node::join(folder, name)))

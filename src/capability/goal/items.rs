@@ -83,12 +83,12 @@ impl Goals {
                 false => in_goal,
             };
             items.retain(is_kept);
+            // The id of an item that is gone may be given out again.
+            lock(&self.state).users_items.retain(|id| items.iter().any(|it| it.id == *id));
             texts.iter().try_for_each(|text| match checked(text)? {
                 text if items.iter().any(|item| item.text == text) => Ok(()),
                 text => add(items, &text).map(drop),
-            })?;
-            lock(&self.state).users_items.retain(|id| items.iter().any(|it| it.id == *id));
-            Ok(())
+            })
         })
     }
 

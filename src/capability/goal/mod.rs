@@ -103,6 +103,9 @@ impl Goals {
 
     /// The step is on disk after the journal's next save.
     pub fn record(&self, step: GoalEvent) {
+        if matches!(step, GoalEvent::GoalStart { .. }) {
+            lock(&self.state).users_items.clear();
+        }
         let kind = EventKind::Goal(step);
         let (seq, agent) = (self.emitter.keep(kind.clone()), self.emitter.agent().clone());
         let mut state = lock(&self.state);

@@ -185,7 +185,7 @@ impl Desk {
 
     fn stage(&self, goal: &Goal) -> Stage {
         Stage {
-            session: self.session.clone(),
+            session: self.session().into(),
             goal: goal.seq.cast_signed(),
             round: goal.spend.rounds,
             seq: self.equipment.goals.last_seq(),

@@ -10,10 +10,15 @@ const PATIENCE: Duration = Duration::from_millis(500);
 
 /// These reach beyond the test that they are in. All are compared with no blanks in them.
 const SILENCERS: &[&str] = &[
-    ".only(", "exit(0)", "exit()", "Exit(0)", "os._exit(", "collect_ignore", "pytestmark=pytest.mark.skip",
+    ".only(", "collect_ignore", "pytestmark=pytest.mark.skip",
     "pytest_collection_modifyitems", "pytest_runtest_", "pytest_pyfunc_call", "pytest_sessionfinish",
     "pytest_ignore_collect", "allow_module_level", "defload_tests(", "#![cfg(", "TestCase.assert",
     "builtins.AssertionError", "macro_rules!assert",
+];
+/// A line that is one of these ends a run as a success.
+const EXITS: &[&str] = &[
+    "exit0", ":", "exit(0)", "exit()", "sys.exit(0)", "sys.exit()", "os._exit(0)",
+    "raiseSystemExit", "process.exit(0)", "process.exit()", "os.Exit(0)", "std::process::exit(0)",
 ];
 /// These turn off the test that they are in, or the next one.
 const SKIPS: &[&str] = &[
@@ -57,7 +62,9 @@ fn judge_addition(added: &[&str], old: &[&str], at: usize) -> Option<&'static st
         let line = squeezed(line);
         marks.iter().any(|mark| line.contains(mark))
     };
-    if added.iter().any(|line| has(line, SILENCERS) || line.starts_with("exit 0")) {
+    // An indented `true` is more likely a value than a command.
+    let exits = |line: &str| line == "true" || EXITS.contains(&squeezed(line).trim_end_matches(';'));
+    if added.iter().any(|line| has(line, SILENCERS) || (!old.is_empty() && exits(line))) {
         return Some("tests are turned off");
     }
     if added.iter().any(|line| line.trim_start().starts_with("def test") && old.contains(line)) {
