@@ -233,3 +233,18 @@ impl Hook for Checkpoints {
         }
     }
 }
+
+/// A worker's hook. Its changes count as those of the parent's turn, which started it with a call
+/// that may change files and stays open until it has ended.
+pub struct OfParent(pub Arc<Checkpoints>);
+
+#[async_trait]
+impl Hook for OfParent {
+    async fn before_change(&self, turn: &TurnInfo) -> Result<(), ToolError> {
+        self.0.before_change(turn).await
+    }
+
+    fn after_change(&self) {
+        self.0.after_change();
+    }
+}
