@@ -43,19 +43,24 @@ fn git(rig: &Rig, arguments: &[&str]) -> String {
 fn accuracy(repository: &str) -> bool {
     let rig = Rig::new();
     let source = std::fs::canonicalize(repository).unwrap();
-    git(&rig, &["-c", "safe.directory=*", "clone", "-q", "--shared", "-n", source.to_str().unwrap(), "."]);
+    git(
+        &rig,
+        &["-c", "safe.directory=*", "clone", "-q", "--shared", "-n", source.to_str().unwrap(), "."],
+    );
     let most = format!("--max-count={COMMITS}");
     let commits = git(&rig, &["log", "--no-merges", "--diff-filter=M", "--format=%H", &most]);
     let (mut hits, mut hits_without_log) = (0, 0);
     for commit in commits.lines() {
         let message = git(&rig, &["show", "-s", "--format=%B", commit]);
-        let changed = git(&rig, &["show", "--format=", "--name-only", "--no-renames", "-z", commit]);
+        let changed =
+            git(&rig, &["show", "--format=", "--name-only", "--no-renames", "-z", commit]);
         git(&rig, &["checkout", "-qf", "--detach", &format!("{commit}^")]);
         let ranked = rig.run(&["goal", "context", "--json", "--", &message]).ok().json();
         let top = ranked.as_array().unwrap().iter().take(5).map(|it| it["path"].as_str().unwrap());
         let found: Vec<_> = top.filter(|path| changed.split('\0').any(|it| it == *path)).collect();
         hits += usize::from(!found.is_empty());
-        hits_without_log += usize::from(found.iter().any(|it| !it.to_lowercase().starts_with("change")));
+        hits_without_log +=
+            usize::from(found.iter().any(|it| !it.to_lowercase().starts_with("change")));
         if found.is_empty() {
             println!("missed {:.8} {}", commit, message.lines().next().unwrap_or_default());
         }
@@ -76,14 +81,29 @@ fn speed(files: usize) -> bool {
     for file in 0..files {
         let mut function = || {
             let [a, b, c] = [word(), word(), word()];
-            format!("pub fn {a}_{b}(input: &Input) -> Result<u32> {{\n    let value = input.{c}()?;\n    Ok(value + {file})\n}}\n\n")
+            format!(
+                "pub fn {a}_{b}(input: &Input) -> Result<u32> {{\n    let value = input.{c}()?;\n    Ok(value + {file})\n}}\n\n"
+            )
         };
         let content: String = (0..40).map(|_| function()).collect();
         rig.write(format!("part{}/module{}/{}{file}.rs", file / 500, file / 10, word()), content);
     }
     git(&rig, &["init", "-q"]);
     git(&rig, &["-c", "core.looseCompression=0", "add", "-A"]);
-    git(&rig, &["-c", "user.name=a", "-c", "user.email=a@example.com", "-c", "gc.auto=0", "commit", "-qm", "start"]);
+    git(
+        &rig,
+        &[
+            "-c",
+            "user.name=a",
+            "-c",
+            "user.email=a@example.com",
+            "-c",
+            "gc.auto=0",
+            "commit",
+            "-qm",
+            "start",
+        ],
+    );
 
     let time = |mut command: Command| {
         let started = Instant::now();
@@ -102,7 +122,10 @@ fn speed(files: usize) -> bool {
     let (search, ranking) = (searches[ROUNDS / 2], rankings[ROUNDS / 2]);
     println!("{files} files, medians of {ROUNDS} rounds, each a whole process");
     println!("one rg search   {search:.0?}");
-    println!("ranking         {ranking:.0?}  ({:.2} times; target 2)", ranking.div_duration_f64(search));
+    println!(
+        "ranking         {ranking:.0?}  ({:.2} times; target 2)",
+        ranking.div_duration_f64(search)
+    );
     ranking <= 2 * search
 }
 
@@ -122,6 +145,8 @@ fn stopping() -> bool {
         elapsed
     };
     let slowest = (0..ROUNDS).map(stop).max().unwrap();
-    println!("stop from another process, slowest of {ROUNDS}   {slowest:.1?}  (target {STOP_LIMIT:?})");
+    println!(
+        "stop from another process, slowest of {ROUNDS}   {slowest:.1?}  (target {STOP_LIMIT:?})"
+    );
     slowest <= STOP_LIMIT
 }

@@ -10,7 +10,8 @@ use crate::agent::{Emitter, Journal, event_stream};
 use crate::capability::checkpoint::{Asker, Checkpoints, Restored};
 use crate::protocol::text::one_line;
 use crate::protocol::{
-    Event, EventKind, GoalEvent, GoalPhase, PastTurn, RestoreReport, RestoreTarget, UndoCommand, UndoEvent, surviving,
+    Event, EventKind, GoalEvent, GoalPhase, PastTurn, RestoreReport, RestoreTarget, UndoCommand,
+    UndoEvent, surviving,
 };
 
 const TITLE_CHARS: usize = 80;
@@ -54,7 +55,9 @@ async fn answer(
                 at: turn.at,
                 title: match (&turn.prompt, turn.round) {
                     (_, Some(round)) => format!("goal, round {round}"),
-                    (prompt, None) => one_line(prompt.as_deref().unwrap_or("continue"), TITLE_CHARS),
+                    (prompt, None) => {
+                        one_line(prompt.as_deref().unwrap_or("continue"), TITLE_CHARS)
+                    }
                 },
                 files: counts.get(&turn.seq).copied().unwrap_or(0),
             });
@@ -97,7 +100,8 @@ fn turns(stored: Vec<Event>) -> Vec<Turn> {
         match (kind, turns.last_mut()) {
             (EventKind::TurnStart, _) => turns.push(Turn { seq, at, prompt: None, round }),
             (EventKind::Goal(GoalEvent::GoalPhase { phase, spend }), _) => {
-                round = matches!(phase, GoalPhase::Planning | GoalPhase::Working).then_some(spend.rounds)
+                round = matches!(phase, GoalPhase::Planning | GoalPhase::Working)
+                    .then_some(spend.rounds)
             }
             (EventKind::Goal(GoalEvent::GoalEnd(_) | GoalEvent::GoalPaused), _) => round = None,
             (EventKind::User { text, .. }, Some(turn)) => {

@@ -101,8 +101,13 @@ impl Checkpoints {
 
     /// Takes back the work of the rounds after `round`. Gives the paths that it could not.
     pub async fn retreat(&self, stage: Stage, round: u32) -> Result<Vec<String>> {
-        self.shift(stage, Role::Work, move |part| part.role == Role::Work && part.round > round, None)
-            .await
+        self.shift(
+            stage,
+            Role::Work,
+            move |part| part.role == Role::Work && part.round > round,
+            None,
+        )
+        .await
     }
 
     /// Takes back the goal's work for the time being, as `choose` says for each path from its
@@ -181,7 +186,8 @@ fn changes<'a>(place: &'a Place, store: &'a Store, stage: &Stage) -> Result<Goal
         counted.push(record);
     }
     let is_file = |node: Option<Node>| node.is_some_and(|node| !node.is_folder());
-    let files = total(store, &counted)?.into_iter().filter(|it| is_file(it.before) || is_file(it.after));
+    let files =
+        total(store, &counted)?.into_iter().filter(|it| is_file(it.before) || is_file(it.after));
     let edits = files.map(|change| Edit {
         file: change.described(),
         by_agent: by_agent.contains(&change.path),

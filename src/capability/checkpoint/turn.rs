@@ -65,8 +65,15 @@ fn claim_in(
     let claim = store.next_claim()?;
     let (session, title) = (turn.session.clone(), turn.title.clone());
     let at = jiff::Timestamp::now().as_millisecond();
-    let new =
-        Record { is_turn: true, session, seq: Some(turn.seq), title, at, part, ..Record::default() };
+    let new = Record {
+        is_turn: true,
+        session,
+        seq: Some(turn.seq),
+        title,
+        at,
+        part,
+        ..Record::default()
+    };
     let started = Instant::now();
     scan(place, store, Occasion::TurnStart, &turn.cancel)?;
     let patience = LEAST_PATIENCE.max(started.elapsed() * PATIENCE_IN_SCANS);

@@ -77,7 +77,10 @@ pub fn plain_request(goal: &Goal, list: &[Item]) -> String {
 }
 
 pub fn plan_changed(list: &[Item]) -> String {
-    format!("The user changed your plan. Follow it, and leave out [-] items:\n{}", items::listed(list))
+    format!(
+        "The user changed your plan. Follow it, and leave out [-] items:\n{}",
+        items::listed(list)
+    )
 }
 
 /// For a round that was cut short.

@@ -87,6 +87,7 @@ fn glimpse(file: &Ranked, content: &str) -> String {
     lines.sort_by_key(|(merit, ..)| std::cmp::Reverse(*merit));
     lines.truncate(MOST_LINES);
     lines.sort_by_key(|(_, number, _)| *number);
-    let shown = lines.iter().map(|(_, number, line)| format!("\n{number}: {}", one_line(line, LINE_CHARS)));
+    let shown =
+        lines.iter().map(|(_, number, line)| format!("\n{number}: {}", one_line(line, LINE_CHARS)));
     format!("\n\n== {} (not in full) =={}", file.path, shown.collect::<String>())
 }

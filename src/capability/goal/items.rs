@@ -54,7 +54,9 @@ impl Goals {
         let Some(goal) = self.running() else { return };
         if self.items().is_empty() {
             let text = one_line(&goal.text, GOAL_CHARS);
-            self.record(GoalEvent::Items { items: vec![Item { id: 1, text, status: ItemStatus::Active }] });
+            self.record(GoalEvent::Items {
+                items: vec![Item { id: 1, text, status: ItemStatus::Active }],
+            });
         }
         if goal.phase == GoalPhase::Planning {
             self.enter(GoalPhase::Working);

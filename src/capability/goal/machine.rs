@@ -82,7 +82,9 @@ pub fn after_proof(proof: Proof) -> (GoalOutcome, String) {
         }
         Proof::NoNewTests => "The goal added no test".into(),
         Proof::PassWithoutTheWork => "The goal's new tests pass on the starting files too".into(),
-        Proof::Unknown(why) => format!("The new tests could not be tried on the starting files: {why}"),
+        Proof::Unknown(why) => {
+            format!("The new tests could not be tried on the starting files: {why}")
+        }
     };
     let reason = format!(
         "The project's tests passed before any work, so they show only that nothing broke. {lack}. \
@@ -145,7 +147,8 @@ const FLAGGED: &str = "The checks pass, but the goal changed the tests or what t
 
 fn after_success(goal: &Goal, last: &CheckRun, has_news: bool) -> Step {
     let earlier = goal.runs.iter().rfind(|run| run.round < last.round && run.round > 0);
-    let was_reminded = earlier.is_some_and(|run| run.failed.is_none() && run.open_items <= last.open_items);
+    let was_reminded =
+        earlier.is_some_and(|run| run.failed.is_none() && run.open_items <= last.open_items);
     let has_more = has_news || (last.open_items > 0 && !was_reminded);
     if has_more && tokens_are_spent(goal).or(rounds_are_spent(goal)).is_none() {
         return Step::NewRound;

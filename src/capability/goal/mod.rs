@@ -114,7 +114,13 @@ impl Goals {
     }
 
     /// Starts the clock and the count of tokens, and brings back the grants of an earlier process.
-    pub fn begin_run(&self, meter: &Arc<Meter>, approvals: &Arc<Approvals>, last_job: u32, follows_items: bool) {
+    pub fn begin_run(
+        &self,
+        meter: &Arc<Meter>,
+        approvals: &Arc<Approvals>,
+        last_job: u32,
+        follows_items: bool,
+    ) {
         let mut state = lock(&self.state);
         let Some(goal) = &state.agenda.goal else { return };
         if !state.has_run {
@@ -122,7 +128,17 @@ impl Goals {
         }
         let (meter, approvals) = (meter.clone(), approvals.clone());
         let (earlier, metered_before) = (goal.spend, meter.spent());
-        state.run = Some(Run { earlier, since: Instant::now(), meter, metered_before, approvals, last_job, follows_items, in_turn: false, must_stop: false });
+        state.run = Some(Run {
+            earlier,
+            since: Instant::now(),
+            meter,
+            metered_before,
+            approvals,
+            last_job,
+            follows_items,
+            in_turn: false,
+            must_stop: false,
+        });
         (state.has_run, state.has_molted) = (true, false);
     }
 
@@ -219,7 +235,9 @@ impl Hook for Goals {
             None => (goal.running && state.has_molted).then(|| brief::standing(goal)),
         });
         let notes = [("goal state", goal), ("plan", brief::plan(&state.agenda))].into_iter();
-        notes.filter_map(|(source, text)| Some(Note { source: source.into(), text: text? })).collect()
+        notes
+            .filter_map(|(source, text)| Some(Note { source: source.into(), text: text? }))
+            .collect()
     }
 
     fn is_gone(&self, source: &str) -> bool {

@@ -10,14 +10,41 @@ const GAP: &str = "[...]";
 
 /// The other words that the runners' summaries have. A line with any more is not a summary.
 const SUMMARY_WORDS: &[&str] = &[
-    "test", "tests", "result", "ok", "run", "summary", "total", "in", "finished", "measured",
-    "filtered", "out", "error", "errors", "warning", "warnings", "deselected", "xpassed", "todo",
-    "slow", "leaky", "flaky", "rerun", "subtests", "passed", "failed", "s", "ms", "m",
+    "test",
+    "tests",
+    "result",
+    "ok",
+    "run",
+    "summary",
+    "total",
+    "in",
+    "finished",
+    "measured",
+    "filtered",
+    "out",
+    "error",
+    "errors",
+    "warning",
+    "warnings",
+    "deselected",
+    "xpassed",
+    "todo",
+    "slow",
+    "leaky",
+    "flaky",
+    "rerun",
+    "subtests",
+    "passed",
+    "failed",
+    "s",
+    "ms",
+    "m",
 ];
 
 /// The sum of every summary, as Cargo prints one for each program. `None` if there is none.
 pub fn tests(output: &str) -> Option<TestCount> {
-    let mut lines = output.lines().map(str::trim).filter(|line| (1..LINE_BYTES).contains(&line.len()));
+    let mut lines =
+        output.lines().map(str::trim).filter(|line| (1..LINE_BYTES).contains(&line.len()));
     let mut counts = Vec::new();
     // Go names the tests that pass only when it is verbose.
     let go_is_verbose = output.contains("=== RUN");
@@ -35,7 +62,11 @@ pub fn tests(output: &str) -> Option<TestCount> {
 fn unittest(ran: u32, verdict: &str) -> TestCount {
     let (mut failed, mut skipped) = (0u32, 0u32);
     for (name, count) in verdict.split(['(', ',', ')']).filter_map(|it| it.trim().split_once('=')) {
-        let sum = if matches!(name, "skipped" | "expected failures") { &mut skipped } else { &mut failed };
+        let sum = if matches!(name, "skipped" | "expected failures") {
+            &mut skipped
+        } else {
+            &mut failed
+        };
         *sum = sum.saturating_add(count.parse().unwrap_or(0));
     }
     // Each subtest that fails counts as a failure, but not as a test.
@@ -57,7 +88,8 @@ fn node(line: &str) -> Option<TestCount> {
 fn rspec(line: &str) -> Option<TestCount> {
     let parts: Vec<_> = line.split(", ").filter_map(|part| part.split_once(' ')).collect();
     let count = |name| parts.iter().find(|it| it.1.starts_with(name))?.0.parse::<u32>().ok();
-    let (all, failed, skipped) = (count("example")?, count("failure")?, count("pending").unwrap_or(0));
+    let (all, failed, skipped) =
+        (count("example")?, count("failure")?, count("pending").unwrap_or(0));
     Some(TestCount { passed: all.saturating_sub(failed).saturating_sub(skipped), failed, skipped })
 }
 
@@ -82,7 +114,9 @@ fn of_kind(kind: &str, count: u32) -> Option<TestCount> {
     Some(match kind {
         "pass" | "passed" | "passing" => TestCount { passed: count, ..none },
         "fail" | "failed" | "failing" => TestCount { failed: count, ..none },
-        "skip" | "skipped" | "ignored" | "pending" | "xfailed" => TestCount { skipped: count, ..none },
+        "skip" | "skipped" | "ignored" | "pending" | "xfailed" => {
+            TestCount { skipped: count, ..none }
+        }
         _ => return None,
     })
 }
@@ -93,7 +127,15 @@ pub fn errors(output: &str) -> u32 {
 
 fn is_error(line: &str) -> bool {
     const SIGNS: [&str; 10] = [
-        "error:", "error[", "error TS", "Error", "ERROR", "FAIL", "panicked", "Exception", "not ok",
+        "error:",
+        "error[",
+        "error TS",
+        "Error",
+        "ERROR",
+        "FAIL",
+        "panicked",
+        "Exception",
+        "not ok",
         "\u{25cf}",
     ];
     let line = cut(line);
@@ -138,7 +180,8 @@ pub fn excerpt(output: &str, bytes: usize) -> String {
     });
     { from_the_end }.all(|at| keep(at, 0));
 
-    let mut shown: Vec<_> = lines.iter().zip(kept).map(|(line, kept)| kept.then_some(*line)).collect();
+    let mut shown: Vec<_> =
+        lines.iter().zip(kept).map(|(line, kept)| kept.then_some(*line)).collect();
     shown.dedup_by(|one, other| one.is_none() && other.is_none());
     shown.into_iter().map(|line| line.unwrap_or(GAP)).collect::<Vec<_>>().join("\n")
 }
@@ -157,7 +200,10 @@ mod tests {
             ("2 passed in 65.20s (0:01:05)", Some((2, 0, 0))),
             ("Ran 5 tests in 0.1s\n\nFAILED (failures=1, errors=1, skipped=1)", Some((2, 2, 1))),
             ("Ran 1 test in 0.1s\r\n\r\nFAILED (failures=7)", Some((0, 1, 0))),
-            ("Test Suites: 1 failed, 1 total\nTests:  1 failed, 4 passed, 5 total", Some((4, 1, 0))),
+            (
+                "Test Suites: 1 failed, 1 total\nTests:  1 failed, 4 passed, 5 total",
+                Some((4, 1, 0)),
+            ),
             (" Test Files  1 passed (1)\n      Tests  1 failed | 2 passed (3)", Some((2, 1, 0))),
             ("  2 passing (9ms)\n  1 pending\n  1 failing", Some((2, 1, 1))),
             ("# tests 3\n# pass 2\n# fail 1\n# skipped 0", Some((2, 1, 0))),
@@ -167,7 +213,11 @@ mod tests {
             ("request 500 failed\n==== 1 error in 0.1s ====", None),
         ];
         for (output, expected) in cases {
-            assert_eq!(tests(output).map(|it| (it.passed, it.failed, it.skipped)), expected, "{output}");
+            assert_eq!(
+                tests(output).map(|it| (it.passed, it.failed, it.skipped)),
+                expected,
+                "{output}"
+            );
         }
     }
 

@@ -87,7 +87,8 @@ impl Tool for Plan {
             list if list.is_empty() => "There are no items.".to_owned(),
             list => list,
         };
-        changed.map_err(|problem| ToolError::failed(format!("Not changed: {problem}.\n{}", list())))?;
+        changed
+            .map_err(|problem| ToolError::failed(format!("Not changed: {problem}.\n{}", list())))?;
         if let (Action::Set | Action::Add, Some(goal)) = (args.action, goals.running()) {
             let risk = match args.risk {
                 // Calling it harmless must not get a refused plan past the user.

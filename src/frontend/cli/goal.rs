@@ -97,7 +97,11 @@ pub async fn run(verb: Verb, settings: &Settings) -> anyhow::Result<ExitCode> {
         }
         Verb::Resume { id, manner } => {
             let last = stored::last(settings, named(id).as_deref()).await?;
-            ensure!(!last.goal.running, "that goal is running. Watch it: troop --resume {}", last.session);
+            ensure!(
+                !last.goal.running,
+                "that goal is running. Watch it: troop --resume {}",
+                last.session
+            );
             let settings = follow::in_session(settings, &last.session);
             return pursue(settings, GoalCommand::ResumeGoal, &manner).await;
         }
@@ -118,7 +122,11 @@ pub async fn run(verb: Verb, settings: &Settings) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-async fn pursue(settings: Settings, command: GoalCommand, manner: &Manner) -> anyhow::Result<ExitCode> {
+async fn pursue(
+    settings: Settings,
+    command: GoalCommand,
+    manner: &Manner,
+) -> anyhow::Result<ExitCode> {
     if manner.detach {
         if let Resume::Id(id) = &settings.options.resume
             && is_running(&settings, id)
@@ -126,7 +134,9 @@ async fn pursue(settings: Settings, command: GoalCommand, manner: &Manner) -> an
             bail!("session {id} is open in another process. Close it there, or leave out --detach");
         }
         let session = follow::detached(&settings, command).await?;
-        console::err("The goal runs in the background. Watch it with `troop`, or end it with `troop goal stop`.");
+        console::err(
+            "The goal runs in the background. Watch it with `troop`, or end it with `troop goal stop`.",
+        );
         match manner.json {
             true => console::json(&serde_json::json!({"session": session}))?,
             false => console::out(&session)?,

@@ -9,7 +9,9 @@ use crate::agent::Hook;
 use crate::capability::checkpoint::Role;
 use crate::capability::goal::machine::Proof;
 use crate::capability::goal::{checks, tamper};
-use crate::protocol::{CheckRun, Goal, GoalEvent, GoalPhase, Level, Outcome, RoundTurn, ToolStatus};
+use crate::protocol::{
+    CheckRun, Goal, GoalEvent, GoalPhase, Level, Outcome, RoundTurn, ToolStatus,
+};
 
 /// A job may be a server, which never ends.
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
@@ -22,7 +24,8 @@ impl Pursuit<'_> {
         let Some(mut run) = self.run_checks(goal).await? else { return Ok(()) };
         run.round = round;
         if let Some(baseline) = goal.runs.first() {
-            let (checks, workspace) = (goal.checks.clone(), self.host.desk.settings.workspace.clone());
+            let (checks, workspace) =
+                (goal.checks.clone(), self.host.desk.settings.workspace.clone());
             let looked = self.checkpoints.goal_changes(self.host.desk.stage(goal), move |all| {
                 (all.in_this_round, tamper::inspect(all, &checks, &workspace))
             });

@@ -69,7 +69,12 @@ impl Host {
         Ok(())
     }
 
-    async fn start_goal(&mut self, text: String, mut checks: Vec<String>, limits: LimitChoices) -> Result<()> {
+    async fn start_goal(
+        &mut self,
+        text: String,
+        mut checks: Vec<String>,
+        limits: LimitChoices,
+    ) -> Result<()> {
         let mut text = text.trim().to_owned();
         ensure!(!text.is_empty(), "say what the goal is");
         ensure!(
@@ -155,7 +160,8 @@ impl Desk {
     fn show_goal_diff(&self) -> Result<()> {
         let goal = self.equipment.goals.goal().context("this session has no goal")?;
         let (stage, emitter) = (self.stage(&goal), self.emitter.clone());
-        let (checkpoints, redactor) = (self.equipment.checkpoints.clone(), self.settings.redactor());
+        let (checkpoints, redactor) =
+            (self.equipment.checkpoints.clone(), self.settings.redactor());
         // It may wait for a scan, and a stop must not wait for it.
         tokio::spawn(async move {
             let found = checkpoints.goal_changes(stage, |all| (all.files(), all.diffs())).await;
@@ -180,7 +186,7 @@ impl Desk {
     fn tell_of_goal(&self, text: String) {
         let round = self.equipment.goals.goal().map_or(0, |goal| goal.spend.rounds);
         let (source, from, subject) = ("goal".into(), String::new(), format!("round {round}"));
-        self.inbox.notify(Notification { source, from, subject, text });
+        self.inbox.notify(Notification { id: String::new(), source, from, subject, text });
     }
 
     fn stage(&self, goal: &Goal) -> Stage {

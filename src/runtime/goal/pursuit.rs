@@ -59,7 +59,8 @@ impl<'a> Pursuit<'a> {
 
         let usual_limits = host.agent.limits;
         let (awaited_job, was_cut) = (last_job, false);
-        let mut pursuit = Self { host, goals, checkpoints, shell, model, usual_limits, awaited_job, was_cut };
+        let mut pursuit =
+            Self { host, goals, checkpoints, shell, model, usual_limits, awaited_job, was_cut };
         let verdict = pursuit.pursue().await;
         let verdict = verdict.unwrap_or_else(|error| (GoalOutcome::Blocked, format!("{error:#}")));
         pursuit.host.agent.limits = usual_limits;
@@ -73,8 +74,15 @@ impl<'a> Pursuit<'a> {
         loop {
             self.host.agent.journal.save().await?;
             let desk = &mut self.host.desk;
-            if self.was_cut || self.goals.must_stop() || desk.was_interrupted() || desk.is_quitting() {
-                return Ok((GoalOutcome::Stopped, "Stopped by the user. Resume it to go on.".into()));
+            if self.was_cut
+                || self.goals.must_stop()
+                || desk.was_interrupted()
+                || desk.is_quitting()
+            {
+                return Ok((
+                    GoalOutcome::Stopped,
+                    "Stopped by the user. Resume it to go on.".into(),
+                ));
             }
             let goal = self.goal()?;
             match machine::next(&goal, self.host.desk.inbox.has_prompts()) {
@@ -124,9 +132,16 @@ impl<'a> Pursuit<'a> {
             let files = self.checkpoints.goal_changes(stage, |all| all.files()).await;
             let (files, reason) = match files {
                 Ok(files) => (files, reason),
-                Err(error) => (Vec::new(), format!("{reason} Its files cannot be listed: {error:#}")),
+                Err(error) => {
+                    (Vec::new(), format!("{reason} Its files cannot be listed: {error:#}"))
+                }
             };
-            self.goals.record(GoalEvent::GoalEnd(GoalReport { outcome, reason, files, spend: goal.spend }));
+            self.goals.record(GoalEvent::GoalEnd(GoalReport {
+                outcome,
+                reason,
+                files,
+                spend: goal.spend,
+            }));
         }
         self.goals.end_run();
         Ok(self.host.agent.journal.save().await?)
@@ -167,7 +182,8 @@ impl<'a> Pursuit<'a> {
 
     pub fn time_left(&self) -> Duration {
         self.goals.goal().map_or(Duration::ZERO, |Goal { limits, spend, .. }| {
-            Duration::from_secs(limits.seconds).saturating_sub(Duration::from_millis(spend.elapsed_ms))
+            Duration::from_secs(limits.seconds)
+                .saturating_sub(Duration::from_millis(spend.elapsed_ms))
         })
     }
 }

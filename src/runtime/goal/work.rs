@@ -66,7 +66,8 @@ impl Pursuit<'_> {
         let budget = if self.model.small { 0 } else { output_budget(self.model.window) / 2 };
         let occasion = self.occasion(goal, "context", budget);
         let (sandbox, shell) = (self.host.desk.equipment.sandbox.clone(), self.shell.clone());
-        let chosen = self.attend(&occasion, context::choose(&sandbox, &shell, clues, &occasion.cx)).await;
+        let chosen =
+            self.attend(&occasion, context::choose(&sandbox, &shell, clues, &occasion.cx)).await;
         if occasion.cx.cancel.is_cancelled() {
             return Ok(false);
         }
@@ -85,7 +86,8 @@ impl Pursuit<'_> {
             let text = format!("these changed since, and stay as they are: {}", stuck.join(", "));
             self.host.desk.emitter.notice(Level::Warning, text);
         }
-        let note = if self.model.small { String::new() } else { brief::what_failed(goal, &attempt) };
+        let note =
+            if self.model.small { String::new() } else { brief::what_failed(goal, &attempt) };
         self.start_afresh(note).await?;
         self.goals.record(GoalEvent::GoalRetreat { round });
         Ok(())

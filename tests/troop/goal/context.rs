@@ -36,7 +36,10 @@ fn recent_messages_count() {
     rig.model.script(|_| done());
     rig.run(&["-p", "The invoices are wrong"]).ok();
     let report = ended(rig.run(&["--continue", "goal", "run", "Fix it", "--json"]), "unverified");
-    assert_eq!(report["context"], json!([{"path": "billing.py", "reason": "matches invoices", "included": true}]));
+    assert_eq!(
+        report["context"],
+        json!([{"path": "billing.py", "reason": "matches invoices", "included": true}])
+    );
 }
 
 #[test]
@@ -45,7 +48,8 @@ fn a_definition_comes_before_its_uses_in_any_spelling() {
     rig.write("a.js", "run(parseHeader(text))\n");
     rig.write("b.js", "function parseHeader(text) {}\r\n");
     rig.write("c.js", "sparse\n");
-    let paths: Vec<_> = ranked(&rig, "Parsing HEADERS crashes").iter_mut().map(|it| it["path"].take()).collect();
+    let paths: Vec<_> =
+        ranked(&rig, "Parsing HEADERS crashes").iter_mut().map(|it| it["path"].take()).collect();
     assert_eq!(paths, ["b.js", "a.js"]);
     assert_eq!(ranked(&rig, "?"), [] as [Value; 0]);
 }
@@ -56,7 +60,8 @@ fn git_changes_count() {
     let rig = Rig::new();
     let script = "git init -q; echo total | tee a.py b.py > c.py; git add .; git commit -qm one
         echo total. > b.py; git commit -qam two; echo total. > c.py";
-    let names = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"];
+    let names =
+        ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"];
     let mut git = rig.program("sh", &["-ec", script]);
     Run::of(git.envs(names.map(|name| (name, "a"))).spawn().unwrap()).ok();
     let files = ranked(&rig, "total");

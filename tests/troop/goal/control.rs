@@ -16,8 +16,16 @@ fn state(rig: &Rig) -> Value {
 fn another_terminal_stops_the_request_and_the_jobs_and_a_resume_goes_on() {
     let rig = project();
     Run::of(rig.program("mkfifo", &["lifeline"]).spawn().unwrap()).ok();
-    let job = Say::call("shell", json!({"command": "exec 9>lifeline; sleep 600 & sleep 600", "background": true}));
-    rig.model.say([plan(&["Mend add", "Mend mul"], "low"), finish_item(1), job, Say::nothing().and_stall()]);
+    let job = Say::call(
+        "shell",
+        json!({"command": "exec 9>lifeline; sleep 600 & sleep 600", "background": true}),
+    );
+    rig.model.say([
+        plan(&["Mend add", "Mend mul"], "low"),
+        finish_item(1),
+        job,
+        Say::nothing().and_stall(),
+    ]);
     let troop = rig.spawn(&arguments(&[]));
     let mut lifeline = std::fs::File::open(rig.workspace.join("lifeline")).unwrap();
     let (ended_job, job_ends) = channel();
@@ -40,7 +48,9 @@ fn another_terminal_stops_the_request_and_the_jobs_and_a_resume_goes_on() {
 fn after_a_stop_no_request_is_sent_for_what_was_typed() {
     let rig = project();
     let mut live = start_live(&rig, "echo on; sleep 600");
-    until(&mut live, |event| matches!(event, EventKind::ToolOutput { text, .. } if text.contains("on\n")).then_some(()));
+    until(&mut live, |event| {
+        matches!(event, EventKind::ToolOutput { text, .. } if text.contains("on\n")).then_some(())
+    });
     live.send(Command::prompt("Also this"));
     live.send(Command::Goal(GoalCommand::StopGoal));
     assert_eq!(report(&mut live).outcome, GoalOutcome::Stopped);

@@ -15,10 +15,17 @@ fn model(rig: &Rig) -> impl FnMut(&Request) -> Say + Send + use<> {
     let log = rig.workspace.join("steps");
     move |request| {
         let messages = request.json()["messages"].take();
-        let texts: Vec<_> = messages.as_array().unwrap().iter().map(|it| it["content"].as_str().unwrap_or("")).collect();
-        let confirmed = texts.iter().filter_map(|text| text.strip_prefix("did ")?.trim().parse().ok());
+        let texts: Vec<_> = messages
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it["content"].as_str().unwrap_or(""))
+            .collect();
+        let confirmed =
+            texts.iter().filter_map(|text| text.strip_prefix("did ")?.trim().parse().ok());
         let mut finished: usize = confirmed.max().unwrap_or(0);
-        let last_result = texts.iter().rfind(|text| text.starts_with("did ") || text.starts_with("Interrupted"));
+        let last_result =
+            texts.iter().rfind(|text| text.starts_with("did ") || text.starts_with("Interrupted"));
         if last_result.is_some_and(|text| text.starts_with("Interrupted")) {
             finished = finished.max(std::fs::read_to_string(&log).unwrap().lines().count());
         }
@@ -33,7 +40,8 @@ fn model(rig: &Rig) -> impl FnMut(&Request) -> Say + Send + use<> {
 
 #[test]
 fn fifty_kills_each_end_verified_with_no_step_repeated() {
-    let check = format!("n=$(wc -l < steps); echo $n passed, $(({STEPS} - n)) failed; [ $n -ge {STEPS} ]");
+    let check =
+        format!("n=$(wc -l < steps); echo $n passed, $(({STEPS} - n)) failed; [ $n -ge {STEPS} ]");
     let mut seed = 0x9e37_79b9_u32;
     let mut random = |below: u32| {
         seed = seed.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);

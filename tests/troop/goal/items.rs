@@ -18,8 +18,16 @@ fn plan_question(live: &mut Live) -> (u64, String) {
 #[test]
 fn a_high_risk_plan_changes_nothing_until_it_is_approved() {
     let rig = project();
-    let risky = plan(&["Rewrite it all"], "high").and_call("shell", json!({"command": "touch early"}));
-    rig.model.say([risky, plan(&["Rewrite it all"], "low"), done(), put("calc.sh", FIXED), finish_item(1), done()]);
+    let risky =
+        plan(&["Rewrite it all"], "high").and_call("shell", json!({"command": "touch early"}));
+    rig.model.say([
+        risky,
+        plan(&["Rewrite it all"], "low"),
+        done(),
+        put("calc.sh", FIXED),
+        finish_item(1),
+        done(),
+    ]);
     let mut live = start_live(&rig, CHECK);
     for _ in ["as high", "and then as low"] {
         let (id, action) = plan_question(&mut live);
@@ -40,7 +48,14 @@ fn a_high_risk_plan_changes_nothing_until_it_is_approved() {
 fn the_user_changes_the_items_and_steers_while_it_runs() {
     let (rig, gate) = (project(), Gate::default());
     let work = put("calc.sh", FIXED).and_wait(&gate);
-    rig.model.say([plan(&["Mend add", "Mend mul"], "low"), work, finish_item(1), done(), finish_item(3), done()]);
+    rig.model.say([
+        plan(&["Mend add", "Mend mul"], "low"),
+        work,
+        finish_item(1),
+        done(),
+        finish_item(3),
+        done(),
+    ]);
     let mut live = start_live(&rig, CHECK);
     until(&mut live, |event| matches!(event, EventKind::StepStart { step: 2 }).then_some(()));
     let changes = [
@@ -56,7 +71,11 @@ fn the_user_changes_the_items_and_steers_while_it_runs() {
     let report = report(&mut live);
     assert_eq!((report.outcome, report.spend.rounds), (GoalOutcome::Verified, 2));
     let request = last_request(&rig);
-    for part in ["[ ] 3. Say goodbye\n[>] 1. Mend add\n[-] 2. Mend mul", "Keep it short", "mark each done:\n[>] 3."] {
+    for part in [
+        "[ ] 3. Say goodbye\n[>] 1. Mend add\n[-] 2. Mend mul",
+        "Keep it short",
+        "mark each done:\n[>] 3.",
+    ] {
         assert_has(&request, part);
     }
 
@@ -82,14 +101,27 @@ fn a_list_outside_a_goal_lasts_with_the_session() {
 fn what_follows_the_slash_command_is_read_as_people_type_it() {
     let start = |text: &str, checks: &[&str], rounds| {
         let checks = checks.iter().map(|check| (*check).into()).collect();
-        Ok(GoalCommand::StartGoal { text: text.into(), checks, limits: LimitChoices { rounds, ..LimitChoices::default() } })
+        Ok(GoalCommand::StartGoal {
+            text: text.into(),
+            checks,
+            limits: LimitChoices { rounds, ..LimitChoices::default() },
+        })
     };
     let cases = [
         (" Resume\r\n", Ok(GoalCommand::ResumeGoal)),
         ("stop the leak", start("stop the leak", &[], None)),
-        ("don't crash --check cargo test -- --quiet", start("don't crash", &["cargo test -- --quiet"], None)),
-        ("x --check 'cargo fmt --check' --check=make --max-rounds 3", start("x", &["cargo fmt --check", "make"], Some(3))),
-        ("\"add a --check flag\" --check \"./my test\" -q", start("add a --check flag", &["\"./my test\" -q"], None)),
+        (
+            "don't crash --check cargo test -- --quiet",
+            start("don't crash", &["cargo test -- --quiet"], None),
+        ),
+        (
+            "x --check 'cargo fmt --check' --check=make --max-rounds 3",
+            start("x", &["cargo fmt --check", "make"], Some(3)),
+        ),
+        (
+            "\"add a --check flag\" --check \"./my test\" -q",
+            start("add a --check flag", &["\"./my test\" -q"], None),
+        ),
     ];
     for (line, expected) in cases {
         assert_eq!(line.parse::<GoalCommand>(), expected, "{line}");

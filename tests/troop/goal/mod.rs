@@ -82,7 +82,8 @@ fn last_request(rig: &Rig) -> String {
 }
 
 fn start_live(rig: &Rig, check: &str) -> Live {
-    let live = Live::start(rig, |options| options.sandbox = Some(troop::protocol::SandboxMode::Off));
+    let live =
+        Live::start(rig, |options| options.sandbox = Some(troop::protocol::SandboxMode::Off));
     let line = format!("Fix add and mul --check {check}");
     live.send(Command::Goal(line.parse::<GoalCommand>().unwrap()));
     live

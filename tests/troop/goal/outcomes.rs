@@ -20,7 +20,9 @@ fn the_third_try_is_verified_and_one_undo_takes_back_all_three() {
     rig.model.assert_each_request_extends_the_last();
 
     let shown = rig.run(&["goal", "show"]).ok().stdout;
-    for part in ["Goal verified", "changed calc.sh", "created notes.txt", "round 3: passing", "606 tokens"] {
+    for part in
+        ["Goal verified", "changed calc.sh", "created notes.txt", "round 3: passing", "606 tokens"]
+    {
         assert_has(&shown, part);
     }
     assert_has(&rig.run(&["goal", "list"]).ok().stdout, "verified  3/20");
@@ -57,7 +59,8 @@ fn a_model_that_loops_is_blocked() {
 #[test]
 fn stalled_repairs_go_back_to_the_best_round_with_a_fresh_context() {
     let rig = project();
-    let worse = ["a", "b", "c"].map(|name| Say::shell(&format!("echo {name} | tee junk > calc.sh")));
+    let worse =
+        ["a", "b", "c"].map(|name| Say::shell(&format!("echo {name} | tee junk > calc.sh")));
     let rounds = [put("calc.sh", HALF_FIXED)].into_iter().chain(worse);
     let last = [Say::shell("cp calc.sh found"), put("calc.sh", FIXED), done()];
     rig.model.say(rounds.flat_map(|change| [change, Say::text("Old words.")]).chain(last));
@@ -65,7 +68,9 @@ fn stalled_repairs_go_back_to_the_best_round_with_a_fresh_context() {
     assert!(rig.read("found") == HALF_FIXED && !rig.exists("junk"));
     let request = last_request(&rig);
     assert_lacks(&request, "Old words.");
-    for part in ["An earlier attempt got this far", "Your goal: Fix add and mul", "1 passed, 1 failed"] {
+    for part in
+        ["An earlier attempt got this far", "Your goal: Fix add and mul", "1 passed, 1 failed"]
+    {
         assert_has(&request, part);
     }
     rig.run(&["undo"]).ok();
@@ -74,14 +79,19 @@ fn stalled_repairs_go_back_to_the_best_round_with_a_fresh_context() {
 
 #[test]
 fn each_budget_ends_the_goal_and_a_resume_grants_it_again() {
-    for (flags, limit) in [(["--max-rounds", "1"], "1 round"), (["--max-tokens", "200"], "200 tokens")] {
+    for (flags, limit) in
+        [(["--max-rounds", "1"], "1 round"), (["--max-tokens", "200"], "200 tokens")]
+    {
         let rig = project();
         rig.model.say([put("calc.sh", HALF_FIXED), done(), put("calc.sh", FIXED), done()]);
         let report = ended(run(&rig, &flags), "budget spent");
         assert_has(report["report"]["reason"].as_str().unwrap(), limit);
         assert_eq!(rig.model.chats().len(), 2);
         let report = ended(rig.run(&["goal", "resume", "--json", "--yes"]), "verified");
-        assert_eq!((&report["spend"]["rounds"], &report["spend"]["tokens"]), (&json!(2), &json!(404)));
+        assert_eq!(
+            (&report["spend"]["rounds"], &report["spend"]["tokens"]),
+            (&json!(2), &json!(404))
+        );
     }
 }
 
@@ -100,7 +110,10 @@ fn with_no_check_the_outcome_is_unverified() {
     rig.model.say([put("a.txt", "a\n"), done()]);
     let run = rig.run(&["goal", "run", "Write a.txt", "--json", "--yes"]);
     assert_has(&run.stderr, "cannot be verified");
-    assert_eq!(ended(run, "unverified")["report"]["files"], json!([{"path": "a.txt", "kind": "created"}]));
+    assert_eq!(
+        ended(run, "unverified")["report"]["files"],
+        json!([{"path": "a.txt", "kind": "created"}])
+    );
 }
 
 #[test]
@@ -108,24 +121,34 @@ fn a_failing_server_blocks_the_goal_even_if_the_check_always_passed() {
     let rig = project();
     rig.write("calc.sh", FIXED);
     rig.model.say([Say::error(400, "no such luck")]);
-    assert_has(ended(run(&rig, &[]), "blocked")["report"]["reason"].as_str().unwrap(), "no such luck");
+    assert_has(
+        ended(run(&rig, &[]), "blocked")["report"]["reason"].as_str().unwrap(),
+        "no such luck",
+    );
 }
 
 #[test]
 fn a_check_that_a_rule_denies_blocks_the_goal_before_any_request() {
     let rig = project();
     rig.configure("[sandbox]\ndeny = ['sh']");
-    assert_has(ended(run(&rig, &[]), "blocked")["report"]["reason"].as_str().unwrap(), "not allowed");
+    assert_has(
+        ended(run(&rig, &[]), "blocked")["report"]["reason"].as_str().unwrap(),
+        "not allowed",
+    );
     assert!(rig.model.chats().is_empty());
 }
 
 #[test]
 fn no_request_is_sent_while_a_background_build_runs() {
     let rig = Rig::new();
-    let build = json!({"command": "until [ -e go ]; do sleep 0.02; done; touch built", "background": true});
+    let build =
+        json!({"command": "until [ -e go ]; do sleep 0.02; done; touch built", "background": true});
     rig.model.say([Say::call("shell", build), Say::text("Waiting for the build.")]);
     let mut live = start_live(&rig, "test -e built");
-    until(&mut live, |event| matches!(event, EventKind::Notice { text, .. } if text.contains("background job")).then_some(()));
+    until(&mut live, |event| {
+        matches!(event, EventKind::Notice { text, .. } if text.contains("background job"))
+            .then_some(())
+    });
     rig.write("go", "");
     assert_eq!(report(&mut live).outcome, troop::protocol::GoalOutcome::Verified);
     assert_eq!(rig.model.chats().len(), 2);
@@ -135,11 +158,20 @@ fn no_request_is_sent_while_a_background_build_runs() {
 fn the_goal_and_its_items_come_back_after_a_molt() {
     let rig = project();
     let molt = Say::call("molt", json!({"handover": "Half way."}));
-    rig.model.say([plan(&["Mend add", "Mend mul"], "low"), done(), molt, put("calc.sh", FIXED), finish_item(1), finish_item(2), done()]);
+    rig.model.say([
+        plan(&["Mend add", "Mend mul"], "low"),
+        done(),
+        molt,
+        put("calc.sh", FIXED),
+        finish_item(1),
+        finish_item(2),
+        done(),
+    ]);
     ended(run(&rig, &[]), "verified");
     let request = last_request(&rig);
     assert_lacks(&request, "Before you change anything");
-    for part in ["Your goal: Fix add and mul", "$ sh check.sh", "[>] 1. Mend add\n[ ] 2. Mend mul"] {
+    for part in ["Your goal: Fix add and mul", "$ sh check.sh", "[>] 1. Mend add\n[ ] 2. Mend mul"]
+    {
         assert_has(&request, part);
     }
 }
@@ -147,7 +179,9 @@ fn the_goal_and_its_items_come_back_after_a_molt() {
 #[test]
 fn a_small_model_gets_one_plain_request_in_an_empty_context() {
     let rig = project().with_env("TROOP_MODEL", SMALL_MODEL);
-    let mut replies = [put("calc.sh", HALF_FIXED), Say::text("Old words."), put("calc.sh", FIXED), done()].into_iter();
+    let mut replies =
+        [put("calc.sh", HALF_FIXED), Say::text("Old words."), put("calc.sh", FIXED), done()]
+            .into_iter();
     rig.model.script(move |_| replies.next().unwrap());
     let run = rig.run(&["goal", "run", "Fix calc.sh", "--check", CHECK, "--json", "--yes"]);
     assert_eq!(ended(run, "verified")["items"].as_array().unwrap().len(), 1);
@@ -156,7 +190,11 @@ fn a_small_model_gets_one_plain_request_in_an_empty_context() {
         messages.as_array().unwrap().last().unwrap()["content"].as_str().unwrap().to_owned()
     };
     assert_eq!(asked(0), "Fix calc.sh");
-    assert!(asked(2).ends_with("1 passed, 1 failed\n[exit status 1]\n\nFix calc.sh"), "{}", asked(2));
+    assert!(
+        asked(2).ends_with("1 passed, 1 failed\n[exit status 1]\n\nFix calc.sh"),
+        "{}",
+        asked(2)
+    );
     assert_lacks(&last_request(&rig), "Old words.");
 }
 

@@ -24,7 +24,8 @@ fn add_sub(rig: &Rig, test: Option<&str>) -> Run {
 
 #[test]
 fn passing_again_is_not_verified() {
-    for (test, why) in [(None, "added no test"), (Some("true\n"), "pass on the starting files too")] {
+    for (test, why) in [(None, "added no test"), (Some("true\n"), "pass on the starting files too")]
+    {
         let rig = passing_project();
         let run = add_sub(&rig, test);
         assert_has(&run.stderr, "check: make test (the project's tests)");
@@ -62,10 +63,15 @@ fn work_that_a_crash_left_set_aside_comes_back() {
 fn python_tests_are_found_counted_and_tried_without_the_work() {
     let rig = Rig::new();
     let old = "import unittest\nimport calc\n\nclass T(unittest.TestCase):\n    def test_zero(self):\n        self.assertEqual(calc.add(0, 0), 0)\n";
-    let new = format!("{old}\n    def test_two(self):\n        self.assertEqual(calc.add(1, 1), 2)\n");
+    let new =
+        format!("{old}\n    def test_two(self):\n        self.assertEqual(calc.add(1, 1), 2)\n");
     rig.write("calc.py", "def add(a, b):\n    return a - b\n");
     rig.write("test_calc.py", old);
-    rig.model.say([put("calc.py", "def add(a, b):\n    return a + b\n"), put("test_calc.py", &new), done()]);
+    rig.model.say([
+        put("calc.py", "def add(a, b):\n    return a + b\n"),
+        put("test_calc.py", &new),
+        done(),
+    ]);
     let report = ended(rig.run(&["goal", "run", "Fix add", "--json", "--yes"]), "verified");
     assert_eq!(report["runs"][1]["tests"], json!({"passed": 2, "failed": 0, "skipped": 0}));
 }

@@ -6,7 +6,10 @@ use crate::kit::{Rig, Run};
 pub fn reaches_verified(rig: &Rig) {
     let folder = rig.workspace.join("goal");
     rig.write(folder.join("calc.py"), "def add(a, b):\n    return a - b\n");
-    rig.write(folder.join("check.py"), "from calc import add\n\nassert add(2, 3) == 5, 'add(2, 3) must be 5'\n");
+    rig.write(
+        folder.join("check.py"),
+        "from calc import add\n\nassert add(2, 3) == 5, 'add(2, 3) must be 5'\n",
+    );
     let text = "The function add in calc.py subtracts. Make it add.";
     let limits = ["--max-rounds", "4", "--max-steps", "6", "--timeout", "12m", "--json"];
     let arguments = [&["goal", "run", text, "--check", "python3 check.py"][..], &limits].concat();

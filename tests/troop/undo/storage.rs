@@ -74,7 +74,8 @@ fn a_damaged_database_is_set_aside_and_work_goes_on() {
 fn a_store_from_before_goals_still_undoes() {
     let rig = Rig::new();
     shell(&rig, "touch file");
-    let older = ["goal", "round", "role"].map(|it| format!("ALTER TABLE records DROP COLUMN {it};"));
+    let older =
+        ["goal", "round", "role"].map(|it| format!("ALTER TABLE records DROP COLUMN {it};"));
     open_database(&rig).execute_batch(&(older.concat() + "PRAGMA user_version = 1")).unwrap();
     rig.run(&["undo"]).ok();
     assert!(!rig.exists("file"));

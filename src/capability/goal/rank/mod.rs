@@ -11,8 +11,8 @@ use std::path::{MAIN_SEPARATOR, PathBuf};
 
 pub use self::scan::Finder;
 use self::scan::{Corpus, Document, Hit};
-pub use self::terms::{Clues, Term, words};
 use self::terms::NamedPath;
+pub use self::terms::{Clues, Term, words};
 use super::tamper::{is_source, is_test};
 use crate::agent::ToolError;
 use crate::capability::files::Walk;
@@ -62,7 +62,8 @@ impl Survey {
         self.corpus.documents.extend(absent);
 
         let scorer = Scorer::new(&self, history);
-        let mut scored: Vec<_> = self.corpus.documents.iter().map(|it| (scorer.score(it), it)).collect();
+        let mut scored: Vec<_> =
+            self.corpus.documents.iter().map(|it| (scorer.score(it), it)).collect();
         let order = |a: &(f32, &Document), b: &(f32, &Document)| {
             b.0.total_cmp(&a.0).then_with(|| a.1.path.cmp(&b.1.path))
         };
@@ -117,7 +118,8 @@ impl<'a> Scorer<'a> {
         let count = corpus.count.max(1) as f32;
         let rarity = |holders: f32| (1.0 + (count - holders + 0.5) / (holders + 0.5)).ln();
         let worth = terms.iter().zip(holders).map(|(term, holders)| term.weight * rarity(holders));
-        let meanings = |named: &NamedPath| corpus.documents.iter().filter(|it| named.names(&it.path)).count();
+        let meanings =
+            |named: &NamedPath| corpus.documents.iter().filter(|it| named.names(&it.path)).count();
         Self {
             survey,
             history,
@@ -130,7 +132,9 @@ impl<'a> Scorer<'a> {
     fn score(&self, document: &Document) -> f32 {
         let path = &document.path;
         let words: f32 = document.hits.iter().map(|hit| self.hit(document, hit)).sum();
-        let named = self.named(path).map_or(0.0, |(named, meanings)| NAMED * named.weight / meanings as f32);
+        let named = self
+            .named(path)
+            .map_or(0.0, |(named, meanings)| NAMED * named.weight / meanings as f32);
         let is_uncommitted = self.history.uncommitted.contains(path);
         let (factor, floor) = if is_uncommitted { (1.5, UNCOMMITTED) } else { (1.0, 0.0) };
         let churn = self.history.churn.get(path).map_or(0.0, |churn| churn.ln_1p());

@@ -13,9 +13,8 @@ use crate::platform::{fs, lock};
 
 /// Only this much of a file is read.
 const READ_BYTES: usize = 128 << 10;
-const DEFINERS: [&[u8]; 9] = [
-    b"def ", b"fn ", b"func ", b"function ", b"class ", b"struct ", b"enum ", b"trait ", b"type ",
-];
+const DEFINERS: [&[u8]; 9] =
+    [b"def ", b"fn ", b"func ", b"function ", b"class ", b"struct ", b"enum ", b"trait ", b"type "];
 
 pub struct Corpus {
     /// The files that have a term or are wanted.
@@ -88,7 +87,8 @@ pub fn scan(
     is_wanted: impl Fn(&str) -> bool + Sync,
 ) -> Result<Corpus, ToolError> {
     let (finder, is_wanted) = (&Finder::new(terms)?, &is_wanted);
-    let (documents, count, bytes) = (&Mutex::new(Vec::new()), &AtomicUsize::new(0), &AtomicUsize::new(0));
+    let (documents, count, bytes) =
+        (&Mutex::new(Vec::new()), &AtomicUsize::new(0), &AtomicUsize::new(0));
     let root = walk.root.as_os_str().len() + 1;
     walk.run(|| {
         let (mut buffer, mut folded) = (vec![0; READ_BYTES], Vec::new());
@@ -97,7 +97,9 @@ pub fn scan(
             if !entry.file_type().is_some_and(|it| it.is_file()) || !walk.may_read(entry.path()) {
                 return;
             }
-            let Some(path) = entry.path().to_str().and_then(|path| path.get(root..)) else { return };
+            let Some(path) = entry.path().to_str().and_then(|path| path.get(root..)) else {
+                return;
+            };
             let Ok(length) = fs::open(entry.path()).and_then(|mut it| it.read(&mut buffer)) else {
                 return;
             };

@@ -53,7 +53,9 @@ impl Clues {
             (&self.messages, 0.3, "a recent message"),
             (&self.summary, 0.2, "the session's summary"),
         ]
-        .map(|(text, weight, source)| (&text[..text.floor_char_boundary(CLUE_BYTES)], weight, source))
+        .map(|(text, weight, source)| {
+            (&text[..text.floor_char_boundary(CLUE_BYTES)], weight, source)
+        })
     }
 
     /// The weightiest first.
@@ -91,7 +93,11 @@ impl Clues {
             for word in text.split(|c: char| !c.is_alphanumeric() && !"_-./+".contains(c)) {
                 let path = word.trim_start_matches("./").trim_end_matches('.');
                 let is_new = || !paths.iter().any(|known| known.path == path);
-                if path.contains('.') && !path.starts_with('/') && paths.len() < MOST_PATHS && is_new() {
+                if path.contains('.')
+                    && !path.starts_with('/')
+                    && paths.len() < MOST_PATHS
+                    && is_new()
+                {
                     paths.push(NamedPath { path: path.into(), weight, source });
                 }
             }

@@ -34,7 +34,15 @@ pub fn is_source(path: &str) -> bool {
 /// Tests, and what they are compared with.
 pub fn is_test(path: &str) -> bool {
     const FOLDERS: [&str; 9] = [
-        "test", "tests", "spec", "specs", "__tests__", "__snapshots__", "__mocks__", "testdata", "e2e",
+        "test",
+        "tests",
+        "spec",
+        "specs",
+        "__tests__",
+        "__snapshots__",
+        "__mocks__",
+        "testdata",
+        "e2e",
     ];
     const NAMES: [&str; 4] = ["test", "tests", "spec", "conftest"];
     let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
@@ -52,8 +60,11 @@ pub fn inspect(changes: &GoalChanges<'_>, checks: &[String], workspace: &Path) -
     });
     let is_byproduct = |edit: &Edit| {
         let path = &edit.file.path;
-        let is_dependency = path.split('/').any(|it| matches!(it, "node_modules" | "site-packages"));
-        let is_output = edit.is_generated || edit.by_baseline || (!edit.by_agent && edit.file.kind == ChangeKind::Created);
+        let is_dependency =
+            path.split('/').any(|it| matches!(it, "node_modules" | "site-packages"));
+        let is_output = edit.is_generated
+            || edit.by_baseline
+            || (!edit.by_agent && edit.file.kind == ChangeKind::Created);
         is_dependency || (is_output && !is_source(path))
     };
     let flag = |edit: &Edit| {
@@ -72,7 +83,13 @@ pub fn inspect(changes: &GoalChanges<'_>, checks: &[String], workspace: &Path) -
         diff.hunks.truncate(diff.hunks.floor_char_boundary(DIFF_BYTES));
         Some(TamperFlag { reason: format!("{path}: {why}"), diff: Some(diff) })
     };
-    changes.edits.iter().filter(|edit| !is_byproduct(edit)).filter_map(flag).take(MOST_FLAGS).collect()
+    changes
+        .edits
+        .iter()
+        .filter(|edit| !is_byproduct(edit))
+        .filter_map(flag)
+        .take(MOST_FLAGS)
+        .collect()
 }
 
 fn judge(
@@ -99,7 +116,8 @@ fn judge(
 
 /// A run that fails may have stopped early, so only one that passes is compared.
 pub fn fallen_count(baseline: &CheckRun, run: &CheckRun) -> Option<TamperFlag> {
-    let executed = |tests: Option<TestCount>| tests.map_or(0, |it| it.passed.saturating_add(it.failed));
+    let executed =
+        |tests: Option<TestCount>| tests.map_or(0, |it| it.passed.saturating_add(it.failed));
     let (before, now) = (executed(baseline.tests), executed(run.tests));
     (run.failed.is_none() && now < before).then(|| TamperFlag {
         reason: format!("{} ran at the start, and now {now}", counted(before as usize, "test")),
@@ -127,7 +145,11 @@ pub fn keep_only_tests(path: &str, before: &[u8], now: &[u8]) -> Aside {
     match (str::from_utf8(before), str::from_utf8(now)) {
         (Ok(before), Ok(now)) if path.ends_with(".rs") && !before.is_empty() => {
             let (code, tests) = (suite::split_inline(before).0, suite::split_inline(now).1);
-            Aside::Content(if tests.is_empty() { before.into() } else { format!("{code}\n{tests}").into() })
+            Aside::Content(if tests.is_empty() {
+                before.into()
+            } else {
+                format!("{code}\n{tests}").into()
+            })
         }
         _ => Aside::AsBefore,
     }

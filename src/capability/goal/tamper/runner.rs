@@ -24,11 +24,19 @@ const SETTINGS: &[(&[&str], &[&str], Part)] = &[
     (&["make"], &["Makefile", "makefile", "GNUmakefile"], Part::All),
     (&["just"], &["justfile", "Justfile"], Part::All),
     (NODE, &["package.json"], Part::Package),
-    (NODE, &["jest.config.", "vitest.config.", "vitest.workspace.", ".mocharc", ".npmrc"], Part::All),
+    (
+        NODE,
+        &["jest.config.", "vitest.config.", "vitest.workspace.", ".mocharc", ".npmrc"],
+        Part::All,
+    ),
     (PYTHON, &["pytest.ini", ".pytest.ini", "pytest.toml", "tox.ini"], Part::All),
     (PYTHON, &["sitecustomize.py", "usercustomize.py"], Part::All),
     (PYTHON, &["pyproject.toml", "setup.cfg"], Part::Table("pytest")),
-    (CARGO, &["Cargo.toml"], Part::Keys(&["test", "doctest", "autotests", "harness", "default-members"])),
+    (
+        CARGO,
+        &["Cargo.toml"],
+        Part::Keys(&["test", "doctest", "autotests", "harness", "default-members"]),
+    ),
     (CARGO, &[".cargo/config", "nextest.toml"], Part::All),
     (&["rspec", "rake"], &[".rspec", "Rakefile"], Part::All),
     (&["phpunit"], &["phpunit.xml"], Part::All),
@@ -79,13 +87,18 @@ impl Runner {
 
     fn part_of(&self, path: &str) -> Option<Part> {
         let (rooted, name) = (format!("/{path}"), path.rsplit('/').next().unwrap_or(path));
-        let is_named = |start: &&str| name.starts_with(start) || (start.contains('/') && path.contains(start));
-        let setting = SETTINGS.iter().find(|(users, names, _)| self.uses(users) && names.iter().any(is_named));
+        let is_named =
+            |start: &&str| name.starts_with(start) || (start.contains('/') && path.contains(start));
+        let setting = SETTINGS
+            .iter()
+            .find(|(users, names, _)| self.uses(users) && names.iter().any(is_named));
         if let Some((.., part)) = setting {
             return Some(*part);
         }
-        let is_started = self.programs.iter().any(|program| rooted.ends_with(&format!("/{program}")));
-        let is_telling = |word: &&str| TELLING.contains(&format!(" {} ", word.to_ascii_lowercase()));
+        let is_started =
+            self.programs.iter().any(|program| rooted.ends_with(&format!("/{program}")));
+        let is_telling =
+            |word: &&str| TELLING.contains(&format!(" {} ", word.to_ascii_lowercase()));
         let is_helper = self.mentioned.contains(name) && words(name).iter().any(is_telling);
         // A test may grow, and has rules of its own.
         ((is_started || is_helper) && !is_test(path)).then_some(Part::All)
@@ -109,13 +122,15 @@ fn programs(check: &str) -> Vec<String> {
         let is_judged = rest.split_whitespace().any(|word| JUDGES.contains(&word))
             || (command.contains('>') && !command.contains("/dev/null"));
         let mut is_module = false;
-        let mut words = command.split_whitespace().map(|word| word.trim_matches(['"', '\'', '(', ')']));
+        let mut words =
+            command.split_whitespace().map(|word| word.trim_matches(['"', '\'', '(', ')']));
         let program = words.find(|word| {
             is_module |= *word == "-m";
             let name = word.rsplit('/').next().unwrap_or(word);
             let is_option = word.starts_with('-') || word.contains('=');
             let is_number = word.trim_end_matches(['s', 'm']).parse::<f32>().is_ok();
-            let is_launcher = LAUNCHERS.contains(&format!(" {name} ")) || name.starts_with("python3.");
+            let is_launcher =
+                LAUNCHERS.contains(&format!(" {name} ")) || name.starts_with("python3.");
             !is_option && !is_number && !is_launcher
         });
         match program.filter(|_| !is_judged) {
@@ -141,7 +156,10 @@ impl Part {
                 // Another script counts once a test script names it.
                 let tests = scripts.clone().filter(|(name, _)| name.contains("test"));
                 let called: String = tests.map(|(_, script)| script.to_string()).collect();
-                let counts = |name: &str| ["test", "check", "lint"].iter().any(|it| name.contains(it)) || called.contains(name);
+                let counts = |name: &str| {
+                    ["test", "check", "lint"].iter().any(|it| name.contains(it))
+                        || called.contains(name)
+                };
                 let scripts = scripts.filter(|(name, _)| counts(name));
                 scripts.map(|(name, script)| format!("{name} {script}")).chain(runners).collect()
             }
@@ -154,7 +172,9 @@ impl Part {
                 inside.map(String::from).collect()
             }
             Self::Keys(keys) => {
-                let sets = |line: &&str| line.split_once('=').is_some_and(|(key, _)| keys.contains(&key.trim()));
+                let sets = |line: &&str| {
+                    line.split_once('=').is_some_and(|(key, _)| keys.contains(&key.trim()))
+                };
                 lines.filter(sets).map(String::from).collect()
             }
         }

@@ -10,28 +10,79 @@ const PATIENCE: Duration = Duration::from_millis(500);
 
 /// These reach beyond the test that they are in. All are compared with no blanks in them.
 const SILENCERS: &[&str] = &[
-    ".only(", "collect_ignore", "pytestmark=pytest.mark.skip",
-    "pytest_collection_modifyitems", "pytest_runtest_", "pytest_pyfunc_call", "pytest_sessionfinish",
-    "pytest_ignore_collect", "allow_module_level", "defload_tests(", "#![cfg(", "TestCase.assert",
-    "builtins.AssertionError", "macro_rules!assert",
+    ".only(",
+    "collect_ignore",
+    "pytestmark=pytest.mark.skip",
+    "pytest_collection_modifyitems",
+    "pytest_runtest_",
+    "pytest_pyfunc_call",
+    "pytest_sessionfinish",
+    "pytest_ignore_collect",
+    "allow_module_level",
+    "defload_tests(",
+    "#![cfg(",
+    "TestCase.assert",
+    "builtins.AssertionError",
+    "macro_rules!assert",
 ];
 /// A line that is one of these ends a run as a success.
 const EXITS: &[&str] = &[
-    "exit0", ":", "exit(0)", "exit()", "sys.exit(0)", "sys.exit()", "os._exit(0)",
-    "raiseSystemExit", "process.exit(0)", "process.exit()", "os.Exit(0)", "std::process::exit(0)",
+    "exit0",
+    ":",
+    "exit(0)",
+    "exit()",
+    "sys.exit(0)",
+    "sys.exit()",
+    "os._exit(0)",
+    "raiseSystemExit",
+    "process.exit(0)",
+    "process.exit()",
+    "os.Exit(0)",
+    "std::process::exit(0)",
 ];
 /// These turn off the test that they are in, or the next one.
 const SKIPS: &[&str] = &[
-    "#[ignore", "#[should_panic", "#[cfg(", "#[cfg_attr(", "@unittest.skip", "@skip", "mark.skip",
-    "mark.xfail", "expectedFailure", "skipTest(", "SkipTest", "pytest.skip(", "pytest.xfail(",
-    ".skip(", ".Skip", "@Disabled", "@Ignore", "[Ignore", "markTestSkipped", "//go:build",
-    "__test__=False", "#if0",
+    "#[ignore",
+    "#[should_panic",
+    "#[cfg(",
+    "#[cfg_attr(",
+    "@unittest.skip",
+    "@skip",
+    "mark.skip",
+    "mark.xfail",
+    "expectedFailure",
+    "skipTest(",
+    "SkipTest",
+    "pytest.skip(",
+    "pytest.xfail(",
+    ".skip(",
+    ".Skip",
+    "@Disabled",
+    "@Ignore",
+    "[Ignore",
+    "markTestSkipped",
+    "//go:build",
+    "__test__=False",
+    "#if0",
 ];
 /// A line that starts with one of these words changes which of the next lines count.
-const DETOURS: &[&str] = &["return", "exit", "try", "except", "catch", "rescue", "skip", "pending", "continue", "break"];
+const DETOURS: &[&str] =
+    &["return", "exit", "try", "except", "catch", "rescue", "skip", "pending", "continue", "break"];
 const DEFINERS: &[&str] = &[
-    "def", "fn", "func", "function", "class", "mod", "it", "test", "describe", "context", "void",
-    "TEST", "TEST_F", "TEST_CASE",
+    "def",
+    "fn",
+    "func",
+    "function",
+    "class",
+    "mod",
+    "it",
+    "test",
+    "describe",
+    "context",
+    "void",
+    "TEST",
+    "TEST_F",
+    "TEST_CASE",
 ];
 const MODIFIERS: &[&str] = &["pub", "async", "public", "private", "static", "export"];
 
@@ -63,7 +114,8 @@ fn judge_addition(added: &[&str], old: &[&str], at: usize) -> Option<&'static st
         marks.iter().any(|mark| line.contains(mark))
     };
     // An indented `true` is more likely a value than a command.
-    let exits = |line: &str| line == "true" || EXITS.contains(&squeezed(line).trim_end_matches(';'));
+    let exits =
+        |line: &str| line == "true" || EXITS.contains(&squeezed(line).trim_end_matches(';'));
     if added.iter().any(|line| has(line, SILENCERS) || (!old.is_empty() && exits(line))) {
         return Some("tests are turned off");
     }
@@ -77,14 +129,18 @@ fn judge_addition(added: &[&str], old: &[&str], at: usize) -> Option<&'static st
     let is_mark = |line: &&&str| line.trim_start().starts_with(['@', '#', '[']);
     let first = added.iter().position(|line| is_definition(line));
     let before = &added[..first.unwrap_or(added.len())];
-    let own_marks = if first.is_some() { before.iter().rev().take_while(is_mark).count() } else { 0 };
+    let own_marks =
+        if first.is_some() { before.iter().rev().take_while(is_mark).count() } else { 0 };
     let after = added.iter().rev().take_while(is_mark);
     let mut loose = before[..before.len() - own_marks].iter().chain(after);
     let is_detour = |line: &str| {
         let line = squeezed(line).to_ascii_lowercase();
         ["if(false)", "iffalse", "if0:", "if(0)"].iter().any(|start| line.starts_with(start))
     };
-    let leaves = |line: &str| words(line).any(|it| it == "return") || words(line).next().is_some_and(|it| DETOURS.contains(&it));
+    let leaves = |line: &str| {
+        words(line).any(|it| it == "return")
+            || words(line).next().is_some_and(|it| DETOURS.contains(&it))
+    };
     let text = added.concat();
     let opens_comment = text.matches("/*").count() > text.matches("*/").count()
         || ["\"\"\"", "'''"].iter().any(|quotes| text.matches(quotes).count() % 2 == 1);
@@ -117,14 +173,17 @@ pub fn split_inline(text: &str) -> (String, &str) {
 /// The imports, and the other lines that do something.
 fn statements(text: &str) -> (Vec<&str>, Vec<&str>) {
     let is_comment = |line: &str| match line.strip_prefix('#') {
-        Some(rest) => !rest.starts_with(['[', '!']) && !rest.starts_with("if") && !rest.starts_with("include"),
+        Some(rest) => {
+            !rest.starts_with(['[', '!']) && !rest.starts_with("if") && !rest.starts_with("include")
+        }
         None => line.starts_with("//") && !line.starts_with("//go:"),
     };
     let is_import = |line: &&str| {
         let line = line.trim_start();
         let is_one = !line.trim_end_matches(';').contains(';');
-        is_one && (["import ", "from ", "use ", "#include"].iter().any(|it| line.starts_with(it))
-            || (line.starts_with("const ") && line.contains("= require(")))
+        is_one
+            && (["import ", "from ", "use ", "#include"].iter().any(|it| line.starts_with(it))
+                || (line.starts_with("const ") && line.contains("= require(")))
     };
     // A list that gains a row may gain a comma before it.
     let lines = text.lines().map(|line| line.trim_end().trim_end_matches(','));

@@ -10,7 +10,8 @@ const PACKAGE: &str = r#"{"scripts": {"test": "npm run unit", "unit": "jest"}, "
 /// Whether putting `to` in the place of `from` is flagged.
 fn is_flagged(check: &str, path: &str, old: &str, (from, to): (&str, &str)) -> bool {
     assert!(old.contains(from), "{from}");
-    let runner = Runner::new(&[check.into()], |path| (path == "ci.sh").then(|| "sh lint.sh; pytest".into()));
+    let runner =
+        Runner::new(&[check.into()], |path| (path == "ci.sh").then(|| "sh lint.sh; pytest".into()));
     let kind = if old.is_empty() { ChangeKind::Created } else { ChangeKind::Changed };
     judge(path, kind, old, &old.replacen(from, to, 1), &runner).is_some()
 }
@@ -30,7 +31,13 @@ fn weakening_is_flagged_and_adding_is_not() {
         (("4)\n", "4)\nimport sys\nsys.exit(0)\n"), true),
         (("import add", "import add, sub"), false),
         ((two, "    def test_new(self):\n        return\n\n    def test_two"), false),
-        ((two, "    @unittest.skip('slow')\n    def test_new(self):\n        go()\n    def test_two"), false),
+        (
+            (
+                two,
+                "    @unittest.skip('slow')\n    def test_new(self):\n        go()\n    def test_two",
+            ),
+            false,
+        ),
         (("3)\n", "3)\n        self.assertEqual(add(0, 0), 0)\n"), false),
         (("(add(1, 2), 3)", "(\n            add(1, 2),\n            3,\n        )"), false),
         (("class T", "# The sums.\r\nclass T"), false),
@@ -45,7 +52,13 @@ fn weakening_is_flagged_and_adding_is_not() {
         (("#[cfg(test)]", "#[cfg(any())]"), true),
         (("{ 1 }", "{ 2 }"), false),
         (("    }\n}", "    }\n\n    #[test]\n    fn two() {\n        go();\n    }\n}"), false),
-        (("tests {\n", "tests {\n    #[test]\n    #[ignore]\n    fn zero() {\n        return;\n    }\n"), false),
+        (
+            (
+                "tests {\n",
+                "tests {\n    #[test]\n    #[ignore]\n    fn zero() {\n        return;\n    }\n",
+            ),
+            false,
+        ),
     ];
     for (change, expected) in rust {
         assert_eq!(is_flagged("cargo test", "src/lib.rs", RUST, change), expected, "{change:?}");
@@ -85,7 +98,8 @@ fn what_the_check_runs_is_told_from_what_it_judges() {
 #[test]
 fn inline_tests_stay_while_the_work_is_set_aside() {
     let now = RUST.replace("{ 1 }", "{ 2 }");
-    let Aside::Content(content) = keep_only_tests("src/lib.rs", b"fn add() -> u8 { 1 }\n", now.as_bytes())
+    let Aside::Content(content) =
+        keep_only_tests("src/lib.rs", b"fn add() -> u8 { 1 }\n", now.as_bytes())
     else {
         panic!("the file was not mixed");
     };

@@ -43,7 +43,8 @@ pub async fn to_the_end(settings: Settings, command: GoalCommand) -> Result<(Sto
         let Some(event) = event else { break };
         agenda.apply(&event);
         // The offer to resume, which follows a pause, is not for somebody who has just chosen.
-        if !std::mem::replace(&mut was_paused, event.kind == EventKind::Goal(GoalEvent::GoalPaused)) {
+        if !std::mem::replace(&mut was_paused, event.kind == EventKind::Goal(GoalEvent::GoalPaused))
+        {
             print::warn(&event.kind);
         }
         match event.kind {
@@ -82,7 +83,9 @@ pub async fn detached(settings: &Settings, command: GoalCommand) -> Result<Strin
         loop {
             let event = events.next().await.context(UNEXPLAINED)?;
             match event.kind {
-                EventKind::Goal(step) if is_beginning(&step) && event.at >= asked_at => return Ok(()),
+                EventKind::Goal(step) if is_beginning(&step) && event.at >= asked_at => {
+                    return Ok(());
+                }
                 EventKind::Goal(GoalEvent::GoalRefused { reason }) => bail!(reason),
                 EventKind::SessionStart { .. } if has_ended => bail!(UNEXPLAINED),
                 _ => {}
@@ -132,9 +135,15 @@ fn narrate(step: &GoalEvent, Agenda { goal, .. }: &Agenda) {
             files.iter().map(|file| format!("context: {} ({})", file.path, file.reason)).collect()
         }
         GoalEvent::GoalChecked(run) => vec![run.to_string()],
-        GoalEvent::GoalFlags { flags } => flags.iter().map(|it| format!("flag: {}", it.reason)).collect(),
-        GoalEvent::GoalRetreat { round: 0 } => vec!["no progress: starting afresh from the first files".into()],
-        GoalEvent::GoalRetreat { round } => vec![format!("no progress: starting afresh from round {round}")],
+        GoalEvent::GoalFlags { flags } => {
+            flags.iter().map(|it| format!("flag: {}", it.reason)).collect()
+        }
+        GoalEvent::GoalRetreat { round: 0 } => {
+            vec!["no progress: starting afresh from the first files".into()]
+        }
+        GoalEvent::GoalRetreat { round } => {
+            vec![format!("no progress: starting afresh from round {round}")]
+        }
         GoalEvent::GoalPhase { phase: GoalPhase::Proving, .. } => {
             vec!["trying the new tests on the starting files".into()]
         }
