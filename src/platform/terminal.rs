@@ -1,5 +1,100 @@
 //! What a full-screen program needs from the terminal beyond drawing and keys.
 
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use serde::Deserialize;
+
+use super::machine::find_program;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+pub enum Colors {
+    #[serde(rename = "none")]
+    None,
+    #[serde(rename = "16")]
+    Sixteen,
+    #[serde(rename = "256")]
+    Indexed,
+    #[serde(rename = "truecolor")]
+    True,
+}
+
+/// Its value, unless it is unset or empty.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// What the environment says. The terminal is never asked, since its answer may come late.
+pub fn colors() -> Colors {
+    const RICH: [&str; 6] = ["direct", "kitty", "alacritty", "ghostty", "wezterm", "foot"];
+    let term = variable("TERM").unwrap_or_default();
+    let says_true = matches!(variable("COLORTERM").as_deref(), Some("truecolor" | "24bit"));
+    if variable("NO_COLOR").is_some() || term == "dumb" || term.starts_with("vt") {
+        Colors::None
+    } else if says_true || cfg!(windows) || RICH.iter().any(|name| term.contains(name)) {
+        Colors::True
+    } else if term.contains("256") {
+        Colors::Indexed
+    } else {
+        Colors::Sixteen
+    }
+}
+
+/// With no locale at all, as in most containers, the terminal is still likely to have UTF-8.
+pub fn lacks_unicode() -> bool {
+    let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(variable);
+    let is_narrow = |locale: &str| {
+        let charset = locale.split_once('.').map(|(_, charset)| charset.to_lowercase());
+        charset.map_or(matches!(locale, "C" | "POSIX"), |charset| !charset.starts_with("utf"))
+    };
+    locale.as_deref().is_some_and(is_narrow)
+        || variable("TERM").is_some_and(|term| term == "linux" || term.starts_with("vt"))
+}
+
+/// The user's editor, ready to open `file`.
+pub fn editor(file: &Path) -> io::Result<Command> {
+    let usual = if cfg!(windows) { "notepad" } else { "vi" };
+    let line = variable("VISUAL").or_else(|| variable("EDITOR")).unwrap_or_else(|| usual.into());
+    let words = if Path::new(&line).is_file() { Some(vec![line]) } else { shlex::split(&line) };
+    let (program, arguments) = words
+        .as_deref()
+        .and_then(<[String]>::split_first)
+        .ok_or_else(|| io::Error::other("it is not a command"))?;
+    let mut command = Command::new(program);
+    command.args(arguments).arg(file);
+    Ok(command)
+}
+
+/// Gives text to the desktop's clipboard, and says whether that is known to have worked.
+pub fn copy_to_desktop(text: &str) -> bool {
+    let (program, arguments): (_, &[&str]) = match () {
+        // That would be the clipboard of a machine at which nobody sits.
+        () if variable("SSH_CONNECTION").is_some() => return false,
+        () if cfg!(target_os = "macos") => ("pbcopy", &[]),
+        () if variable("WAYLAND_DISPLAY").is_some() => ("wl-copy", &["--type", "text/plain"]),
+        () if variable("DISPLAY").is_some() => ("xclip", &["-selection", "clipboard"]),
+        () => return false,
+    };
+    feed(program, arguments, text)
+}
+
+/// By default tmux passes no copy request on from the programs inside it, but makes its own.
+pub fn copy_to_tmux(text: &str) -> bool {
+    variable("TMUX").is_some() && feed("tmux", &["load-buffer", "-w", "-"], text)
+}
+
+fn feed(program: &str, arguments: &[&str], text: &str) -> bool {
+    let run = |program| {
+        let mut command = Command::new(program);
+        command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        let mut child = command.spawn().ok()?;
+        let written = child.stdin.take()?.write_all(text.as_bytes());
+        Some(child.wait().ok()?.success() && written.is_ok())
+    };
+    find_program(program).and_then(run).unwrap_or(false)
+}
+
 /// Stops the job as Ctrl+Z does in a shell, and returns when it is continued. Where there is no
 /// job control it returns at once.
 pub fn suspend() {

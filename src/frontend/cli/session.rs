@@ -39,6 +39,14 @@ pub enum Verb {
         #[arg(long)]
         json: bool,
     },
+    /// Give a session another title
+    Rename {
+        id: String,
+        #[arg(required = true)]
+        title: Vec<String>,
+    },
+    /// Copy a session's conversation into a new one, and print its id
+    Fork { id: String },
     /// Delete a session for good
     Delete { id: String },
 }
@@ -81,7 +89,7 @@ pub async fn run(verb: Verb, settings: &Settings) -> anyhow::Result<ExitCode> {
             console::out(&sessions::transcript(settings, &id).await?.to_markdown(true))?
         }
         Verb::Search { text, limit, json } => {
-            let hits = store.search(&text.join(" "), limit).await?;
+            let hits = store.search(None, &text.join(" "), limit).await?;
             if json {
                 console::json(&hits)?;
             } else if hits.is_empty() {
@@ -93,6 +101,11 @@ pub async fn run(verb: Verb, settings: &Settings) -> anyhow::Result<ExitCode> {
                 console::table(["ID", "UPDATED", "MATCH"], rows)?;
             }
         }
+        Verb::Rename { id, title } => {
+            let title = sessions::rename(settings, &id, &title.join(" ")).await?;
+            console::err(format_args!("Renamed to: {title}"));
+        }
+        Verb::Fork { id } => console::out(&sessions::fork(settings, &id, None).await?)?,
         Verb::Delete { id } => {
             let session = sessions::delete(settings, &id).await?;
             console::err(format_args!("Deleted {}: {}", session.id, session.title));
@@ -101,7 +114,7 @@ pub async fn run(verb: Verb, settings: &Settings) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn local_time(unix_ms: i64) -> String {
+pub(super) fn local_time(unix_ms: i64) -> String {
     let time = jiff::Timestamp::from_millisecond(unix_ms).unwrap_or_default();
     jiff::tz::TimeZone::system().to_datetime(time).strftime("%Y-%m-%d %H:%M").to_string()
 }

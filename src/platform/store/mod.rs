@@ -2,7 +2,9 @@
 //!
 //! Any number of processes may use it at once. Every call leaves the caller's thread.
 
+mod copies;
 mod grants;
+mod lists;
 mod open;
 mod search;
 mod sessions;
@@ -12,6 +14,7 @@ use std::sync::{Arc, Mutex};
 
 use rusqlite::{Connection, ErrorCode};
 
+pub use search::SearchHit;
 pub use sessions::{EventRow, SessionKey, SessionLease, SessionSummary};
 
 use super::{blocking, lock};

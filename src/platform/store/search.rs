@@ -4,12 +4,13 @@
 //! a running turn has left out.
 
 use std::borrow::Cow;
+use std::path::Path;
 
 use rusqlite::{Connection, TransactionBehavior, params};
 use serde::Serialize;
 
 use super::sessions::{SUMMARY, each_event, summary};
-use super::{Fault, SessionSummary, Store, StoreError};
+use super::{Fault, SessionSummary, Store, StoreError, path_bytes};
 use crate::protocol::text::excerpt;
 use crate::protocol::{Event, EventKind, text_of};
 
@@ -27,7 +28,13 @@ pub struct SearchHit {
 impl Store {
     /// Sessions with an event that holds every word, newest first. A word also matches longer
     /// ones that start with it. No character of the text is an operator.
-    pub async fn search(&self, text: &str, limit: u32) -> Result<Vec<SearchHit>, StoreError> {
+    pub async fn search(
+        &self,
+        workspace: Option<&Path>,
+        text: &str,
+        limit: u32,
+    ) -> Result<Vec<SearchHit>, StoreError> {
+        let workspace = workspace.map(path_bytes);
         let words: Vec<_> = text
             .split_whitespace()
             .filter(|word| word.contains(char::is_alphanumeric))
@@ -40,9 +47,10 @@ impl Store {
             index_stale_sessions(connection)?;
             let mut matches = connection.prepare(
                 "SELECT max(search.rowid) FROM search JOIN sessions ON number = search.rowid >> 32
-                 WHERE search MATCH ? GROUP BY number ORDER BY updated_at DESC LIMIT ?",
+                 WHERE search MATCH ?1 AND (?2 IS NULL OR workspace = ?2)
+                 GROUP BY number ORDER BY updated_at DESC LIMIT ?3",
             )?;
-            let keys = matches.query_map(params![query, limit], |row| row.get(0))?;
+            let keys = matches.query_map(params![query, workspace, limit], |row| row.get(0))?;
             keys.map(|key| hit(connection, key?, first_word)).collect()
         })
         .await

@@ -1,7 +1,7 @@
 //! Sessions and their events.
 
 use std::fs::{File, TryLockError};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior, params};
@@ -10,9 +10,9 @@ use serde::Serialize;
 use super::{Fault, Store, StoreError, explain, path_bytes, search};
 use crate::platform::dirs::create_private;
 use crate::protocol::text::one_line;
-use crate::protocol::{Event, EventKind};
+use crate::protocol::{Event, EventKind, GoalEvent, Notification};
 
-const TITLE_CHARS: usize = 80;
+pub(super) const TITLE_CHARS: usize = 80;
 
 /// What a session's row is made from when its first event is saved.
 #[derive(Debug)]
@@ -25,7 +25,7 @@ pub struct SessionKey {
 #[derive(Debug, Clone, Serialize)]
 pub struct SessionSummary {
     pub id: String,
-    /// The start of the first prompt.
+    /// The start of the first prompt, unless the user named it.
     pub title: String,
     pub workspace: String,
     pub agent: String,
@@ -67,7 +67,12 @@ pub struct EventRow {
 impl EventRow {
     pub fn new(event: &Event) -> serde_json::Result<Self> {
         let (title, model) = match &event.kind {
-            EventKind::User { text, .. } => (Some(one_line(text, TITLE_CHARS)), None),
+            EventKind::User { text, .. } | EventKind::Goal(GoalEvent::GoalStart { text, .. }) => {
+                (Some(one_line(text, TITLE_CHARS)), None)
+            }
+            EventKind::Notification(Notification { source, text, .. }) if source == "mission" => {
+                (Some(one_line(text, TITLE_CHARS)), None)
+            }
             EventKind::Model(model) => (None, Some(model.name.clone())),
             _ => (None, None),
         };
@@ -79,6 +84,10 @@ impl EventRow {
             model,
             ends_turn: matches!(event.kind, EventKind::TurnEnd { .. }),
         })
+    }
+
+    pub fn json(&self) -> &str {
+        &self.json
     }
 
     pub fn ends_turn(&self) -> bool {
@@ -153,43 +162,10 @@ impl Store {
                     .prepare_cached("INSERT OR IGNORE INTO events VALUES (?, ?)")?
                     .execute(params![number << 32 | row.seq, row.json])?;
             }
-            if last.ends_turn {
+            if rows.iter().any(|row| row.ends_turn) {
                 search::catch_up(&change, number)?;
             }
             Ok(change.commit()?)
-        })
-        .await
-    }
-
-    /// Newest first. With a workspace, only the sessions of that one.
-    pub async fn sessions(
-        &self,
-        workspace: Option<&Path>,
-        limit: u32,
-    ) -> Result<Vec<SessionSummary>, StoreError> {
-        let workspace = workspace.map(path_bytes);
-        self.with(move |connection| {
-            let mut query = connection.prepare(&format!(
-                "{SUMMARY} WHERE ?1 IS NULL OR workspace = ?1
-                 ORDER BY updated_at DESC, number DESC LIMIT ?2"
-            ))?;
-            Ok(query.query_map(params![workspace, limit], summary)?.collect::<Result<_, _>>()?)
-        })
-        .await
-    }
-
-    /// The session with this id, or the only one whose id starts so.
-    pub async fn session(&self, id: &str) -> Result<SessionSummary, StoreError> {
-        let id = id.trim().to_lowercase();
-        self.with(move |connection| {
-            let sql = format!("{SUMMARY} WHERE ?1 != '' AND id >= ?1 AND id < ?1 || '~' LIMIT 2");
-            let mut query = connection.prepare(&sql)?;
-            let mut found = query.query_map([&id], summary)?;
-            match (found.next().transpose()?, found.next()) {
-                (Some(session), None) => Ok(session),
-                (None, _) => Err(StoreError::NoSuchSession(id).into()),
-                _ => Err(StoreError::Ambiguous(id).into()),
-            }
         })
         .await
     }
@@ -207,30 +183,6 @@ impl Store {
                 })?;
             }
             Ok(events)
-        })
-        .await
-    }
-
-    /// What the user wrote in a workspace, newest first.
-    pub async fn recent_prompts(
-        &self,
-        workspace: &Path,
-        limit: usize,
-    ) -> Result<Vec<String>, StoreError> {
-        let sessions = self.sessions(Some(workspace), limit as u32).await?;
-        self.with(move |connection| {
-            let mut query = connection.prepare(
-                r#"SELECT json ->> 'text' FROM events
-                   WHERE key > ? AND key < ? AND json GLOB '{"type":"user",*' ORDER BY key DESC LIMIT ?"#,
-            )?;
-            let mut prompts = Vec::new();
-            for SessionSummary { number, .. } in sessions {
-                let range = [number << 32, (number + 1) << 32, (limit - prompts.len()) as i64];
-                for prompt in query.query_map(range, |row| row.get(0))? {
-                    prompts.push(prompt?);
-                }
-            }
-            Ok(prompts)
         })
         .await
     }
