@@ -1,0 +1,221 @@
+//! The Goal pane: the plan, the budgets and the checks, and zoomed also the context, flags and diff.
+
+mod overview;
+mod pages;
+mod plan;
+
+use crossterm::event::{KeyCode, KeyEvent};
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use ratatui::text::Span;
+
+use self::pages::{Page, Pages};
+use self::plan::Plan;
+use super::parts::{is_plain, paint_bottom, paint_top, words};
+use super::{Pane, Pointer, Showing};
+use crate::frontend::tui::app::Effect;
+use crate::frontend::tui::text::Row;
+use crate::frontend::tui::theme::Look;
+use crate::frontend::tui::widgets::{Hints, list_and_detail};
+use crate::protocol::{Agenda, Command, Event, EventKind, GoalCommand, GoalEvent, GoalOutcome};
+
+const NAME: &str = "Goal";
+/// From here up the plan stays beside the other pages.
+const BESIDE_COLUMNS: u16 = 110;
+const INVITATION: &str = "No goal yet. /goal TEXT has the agent work until the project's tests \
+    pass, or a command that you name with --check.";
+
+pub struct Goal {
+    agenda: Agenda,
+    plan: Plan,
+    pages: Pages,
+    /// The plan was in the last frame, so the arrows move in it.
+    shows_plan: bool,
+}
+
+impl Goal {
+    pub fn new() -> Self {
+        Self {
+            agenda: Agenda::default(),
+            plan: Plan::default(),
+            pages: Pages::new(),
+            shows_plan: true,
+        }
+    }
+
+    fn is_running(&self) -> bool {
+        self.agenda.goal.as_ref().is_some_and(|goal| goal.running)
+    }
+
+    fn can_resume(&self) -> bool {
+        self.agenda.goal.as_ref().is_some_and(|goal| {
+            let outcome = goal.report.as_ref().map(|report| report.outcome);
+            !goal.running && outcome != Some(GoalOutcome::Verified)
+        })
+    }
+
+    /// The goal's text, then the items, then how it stands. The items give way last.
+    fn draw_compact(
+        &mut self,
+        buffer: &mut Buffer,
+        mut area: Rect,
+        showing: Showing,
+        look: &Look,
+    ) -> Option<Position> {
+        if let Some(goal) = &self.agenda.goal {
+            let items = self.plan.rows(&self.agenda.items);
+            let mut standing = overview::standing(goal, area.width.into(), &look.theme);
+            if usize::from(area.height) > items + standing.len() {
+                let title = overview::title(goal, area.width.into(), &look.theme);
+                paint_top(buffer, &mut area, &[title]);
+            }
+            let spare = usize::from(area.height).saturating_sub(items.min(3));
+            standing.truncate(spare.max(usize::from(area.height > 1)));
+            area.height = area.height.min(u16::try_from(items + standing.len()).unwrap_or(u16::MAX));
+            paint_bottom(buffer, &mut area, &standing);
+        }
+        self.plan.draw(buffer, area, &self.agenda.items, showing, &look.theme)
+    }
+
+    fn draw_zoomed(
+        &mut self,
+        buffer: &mut Buffer,
+        mut area: Rect,
+        showing: Showing,
+        look: &Look,
+    ) -> Option<Position> {
+        let theme = &look.theme;
+        if let Some(goal) = &self.agenda.goal {
+            if area.width >= BESIDE_COLUMNS {
+                let percent = if area.width > 180 { 33 } else { 42 };
+                let [left, mut right] = list_and_detail(buffer, area, percent, theme);
+                self.pages.draw_tabs(buffer, &mut right, goal, true, theme);
+                self.pages.draw(buffer, right, goal, look);
+                area = left;
+            } else {
+                self.pages.draw_tabs(buffer, &mut area, goal, false, theme);
+                self.shows_plan = self.pages.page == Page::Plan;
+                if !self.shows_plan {
+                    self.pages.draw(buffer, area, goal, look);
+                    return None;
+                }
+            }
+            let mut head = overview::in_full(goal, area, look);
+            let items = self.plan.rows(&self.agenda.items).clamp(1, 4);
+            head.truncate(usize::from(area.height).saturating_sub(items));
+            paint_top(buffer, &mut area, &head);
+        }
+        self.plan.draw(buffer, area, &self.agenda.items, showing, theme)
+    }
+}
+
+impl Pane for Goal {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn summary(&self, look: &Look) -> Vec<Span<'static>> {
+        overview::summary(&self.agenda, look)
+    }
+
+    fn fold(&mut self, event: &Event, effects: &mut Vec<Effect>) {
+        self.agenda.apply(event);
+        self.pages.fold(&event.kind);
+        if let EventKind::Goal(GoalEvent::GoalRefused { reason }) = &event.kind {
+            effects.push(Effect::Hint(reason.clone()));
+        }
+    }
+
+    fn vacancy(&self) -> Option<&'static str> {
+        let is_empty = self.agenda.goal.is_none() && self.plan.rows(&self.agenda.items) == 0;
+        is_empty.then_some("/goal TEXT sets one")
+    }
+
+    fn wanted_rows(&self, _: usize) -> usize {
+        let about = self.agenda.goal.as_ref().map_or(0, |goal| 1 + overview::standing_rows(goal));
+        about + self.plan.rows(&self.agenda.items)
+    }
+
+    fn draw(
+        &mut self,
+        buffer: &mut Buffer,
+        mut area: Rect,
+        showing: Showing,
+        look: &Look,
+    ) -> Option<Position> {
+        self.shows_plan = true;
+        if self.vacancy().is_some() {
+            let rows: Vec<Row> = words(INVITATION, look.theme.muted, area.width.into());
+            paint_top(buffer, &mut area, &rows);
+            None
+        } else if showing.is_zoomed {
+            self.draw_zoomed(buffer, area, showing, look)
+        } else {
+            self.draw_compact(buffer, area, showing, look)
+        }
+    }
+
+    fn zoomed(&mut self, _: &mut Vec<Effect>) {
+        // The user may have changed files too.
+        self.pages.outdate_diff();
+    }
+
+    fn drawn(&mut self, effects: &mut Vec<Effect>) {
+        effects.extend(self.pages.wanted().map(send));
+    }
+
+    fn key(&mut self, key: KeyEvent, showing: Showing, effects: &mut Vec<Effect>) -> bool {
+        if self.plan.is_editing() {
+            return self.plan.edit(key, effects);
+        }
+        if !is_plain(key) {
+            return false;
+        }
+        let has_pages = showing.is_zoomed && self.agenda.goal.is_some();
+        let is_paging = matches!(key.code, KeyCode::PageUp | KeyCode::PageDown);
+        let is_for_plan = self.shows_plan && !(has_pages && is_paging && self.pages.is_shown());
+        match key.code {
+            KeyCode::Char('S') if self.is_running() => effects.push(send(GoalCommand::StopGoal)),
+            KeyCode::Char('r') if self.can_resume() => effects.push(send(GoalCommand::ResumeGoal)),
+            _ if is_for_plan && self.plan.key(key, &mut self.agenda.items, effects) => {}
+            _ => return has_pages && self.pages.key(key),
+        }
+        true
+    }
+
+    fn paste(&mut self, text: &str) -> bool {
+        self.plan.paste(text)
+    }
+
+    fn point(&mut self, pointer: Pointer, showing: Showing, _: &mut Vec<Effect>) {
+        if !(showing.is_zoomed && self.pages.point(pointer)) && self.shows_plan {
+            self.plan.point(pointer, &self.agenda.items);
+        }
+    }
+
+    fn hints(&self, showing: Showing) -> Hints {
+        if self.plan.is_editing() {
+            return vec![("Enter", "save"), ("Esc", "cancel")];
+        }
+        let hints = [
+            (showing.is_zoomed, ("←→", "page")),
+            (self.can_resume(), ("r", "resume")),
+            (self.shows_plan, ("a", "add")),
+            (self.shows_plan, ("e", "edit")),
+            (self.shows_plan, ("s", "skip")),
+            (self.shows_plan, ("J/K", "move")),
+            (self.is_running(), ("S", "stop")),
+            (showing.is_zoomed, ("PgDn", "scroll")),
+        ];
+        hints.into_iter().filter(|(applies, _)| *applies).map(|(_, hint)| hint).collect()
+    }
+
+    fn changes_in(&self, _: Showing, look: &Look) -> Option<i64> {
+        let goal = self.agenda.goal.as_ref().filter(|goal| goal.running)?;
+        Some(1000 - (goal.elapsed_ms(look.now) % 1000) as i64)
+    }
+}
+
+fn send(command: GoalCommand) -> Effect {
+    Effect::Send(Command::Goal(command))
+}
