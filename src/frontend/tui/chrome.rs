@@ -1,23 +1,26 @@
 //! The header, the status line and the line that says what the agent is doing.
 
 use ratatui::text::Span;
+use unicode_width::UnicodeWidthStr;
 
 use super::app::App;
+use super::dialogs::Approval;
 use super::status::Status;
 use super::text::figures::{clock, tokens};
 use super::text::{Row, cells, fit, spread};
 use super::theme::Theme;
-use super::widgets::hint_spans;
+use super::widgets::{Hints, gauge, hint_spans};
 use crate::protocol::{SandboxMode, SandboxRoute, SandboxStatus};
 
 const BRAND: &str = " troop ";
-const GAUGE_CELLS: u64 = 8;
+const GAUGE_CELLS: usize = 8;
 const ROOMY: usize = 100;
 
 type Spans = Vec<Span<'static>>;
 
 /// Where room is short, the sandbox level is the last to go.
-pub fn header(status: &Status, width: usize, theme: &Theme) -> Row {
+pub fn header(app: &App, width: usize) -> Row {
+    let (status, theme) = (&app.scene.status, &app.look.theme);
     let model = match &status.model {
         _ if status.needs_setup => vec![Span::styled("no model: /setup", theme.error)],
         Some(model) => {
@@ -37,14 +40,21 @@ pub fn header(status: &Status, width: usize, theme: &Theme) -> Row {
     }
     let room = width.saturating_sub(cells(&right) + BRAND.len() + 3);
     let (parent, name) =
-        status.workspace.split_at(status.workspace.rfind(['/', '\\']).map_or(0, |at| at + 1));
-    let parent = if status.workspace.chars().count() <= room { parent } else { "" };
-    let left = [
-        " ".into(),
-        Span::styled(BRAND, theme.brand),
-        Span::styled(format!(" {parent}"), theme.muted),
-        Span::styled(name, theme.strong),
-    ];
+        app.workspace.split_at(app.workspace.rfind(['/', '\\']).map_or(0, |at| at + 1));
+    let mut place = vec![Span::styled(name.to_owned(), theme.strong)];
+    if app.away_from.is_some() {
+        place.insert(0, Span::styled(format!("visiting {}  ", status.agent), theme.warning));
+    }
+    let repository = app.repository.as_ref().map(|it| match it.changed {
+        0 => format!(" ({})", it.branch),
+        count => format!(" ({}, {count}{} changed)", it.branch, if it.has_more { "+" } else { "" }),
+    });
+    let fits = |place: &Spans, text: &str| cells(place) + text.width() <= room;
+    place.extend(repository.filter(|it| fits(&place, it)).map(|it| Span::styled(it, theme.muted)));
+    if fits(&place, parent) {
+        place.insert(app.away_from.is_some().into(), Span::styled(parent.to_owned(), theme.muted));
+    }
+    let left = [vec![" ".into(), Span::styled(BRAND, theme.brand), " ".into()], place].concat();
     spread(if room > 0 { &left } else { &[] }, &right, width)
 }
 
@@ -65,11 +75,15 @@ pub fn sandbox_level(sandbox: &SandboxStatus, theme: &Theme) -> Spans {
 }
 
 pub fn status_line(app: &App, width: usize) -> Row {
-    let (status, theme) = (&app.status, &app.look.theme);
+    let (status, theme) = (&app.scene.status, &app.look.theme);
     if let Some(hint) = &app.hint {
         return fit(&[Span::styled(format!(" {hint}"), theme.selected)], width);
     }
     let mut left = vec![" ".into()];
+    if app.pane_has_keys && width < ROOMY {
+        left.extend(hint_spans(&hints(app), width.saturating_sub(2), theme));
+        return left.into();
+    }
     left.extend(context(status, theme));
     let speed = status
         .tokens_per_second
@@ -80,44 +94,54 @@ pub fn status_line(app: &App, width: usize) -> Row {
         left.extend((cells(&left) + figure.width() < width).then_some(figure));
     }
 
-    let first = match (&status.activity, app.is_zoomed) {
-        (_, true) => ("Esc", "back"),
-        (Some(_), _) => ("Esc", "interrupt"),
-        (None, _) => ("/", "commands"),
-    };
-    let fold = ("Ctrl+O", if app.look.unfolded { "fold" } else { "unfold" });
-    let mut hints = vec![first, ("Ctrl+J", "new line"), fold, ("F1", "help")];
-    let room = width.saturating_sub(cells(&left) + 3);
-    while !hints.is_empty() && cells(&hint_spans(&hints, theme)) > room {
-        // The first is the last to go, and the help goes just before it.
-        hints.remove(if hints.len() > 2 { hints.len() - 2 } else { hints.len() - 1 });
-    }
-    let mut right = hint_spans(&hints, theme);
+    let mut right = hint_spans(&hints(app), width.saturating_sub(cells(&left) + 3), theme);
     right.push(" ".into());
     spread(&left, &right, width)
+}
+
+/// The keys that are of most use now.
+fn hints(app: &App) -> Hints {
+    let key = |action| app.look.key(action);
+    if app.pane_has_keys {
+        let pane = app.panes().nth(app.focus).map(|pane| pane.hints(app.showing(app.focus)));
+        let pane = pane.unwrap_or_default();
+        let is_free = !app.is_zoomed && pane.iter().all(|(key, _)| *key != "Enter");
+        let zoom = is_free.then_some(("Enter", "zoom"));
+        let after = [(key("next-pane"), "next pane"), (key("back"), "back")];
+        return zoom.into_iter().chain(pane).chain(after).collect();
+    }
+    let first = match &app.scene.status.activity {
+        _ if app.focus != 0 => (key("back"), "back"),
+        _ if app.away_from.is_some() => (key("back"), "end the visit"),
+        Some(_) => (key("back"), "interrupt"),
+        None => ("/", "commands"),
+    };
+    let fold = (key("unfold"), if app.look.unfolded { "fold" } else { "unfold" });
+    let second = if app.composer.is_empty() {
+        (key("next-pane"), "panes")
+    } else {
+        (key("new-line"), "new line")
+    };
+    vec![first, (key("palette"), "palette"), second, fold, (key("help"), "help")]
 }
 
 fn context(status: &Status, theme: &Theme) -> Spans {
     let (label, used) = (Span::styled("context ", theme.muted), status.context_tokens);
     let window = status.model.as_ref().and_then(|model| model.window).filter(|size| *size > 0);
     let Some(window) = window.map(u64::from) else { return vec![label, tokens(used).into()] };
-    let full = (used.min(window) * GAUGE_CELLS).div_ceil(window);
-    vec![
-        label,
-        Span::styled(
-            "▰".repeat(full as usize),
-            if full == GAUGE_CELLS { theme.error } else { theme.accent },
-        ),
-        Span::styled("▱".repeat((GAUGE_CELLS - full) as usize), theme.muted),
-        format!(" {}/{}", tokens(used), tokens(window)).into(),
-    ]
+    let figures = format!(" {}/{}", tokens(used), tokens(window));
+    [vec![label], gauge(used, window, GAUGE_CELLS, theme), vec![figures.into()]].concat()
 }
 
 /// Empty between turns.
 pub fn activity(app: &App) -> Spans {
     let (look, theme) = (&app.look, &app.look.theme);
-    match &app.status.activity {
-        Some(_) if app.approval.is_some() => {
+    let is_own = |approval: &Approval| match &approval.other_agent {
+        Some(agent) => *agent == app.scene.status.agent,
+        None => app.away_from.is_none(),
+    };
+    match &app.scene.status.activity {
+        Some(_) if app.approvals.iter().any(is_own) => {
             vec![Span::styled("Waiting for your answer", theme.muted)]
         }
         Some(activity) => vec![

@@ -3,7 +3,7 @@
 use crossterm::event::KeyEvent;
 use ratatui_textarea::CursorMove;
 
-use super::app::Effect;
+use super::chores::Chore;
 use super::history::History;
 use super::widgets::{Editor, edit, pasted};
 use crate::protocol::text::counted;
@@ -102,12 +102,44 @@ impl Composer {
         self.folds.push((label, text));
     }
 
-    pub fn up(&mut self) -> Option<Effect> {
+    /// What has been typed of the `@` mention that ends at the caret.
+    pub fn mention(&self) -> Option<&str> {
+        let caret = self.editor.area.cursor();
+        let line = self.editor.area.lines().get(caret.0)?;
+        let end = line.char_indices().nth(caret.1).map_or(line.len(), |(at, _)| at);
+        line[..end].rsplit(char::is_whitespace).next()?.strip_prefix('@')
+    }
+
+    pub fn complete_mention(&mut self, path: &str) {
+        for _ in 0..self.mention().map_or(0, |typed| typed.chars().count()) {
+            self.editor.area.delete_char();
+        }
+        let quote = if path.contains(char::is_whitespace) { "\"" } else { "" };
+        self.editor.area.insert_str(pasted(&format!("{quote}{path}{quote} ")));
+    }
+
+    /// Adds text after the draft, on a line of its own.
+    pub fn take_back(&mut self, text: &str) {
+        let draft = self.text();
+        self.set(&if draft.is_empty() { text.into() } else { format!("{draft}\n{text}") });
+    }
+
+    /// Newest first.
+    pub fn earlier(&self) -> impl Iterator<Item = &String> {
+        self.history.prompts.iter()
+    }
+
+    /// Only the first time.
+    pub fn ask_for_history(&mut self) -> Option<Chore> {
+        (!std::mem::replace(&mut self.has_asked_for_history, true)).then_some(Chore::LoadHistory)
+    }
+
+    pub fn up(&mut self) -> Option<Chore> {
         if self.moves(CursorMove::Up) {
             return None;
         }
         self.awaits_history = !self.recall();
-        (!std::mem::replace(&mut self.has_asked_for_history, true)).then_some(Effect::LoadHistory)
+        self.ask_for_history()
     }
 
     pub fn down(&mut self) {

@@ -7,7 +7,7 @@ const KEPT: usize = 1000;
 #[derive(Default)]
 pub struct History {
     /// Newest first.
-    prompts: VecDeque<String>,
+    pub prompts: VecDeque<String>,
     /// The prompt being shown, and the draft that it replaced.
     visit: Option<(usize, String)>,
 }

@@ -18,28 +18,52 @@ pub fn normalised(mut key: KeyEvent) -> KeyEvent {
     key
 }
 
+const MODIFIERS: [(KeyModifiers, &str); 3] = [
+    (KeyModifiers::CONTROL, "Ctrl+"),
+    (KeyModifiers::ALT, "Alt+"),
+    (KeyModifiers::SHIFT, "Shift+"),
+];
+
+#[rustfmt::skip]
+const NAMED: [(KeyCode, &str); 14] = [
+    (KeyCode::Enter, "Enter"), (KeyCode::Esc, "Esc"), (KeyCode::Tab, "Tab"), (KeyCode::Up, "Up"),
+    (KeyCode::Down, "Down"), (KeyCode::Left, "Left"), (KeyCode::Right, "Right"),
+    (KeyCode::Home, "Home"), (KeyCode::End, "End"), (KeyCode::PageUp, "PgUp"),
+    (KeyCode::PageDown, "PgDn"), (KeyCode::Insert, "Insert"), (KeyCode::Delete, "Delete"),
+    (KeyCode::Char(' '), "Space"),
+];
+
 /// Such as "Ctrl+J". Empty for a key that no action can have.
 pub fn name(key: KeyEvent) -> String {
-    let base = match key.code {
-        KeyCode::BackTab => return "Shift+Tab".into(),
-        KeyCode::Char(c) => c.to_ascii_uppercase().into(),
-        KeyCode::F(number) => format!("F{number}"),
-        KeyCode::PageUp => "PgUp".into(),
-        KeyCode::PageDown => "PgDn".into(),
-        KeyCode::Enter
-        | KeyCode::Esc
-        | KeyCode::Tab
-        | KeyCode::Up
-        | KeyCode::Down
-        | KeyCode::Home
-        | KeyCode::End => format!("{:?}", key.code),
+    let base = match (key.code, NAMED.iter().find(|(code, _)| *code == key.code)) {
+        (_, Some((_, name))) => (*name).to_owned(),
+        (KeyCode::BackTab, _) => return "Shift+Tab".into(),
+        (KeyCode::Char(c), _) => c.to_ascii_uppercase().into(),
+        (KeyCode::F(number), _) => format!("F{number}"),
         _ => return String::new(),
     };
-    let modifiers = [
-        (KeyModifiers::CONTROL, "Ctrl+"),
-        (KeyModifiers::ALT, "Alt+"),
-        (KeyModifiers::SHIFT, "Shift+"),
-    ];
-    let held = modifiers.into_iter().filter(|(modifier, _)| key.modifiers.contains(*modifier));
+    let held = MODIFIERS.into_iter().filter(|(modifier, _)| key.modifiers.contains(*modifier));
     held.map(|(_, name)| name).chain([base.as_str()]).collect()
+}
+
+/// The name of a key that a user wrote in any letter case, unless it is one that types text.
+pub fn parse(written: &str) -> Option<String> {
+    let written = written.trim().to_lowercase();
+    let (mut rest, mut held) = (written.as_str(), KeyModifiers::NONE);
+    while let Some((modifier, after)) = MODIFIERS.into_iter().find_map(|(modifier, name)| {
+        let after = rest.strip_prefix(&name.trim_end_matches('+').to_lowercase())?;
+        Some((modifier, after.strip_prefix(['+', '-'])?))
+    }) {
+        (rest, held) = (after, held | modifier);
+    }
+    let named = NAMED.iter().find(|(_, name)| name.eq_ignore_ascii_case(rest));
+    let function = || rest.strip_prefix('f')?.parse().ok().map(KeyCode::F);
+    let code = named.map(|(code, _)| *code).or_else(function);
+    let key = KeyEvent::new(code.or_else(|| rest.parse().ok().map(KeyCode::Char))?, held);
+    typed(key).is_none().then(|| name(key))
+}
+
+/// The character, if the key types one.
+pub fn typed(key: KeyEvent) -> Option<char> {
+    key.code.as_char().filter(|_| (key.modifiers - KeyModifiers::SHIFT).is_empty())
 }

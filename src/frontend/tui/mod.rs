@@ -5,13 +5,23 @@
 
 mod actions;
 mod app;
+mod chores;
 mod chrome;
+mod completion;
 mod composer;
 mod dialogs;
 mod driver;
+mod frames;
+mod glyphs;
+mod hearing;
 mod history;
+mod keeper;
+mod keymap;
 mod keys;
+mod layout;
+mod mouse;
 mod panes;
+mod pen;
 mod screen;
 mod slash;
 mod status;

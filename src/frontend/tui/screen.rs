@@ -5,6 +5,7 @@
 use std::io::{self, Write};
 use std::sync::{Mutex, Once};
 
+use crossterm::clipboard::CopyToClipboard;
 use crossterm::event::{
     DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture,
     KeyboardEnhancementFlags, PopKeyboardEnhancementFlags, PushKeyboardEnhancementFlags,
@@ -14,15 +15,16 @@ use crossterm::terminal::{
     EndSynchronizedUpdate, EnterAlternateScreen, LeaveAlternateScreen,
 };
 use crossterm::{cursor, queue};
-use ratatui::backend::{Backend, CrosstermBackend};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
+use super::pen;
 use crate::frontend::console;
 use crate::platform::lock;
+use crate::protocol::text::one_line;
 
 /// Reports of a pointer that only moves would wake an idle program.
-const BUTTONS_AND_WHEEL_ONLY: &[u8] = b"\x1b[?1003l\x1b[?1002l\x1b[?1000h";
+const BUTTONS_AND_DRAGS_ONLY: &[u8] = b"\x1b[?1003l\x1b[?1002h";
 
 /// While there is a screen, panic messages wait here, because they would vanish with it.
 static PANICS: Mutex<Option<Vec<String>>> = Mutex::new(None);
@@ -56,12 +58,24 @@ impl Screen {
     pub fn capture_mouse(&mut self, capture: bool) -> io::Result<()> {
         if capture {
             queue!(self.bytes, EnableMouseCapture)?;
-            self.bytes.extend(BUTTONS_AND_WHEEL_ONLY);
+            self.bytes.extend(BUTTONS_AND_DRAGS_ONLY);
         } else {
             // Windows refuses to end a capture that never began.
             let _ = queue!(self.bytes, DisableMouseCapture);
         }
         Ok(())
+    }
+
+    /// No terminal says whether it did so.
+    pub fn copy(&mut self, text: &str) -> io::Result<()> {
+        queue!(self.bytes, CopyToClipboard::to_clipboard_from(text))?;
+        self.send()
+    }
+
+    /// A desktop notification where the terminal has them, and the bell.
+    pub fn notify(&mut self, text: &str) -> io::Result<()> {
+        write!(self.bytes, "\x1b]9;troop: {}\x07\x07", one_line(text, 200))?;
+        self.send()
     }
 
     /// Takes the terminal's size anew, and has the next frame draw every cell.
@@ -85,7 +99,7 @@ impl Screen {
         if std::mem::take(&mut self.needs_clearing) {
             queue!(self.bytes, Clear(ClearType::All))?;
         }
-        CrosstermBackend::new(&mut self.bytes).draw(changes)?;
+        pen::write(&mut self.bytes, changes)?;
         if let Some(Position { x, y }) = caret {
             queue!(self.bytes, cursor::MoveTo(x, y), cursor::Show)?;
         }

@@ -1,67 +1,58 @@
-//! Sending the draft: as a message, or as a slash command or skill, with their completion.
+//! Sending the draft: as a message, a shell command, a slash command or a skill.
 
 use super::actions::ACTIONS;
 use super::app::App;
-use super::widgets::{Choice, Menu, Move};
+use super::completion::{self, Of};
 use crate::protocol::{Command, SkillCommand, SkillSummary};
 
 /// The skills that `/NAME` can run. They are listed anew each time the completions open.
 #[derive(Default)]
 pub struct Skills {
-    known: Vec<SkillSummary>,
-    /// The draft that Enter found no command for, until the list says whether it is a skill.
-    in_doubt: Option<String>,
+    pub known: Vec<SkillSummary>,
+    /// The draft that no command was found for, until the list says whether it is a skill.
+    in_doubt: Option<(String, When)>,
 }
 
-/// Call when the draft has changed.
-pub fn suggest(app: &mut App) {
-    if app.completions.is_none() && app.composer.only_line() == Some("/") {
-        app.send(Command::Skill(SkillCommand::ListSkills));
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum When {
+    /// During a turn, with its next step.
+    Now,
+    AfterTheTurn,
+}
+
+pub fn submit(app: &mut App, when: When) {
+    if completion::accept(app) == Some(Of::Files) {
+        return;
     }
-    let line = app.composer.only_line().filter(|line| line.starts_with('/'));
-    let menu = line.map(str::to_lowercase).map(|typed| {
-        let commands = ACTIONS.iter().map(|action| (action.command.to_owned(), action.help));
-        let skills = app.skills.known.iter().map(|it| (format!("/{}", it.name), &*it.description));
-        let mut all: Vec<_> =
-            commands.chain(skills).filter(|it| it.0.starts_with(&typed)).collect();
-        all.sort_by_key(|(name, _)| *name != typed);
-        Menu::new(all.iter().map(|(name, help)| Choice::new(name.clone(), name, help)))
-    });
-    app.completions = menu.filter(|menu| !menu.is_empty());
-}
-
-/// Says whether there was something to complete.
-pub fn complete(app: &mut App) -> bool {
-    let chosen = app.completions.take().and_then(|menu| menu.selected().cloned());
-    chosen.inspect(|name| app.composer.set(&format!("{name} "))).is_some()
-}
-
-pub fn submit(app: &mut App, _: &str) {
-    complete(app);
     let text = app.composer.text();
-    let Some((name, words)) = command_in(&text) else { return send_draft(app) };
-    if let Some(action) = ACTIONS.iter().find(|action| action.command == name) {
-        app.composer.clear();
+    let Some((name, words)) = command_in(&text) else { return send_draft(app, when) };
+    if let Some(action) = ACTIONS.iter().find(|action| action.name == name) {
+        // One with words may be wanted again, or have a mistake in it.
+        if words.is_empty() {
+            app.composer.clear()
+        } else {
+            app.composer.put_aside()
+        }
         (action.run)(app, words);
     } else if app.skills.has(&name) {
-        send_draft(app);
+        send_draft(app, when);
     } else {
-        app.skills.in_doubt = Some(text);
+        app.skills.in_doubt = Some((text, when));
         app.send(Command::Skill(SkillCommand::ListSkills));
     }
 }
 
 pub fn learn_skills(app: &mut App, mut skills: Vec<SkillSummary>) {
-    skills.retain(|it| ACTIONS.iter().all(|action| action.command.get(1..) != Some(&it.name)));
+    skills.retain(|skill| ACTIONS.iter().all(|it| it.name.strip_prefix('/') != Some(&skill.name)));
     let has_changed = app.skills.known != skills;
     app.skills.known = skills;
-    let text = app.skills.in_doubt.take().filter(|text| *text == app.composer.text());
-    match text.as_deref().and_then(command_in) {
-        Some((name, _)) if app.skills.has(&name) => send_draft(app),
+    let doubt = app.skills.in_doubt.take().filter(|(text, _)| *text == app.composer.text());
+    match doubt.and_then(|(text, when)| Some((command_in(&text)?.0, when))) {
+        Some((name, when)) if app.skills.has(&name) => send_draft(app, when),
         Some((name, _)) => {
             app.hint = Some(format!("No command {name}. To send it, put a space first"))
         }
-        None if has_changed => suggest(app),
+        None if has_changed => completion::suggest(app),
         None => {}
     }
 }
@@ -79,13 +70,29 @@ fn command_in(text: &str) -> Option<(String, &str)> {
     is_name.then(|| (word.to_lowercase(), rest.trim()))
 }
 
-fn send_draft(app: &mut App) {
-    let text = app.composer.text();
-    if !text.trim().is_empty() {
-        app.composer.put_aside();
-        app.send(Command::prompt(text.trim_end()));
-        app.hint = app.status.is_on_errand().then(|| "It is sent when the molt ends".into());
-        app.show_conversation();
-        app.panes().for_each(|pane| pane.window().scroll.go(Move::End));
-    }
+/// A message that starts with a Markdown image is no command.
+pub fn shell_command(text: &str) -> Option<&str> {
+    text.strip_prefix('!')
+        .filter(|rest| !rest.starts_with('[') || rest.starts_with("[ ") || rest.starts_with("[[ "))
+}
+
+fn send_draft(app: &mut App, when: When) {
+    let draft = app.composer.text();
+    let (text, status) = (draft.trim_end(), &app.scene.status);
+    let command = match shell_command(text).map(str::trim) {
+        Some("") => return,
+        Some(command) => {
+            app.hint = status.activity.as_ref().map(|_| "It runs when this turn ends".into());
+            Command::Shell { command: command.into() }
+        }
+        None if text.is_empty() => return,
+        None if when == When::AfterTheTurn && status.activity.is_some() => {
+            app.scene.conversation.expect_follow_up(text);
+            Command::FollowUp { text: text.into() }
+        }
+        None => Command::prompt(text),
+    };
+    app.composer.put_aside();
+    app.send(command);
+    app.show_the_end();
 }

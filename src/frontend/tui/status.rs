@@ -1,13 +1,18 @@
 //! What the header and the status line know, folded from events.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 
-use crate::protocol::{Event, EventKind, Level, ModelInfo, Reply, SandboxStatus, Wait};
+use crate::protocol::{
+    Event, EventKind, GoalEvent, GoalPhase, Level, ModelInfo, Reply, SandboxStatus, Wait,
+};
 
 #[derive(Default)]
 pub struct Status {
-    pub workspace: String,
+    pub agent: String,
     pub session: Option<String>,
+    /// Something has been said, which is stored by the end of its step.
+    pub has_history: bool,
     pub is_saved: bool,
     /// Known before the model is, if the user named it.
     pub provider: Option<String>,
@@ -22,6 +27,9 @@ pub struct Status {
     /// A rewind sends replies again, and they were paid for once.
     paid_up_to: u64,
     is_in_turn: bool,
+    pub is_in_goal: bool,
+    /// A rewind sends events again, and they were news once.
+    heard_up_to: u64,
     /// `None` while the agent is idle.
     pub activity: Option<Activity>,
     /// The names of the calls that are running, in the order of their results.
@@ -29,45 +37,42 @@ pub struct Status {
 }
 
 pub struct Activity {
-    pub what: String,
+    pub what: Cow<'static, str>,
     pub since: i64,
 }
 
 impl Status {
-    pub fn new(workspace: String) -> Self {
-        Self { workspace, ..Self::default() }
+    pub fn new(agent: &str) -> Self {
+        Self { agent: agent.into(), ..Self::default() }
+    }
+
+    /// It has just happened, and is not from the store. Ask before folding it.
+    pub fn is_news(&self, event: &Event) -> bool {
+        self.session.is_some() && event.seq > self.heard_up_to
     }
 
     pub fn fold(&mut self, event: &Event) {
-        let mut now = |what: &str| {
-            if self.activity.as_ref().is_none_or(|activity| activity.what != what) {
-                self.activity = Some(Activity { what: what.into(), since: event.at });
-            }
-        };
+        self.heard_up_to = self.heard_up_to.max(event.seq);
+        if let Some(what) = self.begun_by(&event.kind)
+            && self.activity.as_ref().is_none_or(|activity| activity.what != what)
+        {
+            self.activity = Some(Activity { what, since: event.at });
+        }
+        self.has_history |= self.is_in_turn || self.is_in_goal;
         match &event.kind {
-            EventKind::TurnStart => {
-                now("Finding the model");
-                (self.is_in_turn, self.turn_needs_setup) = (true, false);
-            }
-            EventKind::Waiting { on: Wait::WarmUp } => now("Loading the model"),
-            EventKind::StepStart { .. } | EventKind::Waiting { on: Wait::Model } => {
-                now("Waiting for the model");
-            }
-            EventKind::Waiting { on: Wait::Handover } => now("Writing the handover"),
-            EventKind::Think { .. } => now("Thinking"),
-            EventKind::Text { .. } => now("Writing"),
-            EventKind::Retry { .. } => now("Waiting to try again"),
-            EventKind::ToolCall { name, .. } => {
-                self.running.push_back(format!("Running {name}"));
-                now(&self.running[0]);
-            }
-            EventKind::ToolResult { .. } => {
-                self.running.pop_front();
-                now(self.running.front().map_or("Saving the step", String::as_str));
-            }
+            EventKind::TurnStart => (self.is_in_turn, self.turn_needs_setup) = (true, false),
             EventKind::TurnEnd { .. } => {
-                (self.is_in_turn, self.activity, self.running) = Default::default();
+                (self.is_in_turn, self.running) = Default::default();
+                self.end_errand();
             }
+            EventKind::Goal(GoalEvent::GoalStart { .. } | GoalEvent::GoalResume { .. }) => {
+                self.is_in_goal = true;
+            }
+            EventKind::Goal(GoalEvent::GoalEnd(_) | GoalEvent::GoalPaused) => {
+                self.is_in_goal = false;
+                self.end_errand();
+            }
+            EventKind::Aside { .. } => self.end_errand(),
             EventKind::Molt(molt) => {
                 self.pay(molt.usage.cost, event.seq);
                 self.context_tokens = 0;
@@ -88,19 +93,63 @@ impl Status {
                 self.needs_setup = true;
                 self.turn_needs_setup |= self.is_in_turn;
             }
-            EventKind::SessionStart { session, .. } => self.session = Some(session.clone()),
+            EventKind::SessionStart { session, .. } => {
+                (self.session, self.agent) = (Some(session.clone()), event.agent.to_string());
+            }
             EventKind::SessionEnd { saved, .. } => self.is_saved = *saved,
             _ => {}
         }
     }
 
-    /// The agent is busy between turns, as with a molt.
-    pub fn is_on_errand(&self) -> bool {
-        self.activity.is_some() && !self.is_in_turn
+    /// What the agent does from this event on, if that changes.
+    fn begun_by(&mut self, event: &EventKind) -> Option<Cow<'static, str>> {
+        match event {
+            EventKind::ToolCall { name, .. } => self.running.push_back(name.clone()),
+            EventKind::ToolResult { .. } => _ = self.running.pop_front(),
+            _ => {}
+        }
+        let is_local = self.model.as_ref().is_some_and(|model| model.local);
+        Some(Cow::Borrowed(match event {
+            EventKind::TurnStart if self.model.is_none() => "Finding the model",
+            EventKind::TurnStart => "Starting the turn",
+            EventKind::Waiting { on: Wait::WarmUp } => "Loading the model",
+            EventKind::StepStart { .. } | EventKind::Waiting { on: Wait::Model } => {
+                if is_local {
+                    "Reading the prompt"
+                } else {
+                    "Waiting for the model"
+                }
+            }
+            EventKind::Waiting { on: Wait::Handover } => "Writing the handover",
+            EventKind::Waiting { on: Wait::OtherAgent } => {
+                "Waiting for another agent to finish with the model"
+            }
+            EventKind::Waiting { on: Wait::Workers } => "Waiting for the workers",
+            EventKind::Waiting { on: Wait::Aside } => "Answering your side question",
+            EventKind::Think { .. } => "Thinking",
+            EventKind::Text { .. } => "Writing",
+            EventKind::Retry { .. } => "Retrying",
+            EventKind::ToolCall { .. } | EventKind::ToolResult { .. } => match self.running.front()
+            {
+                Some(name) => return Some(format!("Running {name}").into()),
+                None => "Saving the step",
+            },
+            EventKind::Goal(GoalEvent::GoalPhase {
+                phase: GoalPhase::Baseline | GoalPhase::Checking,
+                ..
+            }) => "Running the checks",
+            EventKind::Goal(
+                GoalEvent::GoalStart { .. }
+                | GoalEvent::GoalResume { .. }
+                | GoalEvent::GoalPhase { .. },
+            ) => "Working on the goal",
+            _ => return None,
+        }))
     }
 
+    /// Ends what the agent was busy with between turns, such as a molt.
     pub fn end_errand(&mut self) {
-        self.activity.take_if(|_| !self.is_in_turn);
+        self.activity.take_if(|_| !self.is_in_turn && !self.is_in_goal);
     }
 
     fn count(&mut self, Reply { usage, timing, .. }: &Reply, seq: u64) {

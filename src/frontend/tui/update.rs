@@ -1,15 +1,14 @@
-//! How the state changes. No I/O happens here.
+//! How input changes the state. No I/O happens here.
 
-use crossterm::event::{Event as Input, KeyEvent, KeyEventKind, MouseEvent, MouseEventKind};
-use ratatui::layout::Position;
+use crossterm::event::{Event as Input, KeyCode, KeyEvent, KeyEventKind};
 
 use super::app::{App, Effect, Message};
-use super::dialogs::{Approval, Dialog, Reaction, Setup};
-use super::widgets::Move;
-use super::{actions, keys, slash};
-use crate::protocol::{Command, Event, EventKind, Level, SkillEvent, UndoEvent};
-
-const WHEEL_ROWS: isize = 3;
+use super::chores::Done;
+use super::dialogs::{Dialog, Reaction};
+use super::mouse::Target;
+use super::{completion, hearing, keys, mouse};
+use crate::protocol::{Command, Level};
+use crate::runtime::Resume;
 
 pub fn update(app: &mut App, message: Message, now: i64) -> Vec<Effect> {
     app.look.now = now;
@@ -18,123 +17,146 @@ pub fn update(app: &mut App, message: Message, now: i64) -> Vec<Effect> {
             press(app, keys::normalised(key));
         }
         Message::Input(Input::Paste(text)) => paste(app, &text),
-        Message::Input(Input::Mouse(mouse)) => point(app, mouse),
-        Message::Input(_) => {}
-        Message::Event(event) => hear(app, event),
+        Message::Input(Input::Mouse(event)) => mouse::point(app, event),
+        Message::Input(_) => app.mouse.selection = None,
+        Message::Event(event) => hearing::hear_home(app, &event),
+        Message::Visited(event) => hearing::hear_visited(app, &event),
         Message::Frame => {
-            let last_key_at = app.last_key_at;
             if app.could_answer()
-                && let Some(approval) = &mut app.approval
+                && let Some(approval) = app.approvals.front_mut()
             {
-                approval.take_keys_if_quiet(last_key_at, now);
+                approval.take_keys_if_quiet(app.last_key_at, now);
             }
         }
-        Message::Drawn if app.is_highlighting => {}
-        Message::Drawn => {
-            let jobs = app.conversation.highlight_jobs();
-            app.is_highlighting = !jobs.is_empty();
-            app.effects.extend(app.is_highlighting.then_some(Effect::Highlight(jobs)));
-        }
+        Message::Drawn => after_frame(app),
         Message::Coloured(blocks) => {
             app.is_highlighting = false;
-            app.conversation.colour(blocks);
+            app.scene.conversation.colour(blocks);
         }
-        Message::History(Ok(prompts)) => app.composer.add_earlier(prompts),
-        Message::History(Err(error)) => app.conversation.notice(Level::Warning, &error),
+        Message::Done(done) => receive(app, done),
         Message::SetUp(Ok(model)) => {
-            app.send(Command::SetModel { provider: Some("ollama".into()), model: Some(model) });
-            if std::mem::take(&mut app.status.turn_needs_setup) {
-                app.send(Command::prompt(""));
+            app.send_home(Command::SetModel {
+                provider: Some("ollama".into()),
+                model: Some(model),
+            });
+            if std::mem::take(&mut app.home_mut().status.turn_needs_setup) {
+                app.send_home(Command::prompt(""));
             }
         }
-        Message::SetUp(Err(error)) => app.conversation.notice(Level::Error, &error),
+        Message::SetUp(Err(error)) => app.notice(Level::Error, &error),
     }
     std::mem::take(&mut app.effects)
 }
 
-fn press(app: &mut App, key: KeyEvent) {
+fn after_frame(app: &mut App) {
+    for at in 0..app.mouse.targets.len() {
+        if let Target::Body(pane) = app.mouse.targets[at].1 {
+            app.tell_pane(pane, |pane, _, effects| pane.drawn(effects));
+        }
+    }
+    if !app.is_highlighting {
+        let jobs = app.scene.conversation.highlight_jobs();
+        app.is_highlighting = !jobs.is_empty();
+        app.effects.extend(app.is_highlighting.then_some(Effect::Highlight(jobs)));
+    }
+}
+
+/// A key goes to the first of these that takes it: a dialog, an approval, the completions, the
+/// focused pane, an action, the composer.
+pub fn press(app: &mut App, key: KeyEvent) {
     let name = keys::name(key);
-    (app.hint, app.last_key_at) = (None, app.look.now);
-    app.is_about_to_quit &= name == "Ctrl+C";
+    let action = app.look.keys.action(&name);
+    let action_name = action.map(|action| action.name);
+    (app.hint, app.mouse.selection, app.last_key_at) = (None, None, app.look.now);
+    app.armed.take_if(|armed| Some(*armed) != action_name);
     let is_taken = match name.as_str() {
-        "Ctrl+Z" | "Ctrl+L" => false,
-        "Esc" | "Ctrl+C" if app.dialog.is_some() => {
-            tell_dialog(app, |dialog, app| dialog.back(app))
-        }
-        _ if app.dialog.is_some() => tell_dialog(app, |dialog, app| dialog.key(key, app)),
-        _ => app.approval.as_mut().is_some_and(|approval| approval.key(key, &mut app.effects)),
+        _ if matches!(action_name, Some("suspend" | "repaint")) => false,
+        "Esc" | "Ctrl+C" if app.dialog.is_some() => tell_dialog(app, |it, app| it.back(app)),
+        _ if app.dialog.is_some() => tell_dialog(app, |it, app| it.key(key, app)),
+        _ => answer(app, key) || completion::step(app, key.code) || tell_pane(app, key),
     };
-    if is_taken || app.completions.as_mut().is_some_and(|menu| menu.step(key.code)) {
-        return;
-    }
-    match actions::bound_to(&name) {
+    match action {
+        _ if is_taken => {}
         Some(action) => (action.run)(app, ""),
+        None if app.pane_has_keys && keys::typed(key).is_none() => {}
         None => {
+            app.start_typing();
             app.composer.key(key);
-            slash::suggest(app);
+            completion::suggest(app);
         }
     }
+}
+
+fn answer(app: &mut App, key: KeyEvent) -> bool {
+    let mut commands = Vec::new();
+    let is_taken = app.approvals.front_mut().is_some_and(|it| it.key(key, &mut commands));
+    commands.into_iter().for_each(|command| app.send_home(command));
+    is_taken
+}
+
+fn tell_pane(app: &mut App, key: KeyEvent) -> bool {
+    if !app.showing(app.focus).has_keys {
+        return false;
+    }
+    if app.tell_pane(app.focus, |pane, showing, effects| pane.key(key, showing, effects)) {
+        return true;
+    }
+    if key.code == KeyCode::Enter && !app.is_zoomed {
+        app.zoom(app.focus);
+    }
+    // These must not act on a draft that does not have the keys.
+    matches!(key.code, KeyCode::Enter | KeyCode::Up | KeyCode::Down) && key.modifiers.is_empty()
 }
 
 fn paste(app: &mut App, text: &str) {
     app.last_key_at = app.look.now;
-    let is_taken = match &mut app.dialog {
-        Some(dialog) => dialog.paste(text),
-        None => app.approval.as_mut().is_some_and(|approval| approval.paste(text)),
+    let is_taken = if app.dialog.is_some() {
+        tell_dialog(
+            app,
+            |it, app| if it.paste(text, app) { Reaction::Stay } else { Reaction::Pass },
+        )
+    } else {
+        app.approvals.front_mut().is_some_and(|approval| approval.paste(text))
+            || app.pane_has_keys && app.tell_pane(app.focus, |pane, _, _| pane.paste(text))
     };
     if !is_taken {
+        app.start_typing();
         app.hint = app.composer.paste(text).then(|| "Paste it again to edit it here".into());
-        slash::suggest(app);
+        completion::suggest(app);
     }
 }
 
-fn point(app: &mut App, mouse: MouseEvent) {
-    let movement = match mouse.kind {
-        MouseEventKind::ScrollUp => Move::Rows(-WHEEL_ROWS),
-        MouseEventKind::ScrollDown => Move::Rows(WHEEL_ROWS),
-        _ => return,
-    };
-    let pointer = Position::new(mouse.column, mouse.row);
-    if let Some(dialog) = &mut app.dialog {
-        dialog.pager().into_iter().for_each(|pager| pager.scroll.go(movement));
-    } else if let Some(pane) = app.panes().find_map(|pane| pane.window().under(pointer)) {
-        pane.go(movement);
-    } else if let Some(approval) = &mut app.approval {
-        approval.pager.scroll.go(movement);
+fn receive(app: &mut App, mut done: Done) {
+    if let Done::History(prompts) = &mut done {
+        app.composer.add_earlier(std::mem::take(prompts));
     }
-}
-
-fn hear(app: &mut App, event: Event) {
-    if let EventKind::Rewound { .. } = event.kind {
-        app.empty_panes();
-    }
-    app.status.fold(&event);
-    app.panes().for_each(|pane| pane.fold(&event));
-    tell_dialog(app, |dialog, app| dialog.hear(&event.kind, app));
-    match event.kind {
-        // Only a resumed session's prompts come before its start.
-        EventKind::User { text, .. } if app.status.session.is_none() => app.composer.remember(text),
-        EventKind::Approval { id, question, .. } => {
-            app.approval = Some(Approval::new(id, &event.agent, &question, &app.look));
+    tell_dialog(app, |dialog, app| dialog.receive(&done, app));
+    match done {
+        Done::Files(files) => completion::learn_files(app, files),
+        Done::Repository(repository) => app.repository = repository,
+        Done::Forked { id, draft } => {
+            draft.iter().for_each(|draft| app.draft(draft));
+            app.effects.push(Effect::Open(Resume::Id(id)));
         }
-        EventKind::Answered { id, .. } => _ = app.approval.take_if(|approval| approval.id == id),
-        EventKind::SetupNeeded { reason } if app.dialog.is_none() => app.open(Setup { reason }),
-        EventKind::Skill(SkillEvent::Skills { skills }) => slash::learn_skills(app, skills),
-        EventKind::Undo(UndoEvent::Restore(report)) if !report.preview => {
-            if let Some(prompt) = report.prompt {
-                app.composer.put_aside();
-                app.composer.set(&prompt);
-            }
+        Done::Edited(text) => app.composer.set(text.trim_end()),
+        Done::Recovered(text) if app.composer.is_empty() => {
+            app.composer.set(&text);
+            let clear = app.look.key("cancel");
+            app.hint = Some(format!("This draft was never sent. {clear} clears it"));
         }
-        EventKind::SessionEnd { error, .. } => {
-            app.effects.push(error.map_or(Effect::Quit, Effect::Fail))
-        }
-        _ => {}
+        Done::Recovered(text) => app.composer.remember(text),
+        Done::Said(text) | Done::Changed(text) => app.hint = Some(text),
+        Done::Failed(error) if app.dialog.is_some() => app.hint = Some(error),
+        Done::Failed(error) => app.notice(Level::Error, &error),
+        Done::History(_) | Done::Sessions { .. } | Done::Preview { .. } | Done::Themes(_) => {}
     }
 }
 
 /// Says whether a dialog took it. A dialog may open another in its place.
-fn tell_dialog(app: &mut App, tell: impl FnOnce(&mut dyn Dialog, &mut App) -> Reaction) -> bool {
+pub fn tell_dialog(
+    app: &mut App,
+    tell: impl FnOnce(&mut dyn Dialog, &mut App) -> Reaction,
+) -> bool {
     let Some(mut dialog) = app.dialog.take() else { return false };
     let reaction = tell(&mut *dialog, app);
     if reaction != Reaction::Close {

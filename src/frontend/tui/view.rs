@@ -1,20 +1,26 @@
-//! Lays out the screen and draws it. It does no I/O, and changes only where windows stand.
+//! Lays out the screen and draws it. It does no I/O, and changes only where things stand.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Position, Rect};
+use ratatui::style::Style;
 use ratatui::text::Span;
 use ratatui::widgets::{Clear, Widget};
 
 use super::app::App;
-use super::chrome;
-use super::text::fit;
+use super::completion::Of;
+use super::dialogs::Placement;
+use super::frames::{draw_side, draw_stage};
+use super::layout::SIDE_BY_SIDE_COLUMNS;
+use super::mouse::Target;
+use super::text::{copied, fit};
 use super::widgets::{Panel, Room, frame, paint};
+use super::{chrome, glyphs, slash};
 
-/// From here up the panes stand side by side. Below it they are tabs.
-const SIDE_BY_SIDE_COLUMNS: u16 = 100;
 const DIALOG_COLUMNS: u16 = 96;
+const WIDE_DIALOG_COLUMNS: u16 = 160;
 const COMPOSER_ROWS: u16 = 10;
-const COMPLETION_ROWS: u16 = 10;
+/// With the border.
+const LOW_PANEL_ROWS: u16 = 12;
 /// The border, the padding and the prompt mark.
 const COMPOSER_MARGIN: u16 = 6;
 
@@ -22,14 +28,18 @@ const COMPOSER_MARGIN: u16 = 6;
 pub fn view(app: &mut App, buffer: &mut Buffer) -> Option<Position> {
     let (mut body, theme) = (buffer.area, app.look.theme);
     let width = usize::from(body.width);
+    app.mouse.screen = body;
+    app.mouse.targets.clear();
     if body.height >= 8 {
         paint(buffer, take_bottom(&mut body, 1), &[chrome::status_line(app, width)]);
-        paint(buffer, body, &[chrome::header(&app.status, width, &theme)]);
+        paint(buffer, body, &[chrome::header(app, width)]);
         body = Rect { y: body.y + 1, height: body.height - 1, ..body };
     }
 
     let has_tabs = body.width < SIDE_BY_SIDE_COLUMNS || app.is_zoomed;
-    let side_width = if has_tabs { 0 } else { (body.width / 3).clamp(38, 64) };
+    let has_side =
+        !has_tabs && app.panes().skip(1).any(|it| !app.layout.hidden.contains(it.name()));
+    let side_width = if has_side { app.layout.side_width(body.width) } else { 0 };
     let mut main = Rect { width: body.width - side_width, ..body };
     let side = Rect { x: main.right(), width: side_width, ..body };
 
@@ -37,46 +47,23 @@ pub fn view(app: &mut App, buffer: &mut Buffer) -> Option<Position> {
     let draft_rows =
         app.composer.editor.height(main.width.saturating_sub(COMPOSER_MARGIN), most_rows);
     let mut caret = draw_composer(app, buffer, take_bottom(&mut main, draft_rows + 2));
-    if let Some(approval) = &mut app.approval {
-        let most = if main.height > 24 { main.height - 6 } else { main.height };
-        let panel = approval.panel(Room::inside(Rect { height: most, ..main }), &app.look);
-        let answer =
-            panel.draw(buffer, take_bottom(&mut main, panel.height()), theme.warning, &theme);
-        caret = if approval.has_keys { answer } else { caret };
+    caret = draw_approval(app, buffer, &mut main).unwrap_or(caret);
+    let low = Rect { height: main.height.min(LOW_PANEL_ROWS), ..main };
+    if let Some(dialog) = app.dialog.as_mut().filter(|it| it.placement() == Placement::Low) {
+        let panel = dialog.panel(Room::inside(low), &app.look);
+        let area = take_bottom(&mut main, panel.height());
+        caret = draw_panel(app, buffer, &panel, area, theme.accent);
     }
 
-    app.panes().for_each(|pane| pane.window().area = Rect::ZERO);
-    if has_tabs {
-        draw_pane(app, app.focus, true, buffer, main);
-    } else {
-        draw_pane(app, 0, false, buffer, main);
-        let mut rest = side;
-        for pane in (1..=app.side_panes.len()).rev() {
-            let share = rest.height / pane as u16;
-            draw_pane(app, pane, false, buffer, take_bottom(&mut rest, share));
-        }
+    let in_pane = draw_stage(app, buffer, main, has_tabs).or(draw_side(app, buffer, side));
+    if app.showing(app.focus).has_keys {
+        caret = in_pane;
     }
-
-    if let Some(menu) = &mut app.completions {
-        let room = Room::inside(Rect { height: main.height.min(COMPLETION_ROWS + 2), ..main });
-        let hints = vec![("Tab", "complete"), ("Enter", "run")];
-        let panel = Panel::new("Commands", menu.rows(room, &theme), hints);
-        panel.draw(buffer, take_bottom(&mut main, panel.height()), theme.border, &theme);
+    if let Some(panel) = completion_panel(app, Room::inside(low)) {
+        draw_panel(app, buffer, &panel, take_bottom(&mut main, panel.height()), theme.border);
     }
-    if let Some(dialog) = &mut app.dialog {
-        let is_roomy = body.width > 60 && body.height > 16;
-        let most = if is_roomy { body.inner(Margin::new(2, 1)) } else { body };
-        let width = most.width.min(DIALOG_COLUMNS);
-        let most = Rect { x: (body.width - width) / 2, width, ..most };
-        let panel = dialog.panel(Room::inside(most), &app.look);
-        let height = panel.height().min(most.height);
-        buffer.set_style(body, theme.muted);
-        // Its top stays where it is while a filter changes its height.
-        let area = Rect { y: most.y + (most.height - height).min(most.height / 8), height, ..most };
-        // A wide character that ends under the border would hide it.
-        Clear.render(area.outer(Margin::new(1, 0)).intersection(body), buffer);
-        caret = panel.draw(buffer, area, theme.accent, &theme);
-    }
+    caret = draw_dialog(app, buffer, body).unwrap_or(caret);
+    finish(app, buffer);
     caret
 }
 
@@ -86,47 +73,114 @@ fn take_bottom(area: &mut Rect, rows: u16) -> Rect {
     Rect { y: area.bottom(), height, ..*area }
 }
 
-fn draw_composer(app: &App, buffer: &mut Buffer, area: Rect) -> Option<Position> {
-    let theme = &app.look.theme;
-    let has_keys = !app.approval.as_ref().is_some_and(|approval| approval.has_keys);
-    let border = if has_keys { theme.accent } else { theme.border };
-    let inner = frame(buffer, area, border, &chrome::activity(app), &[]);
+fn draw_composer(app: &mut App, buffer: &mut Buffer, area: Rect) -> Option<Position> {
+    app.mouse.targets.push((area, Target::Composer));
+    let (theme, status) = (&app.look.theme, &app.scene.status);
+    let is_asked = app.approvals.front().is_some_and(|approval| approval.has_keys);
+    let has_keys = !is_asked && !app.pane_has_keys && app.dialog.is_none();
+    let is_shell = app.composer.editor.area.lines().first().and_then(|it| slash::shell_command(it));
+    let (border, foot) = match is_shell {
+        _ if !has_keys => (theme.border, None),
+        Some(_) => (theme.keyword, Some(Span::styled("runs in the sandbox", theme.muted))),
+        None => (theme.accent, None),
+    };
+    let inner = frame(buffer, area, border, &chrome::activity(app), foot.as_slice());
     paint(buffer, inner, &[Span::styled("❯", border).into()]);
     let draft = Rect { x: inner.x + 2, width: inner.width.saturating_sub(2), ..inner };
     let caret = app.composer.editor.draw(buffer, draft);
     if app.composer.is_empty() {
-        let is_busy = app.status.activity.is_some();
-        let text = if is_busy { "Add to the task" } else { "Ask a question, or describe a change" };
+        let text = match &status.activity {
+            _ if app.away_from.is_some() => format!("Write to {}", status.agent),
+            Some(_) => format!("Steer the task, or queue with {}", app.look.key("queue")),
+            None => "Ask a question, or describe a change".into(),
+        };
         paint(buffer, draft, &[fit(&[Span::styled(text, theme.muted)], draft.width.into())]);
     }
     caret
 }
 
-fn draw_pane(app: &mut App, which: usize, with_tabs: bool, buffer: &mut Buffer, area: Rect) {
-    let (look, focus, theme) = (app.look, app.focus, app.look.theme);
-    let mut title = Vec::new();
-    for (at, pane) in app.panes().enumerate().filter(|(at, _)| with_tabs || *at == which) {
-        title.extend((!title.is_empty()).then(|| Span::styled(" │ ", theme.border)));
-        title.push(Span::styled(
-            pane.name(),
-            if at == focus { theme.selected } else { theme.muted },
-        ));
-        let summary = pane.summary();
-        title.extend(
-            (!summary.is_empty()).then(|| Span::styled(format!("  {summary}"), theme.muted)),
-        );
+/// Gives its caret if it has the keys.
+fn draw_approval(app: &mut App, buffer: &mut Buffer, main: &mut Rect) -> Option<Option<Position>> {
+    let waiting = app.approvals.len().checked_sub(1)?;
+    let approval = app.approvals.front_mut()?;
+    let most = if main.height > 24 { main.height - 6 } else { main.height };
+    let mut panel = approval.panel(Room::inside(Rect { height: most, ..*main }), &app.look);
+    if waiting > 0 {
+        panel.title += &format!("  ({waiting} more after it)");
     }
-    title.extend(with_tabs.then(|| Span::styled("  (Tab)", theme.muted)));
-    let Some(pane) = app.panes().nth(which) else { return };
-    let rows = pane.rows(Room::inside(area), &look);
-    let window = pane.window();
-    window.area = area;
-    window.has_news &= window.scroll.has_more;
-    let foot = match (window.scroll.has_more, window.has_news) {
-        (true, true) => Some(Span::styled("↓ new output (Ctrl+End)", theme.selected)),
-        (true, false) => Some(Span::styled("↓ more (Ctrl+End)", theme.muted)),
-        (false, _) => None,
+    let area = take_bottom(main, panel.height());
+    app.mouse.targets.push((area, Target::Approval));
+    let caret = panel.draw(buffer, area, app.look.theme.warning, &app.look.theme);
+    approval.has_keys.then_some(caret)
+}
+
+fn completion_panel(app: &mut App, room: Room) -> Option<Panel> {
+    let (completion, theme) = (app.completion.as_mut()?, &app.look.theme);
+    let mut panel = match completion.of {
+        Of::Commands => {
+            Panel::new("Commands", Vec::new(), vec![("Tab", "complete"), ("Enter", "run")])
+        }
+        _ => Panel::new("Files", Vec::new(), vec![("Tab", "attach"), ("Esc", "close")]),
     };
-    let inner = frame(buffer, area, theme.border, &title, foot.as_slice());
-    paint(buffer, inner, &rows);
+    completion.menu.add_to(&mut panel, room, theme);
+    if panel.rows.is_empty() {
+        let is_listing = completion.of == Of::FilesToCome;
+        let text = if is_listing { "Listing the files" } else { "No file matches" };
+        panel.rows.push(Span::styled(text, theme.muted).into());
+    }
+    Some(panel)
+}
+
+/// Gives its caret if one is open.
+fn draw_dialog(app: &mut App, buffer: &mut Buffer, body: Rect) -> Option<Option<Position>> {
+    let (dialog, theme) = (app.dialog.as_mut()?, app.look.theme);
+    let columns = match dialog.placement() {
+        Placement::Middle => DIALOG_COLUMNS,
+        Placement::Wide => WIDE_DIALOG_COLUMNS,
+        Placement::Low => return None,
+    };
+    let is_roomy = body.width > 60 && body.height > 16;
+    let most = if is_roomy { body.inner(Margin::new(2, 1)) } else { body };
+    let width = most.width.min(columns);
+    let most = Rect { x: (body.width - width) / 2, width, ..most };
+    let panel = dialog.panel(Room::inside(most), &app.look);
+    let height = panel.height().min(most.height);
+    buffer.set_style(body, theme.border.not_bold());
+    app.mouse.targets.retain(|(_, target)| matches!(target, Target::Frame(_) | Target::Body(_)));
+    // Its top stays where it is while a filter changes its height.
+    let area = Rect { y: most.y + (most.height - height).min(most.height / 8), height, ..most };
+    // A wide character that ends under the border would hide it.
+    Clear.render(area.outer(Margin::new(1, 0)).intersection(body), buffer);
+    Some(draw_panel(app, buffer, &panel, area, theme.accent))
+}
+
+fn draw_panel(
+    app: &mut App,
+    buffer: &mut Buffer,
+    panel: &Panel,
+    area: Rect,
+    border: Style,
+) -> Option<Position> {
+    let inner = area.inner(Margin::new(2, 1));
+    app.mouse.targets.push((inner, Target::Dialog));
+    if let Some((rows, selected)) = &panel.choices {
+        let choices = Rect { y: inner.y + rows.start as u16, height: rows.len() as u16, ..inner };
+        let selected = inner.y + *selected as u16;
+        app.mouse.targets.push((choices.intersection(inner), Target::Choices { selected }));
+    }
+    panel.draw(buffer, area, border, &app.look.theme)
+}
+
+/// What is done to the frame as a whole.
+fn finish(app: &mut App, buffer: &mut Buffer) {
+    if let Some(selection) = &mut app.mouse.selection {
+        selection.rows().for_each(|row| buffer.set_style(row, Style::new().reversed()));
+        let text =
+            std::mem::take(&mut selection.is_to_copy).then(|| copied(buffer, selection.rows()));
+        text.filter(|text| !text.is_empty()).into_iter().for_each(|text| app.copy(text));
+    }
+    app.look.theme.fill_in(buffer);
+    if app.look.ascii {
+        glyphs::to_ascii(buffer);
+    }
 }

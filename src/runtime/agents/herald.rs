@@ -53,10 +53,10 @@ impl Herald {
         let (mut files, dir) = match opened {
             Ok(opened) => opened,
             Err(error) => {
-                return self
-                    .parts
-                    .emitter
-                    .notice(Level::Warning, format!("mail cannot wake {}: {error:#}", self.name()));
+                return self.parts.emitter.notice(
+                    Level::Warning,
+                    format!("mail cannot wake {}: {error:#}", self.name()),
+                );
             }
         };
         let (mut ready, mut must_look) = (Some(ready), true);

@@ -7,16 +7,17 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::text::Span;
 use unicode_width::UnicodeWidthChar;
 
-use crate::frontend::tui::app::Effect;
 use crate::frontend::tui::text::fit;
 use crate::frontend::tui::theme::{Look, Theme};
 use crate::frontend::tui::widgets::{Choice, Field, Menu, Pager, Panel, Room};
-use crate::protocol::{Answer, Command, Question};
+use crate::protocol::{Answer, Command, NetworkCommand, Question};
 
 const QUIET_MS: i64 = 600;
 
 pub struct Approval {
     pub id: u64,
+    /// Who asks, unless it is the workbench's own session or one of its workers.
+    pub other_agent: Option<String>,
     pub has_keys: bool,
     pub pager: Pager,
     title: String,
@@ -50,6 +51,7 @@ impl Approval {
             offers.iter().map(|(key, _, text)| Choice::new(*key, &format!("{key}. {text}"), ""));
         Self {
             id,
+            other_agent: None,
             has_keys: false,
             pager,
             title: format!("{agent} asks for approval"),
@@ -60,12 +62,17 @@ impl Approval {
         }
     }
 
+    /// It has waited behind another, whose answer must not carry over to it.
+    pub fn come_forward(&mut self, now: i64) {
+        self.asked_at = now;
+    }
+
     pub fn take_keys_if_quiet(&mut self, last_key_at: i64, now: i64) {
         self.has_keys |= now - self.asked_at.max(last_key_at) >= QUIET_MS;
     }
 
     /// Says whether it took the key.
-    pub fn key(&mut self, key: KeyEvent, effects: &mut Vec<Effect>) -> bool {
+    pub fn key(&mut self, key: KeyEvent, commands: &mut Vec<Command>) -> bool {
         let is_plain = (key.modifiers - KeyModifiers::SHIFT).is_empty();
         let answer = match (&mut self.reason, key.code) {
             _ if !self.has_keys => return false,
@@ -77,6 +84,13 @@ impl Approval {
                 reason.key(key);
                 None
             }
+            (None, KeyCode::Esc) if self.other_agent.is_some() => {
+                Some(Answer::No { reason: String::new() })
+            }
+            (None, KeyCode::Esc) => {
+                commands.push(Command::Interrupt);
+                None
+            }
             (None, KeyCode::Up | KeyCode::Down) => return self.menu.step(key.code),
             (None, KeyCode::Enter) if key.modifiers.is_empty() => {
                 self.menu.selected().copied().and_then(|key| self.choose(key))
@@ -84,13 +98,17 @@ impl Approval {
             (None, KeyCode::Char(c)) if is_plain && self.answers.iter().any(|it| it.0 == c) => {
                 self.choose(c)
             }
-            (None, code) => {
+            (None, _) => {
                 // The key may be the start of a message.
-                self.has_keys = code == KeyCode::Esc;
+                self.has_keys = false;
                 return false;
             }
         };
-        effects.extend(answer.map(|answer| Effect::Send(Command::Answer { id: self.id, answer })));
+        let id = self.id;
+        commands.extend(answer.map(|answer| match self.other_agent.clone() {
+            Some(agent) => Command::Network(NetworkCommand::AnswerFor { agent, id, answer }),
+            None => Command::Answer { id, answer },
+        }));
         true
     }
 
@@ -129,10 +147,11 @@ impl Approval {
                     fit(&[Span::styled(row.to_string().replace('❯', " "), theme.muted)], room.width)
                 }
             }));
-            panel.hints = vec![("↑↓", "choose"), ("Enter", "confirm"), ("Esc", "stop the turn")];
+            let escape = if self.other_agent.is_some() { "refuse" } else { "stop the turn" };
+            panel.hints = vec![("Enter", "confirm"), ("↑↓", "choose"), ("Esc", escape)];
         }
         if !self.has_keys {
-            panel.hints = vec![("Tab", "to answer; your draft is kept")];
+            panel.hints = vec![(look.key("next-pane"), "to answer; your draft is kept")];
         }
         panel
     }

@@ -32,7 +32,7 @@ impl Dialog for Memory {
         Reaction::Stay
     }
 
-    fn paste(&mut self, text: &str) -> bool {
+    fn paste(&mut self, text: &str, _: &mut App) -> bool {
         self.0.paste(text);
         true
     }

@@ -48,7 +48,7 @@ impl Dialog for Editing {
         Reaction::Close
     }
 
-    fn paste(&mut self, text: &str) -> bool {
+    fn paste(&mut self, text: &str, _: &mut App) -> bool {
         self.problem = None;
         self.editor.area.insert_str(pasted(text));
         true

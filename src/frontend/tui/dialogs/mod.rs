@@ -1,19 +1,29 @@
 //! Dialogs. One is open at a time, and Esc closes it. An action in the table opens each.
 
 mod approval;
+pub mod branch;
 pub mod context;
+pub mod copy;
 pub mod diff;
 pub mod help;
+pub mod history;
+pub mod layout;
 pub mod memory;
 mod memory_file;
 pub mod models;
+pub mod palette;
 pub mod permissions;
+mod picker;
 mod profile;
 pub mod providers;
+pub mod quit;
 pub mod restore;
 pub mod rewind;
 pub mod sandbox;
+pub mod search;
+pub mod sessions;
 mod setup;
+pub mod themes;
 
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::text::Span;
@@ -22,6 +32,7 @@ pub use approval::Approval;
 pub use setup::Setup;
 
 use super::app::App;
+use super::chores::Done;
 use super::theme::Look;
 use super::widgets::{Pager, Panel, Room};
 use crate::protocol::{Command, EventKind, UndoCommand};
@@ -34,6 +45,15 @@ pub enum Reaction {
     Pass,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Placement {
+    /// Over the panes, which fade.
+    Middle,
+    Wide,
+    /// Just above the composer, so that what it does to the panes can be seen.
+    Low,
+}
+
 pub trait Dialog {
     fn key(&mut self, key: KeyEvent, app: &mut App) -> Reaction;
 
@@ -43,7 +63,7 @@ pub trait Dialog {
     }
 
     /// Says whether it took the text. If not, the composer does.
-    fn paste(&mut self, _text: &str) -> bool {
+    fn paste(&mut self, _text: &str, _app: &mut App) -> bool {
         false
     }
 
@@ -51,7 +71,16 @@ pub trait Dialog {
         Reaction::Stay
     }
 
-    /// What the wheel scrolls.
+    /// A chore has ended.
+    fn receive(&mut self, _done: &Done, _app: &mut App) -> Reaction {
+        Reaction::Stay
+    }
+
+    fn placement(&self) -> Placement {
+        Placement::Middle
+    }
+
+    /// What the wheel scrolls. Without one, it moves the selection.
     fn pager(&mut self) -> Option<&mut Pager> {
         None
     }
@@ -90,9 +119,5 @@ fn waiting(title: &str, what: &'static str, look: &Look) -> Panel {
 
 /// Says whether it was sent. During a turn it would wait, and be about other files by then.
 fn ask_about_turns(app: &mut App, command: UndoCommand) -> bool {
-    match app.status.activity {
-        Some(_) => app.hint = Some("Wait for the turn to end, or interrupt it with Esc".into()),
-        None => app.send(Command::Undo(command)),
-    }
-    app.status.activity.is_none()
+    app.is_between_turns().then(|| app.send(Command::Undo(command))).is_some()
 }

@@ -20,8 +20,8 @@ struct Models {
 
 pub fn open(app: &mut App, name: &str) {
     match name {
-        "" => list(app, app.status.provider.clone()),
-        name => switch(app, app.status.provider.clone(), Some(name.into())),
+        "" => list(app, app.scene.status.provider.clone()),
+        name => switch(app, app.scene.status.provider.clone(), Some(name.into())),
     }
 }
 
@@ -34,7 +34,8 @@ pub fn list(app: &mut App, provider: Option<String>) {
 }
 
 pub fn switch(app: &mut App, provider: Option<String>, model: Option<String>) {
-    app.hint = app.status.activity.as_ref().map(|_| "The model changes when this turn ends".into());
+    app.hint =
+        app.scene.status.activity.as_ref().map(|_| "The model changes when this turn ends".into());
     app.send(Command::SetModel { provider, model });
 }
 
@@ -55,7 +56,7 @@ impl Dialog for Models {
         }
     }
 
-    fn paste(&mut self, text: &str) -> bool {
+    fn paste(&mut self, text: &str, _: &mut App) -> bool {
         self.menu.paste(text);
         true
     }
@@ -71,7 +72,8 @@ impl Dialog for Models {
             EventKind::Profile(ProfileEvent::Models { provider, models, error })
                 if self.provider.as_ref() == Some(provider) =>
             {
-                let current = app.status.model.as_ref().filter(|model| model.provider == *provider);
+                let current =
+                    app.scene.status.model.as_ref().filter(|model| model.provider == *provider);
                 let untagged = |name: &str| name.trim_end_matches(":latest").to_owned();
                 let current = current.map(|model| untagged(&model.name));
                 self.menu.fill(models.iter().map(|name| {

@@ -63,7 +63,7 @@ impl Dialog for Form {
         Reaction::Stay
     }
 
-    fn paste(&mut self, text: &str) -> bool {
+    fn paste(&mut self, text: &str, _: &mut App) -> bool {
         self.fields[self.at].paste(text);
         true
     }

@@ -41,7 +41,7 @@ impl Dialog for Providers {
         Reaction::Close
     }
 
-    fn paste(&mut self, text: &str) -> bool {
+    fn paste(&mut self, text: &str, _: &mut App) -> bool {
         self.0.paste(text);
         true
     }
@@ -49,8 +49,8 @@ impl Dialog for Providers {
     fn hear(&mut self, event: &EventKind, app: &mut App) -> Reaction {
         if let EventKind::Profile(ProfileEvent::Profiles { profiles }) = event {
             let choices = profiles.iter().map(|profile| {
-                let in_use =
-                    (app.status.provider.as_ref() == Some(&profile.name)).then(|| "in use".into());
+                let in_use = (app.scene.status.provider.as_ref() == Some(&profile.name))
+                    .then(|| "in use".into());
                 let fallback = profile.fallback.then(|| "fallback".into());
                 let facts =
                     [in_use, profile.model.clone(), Some(profile.key.to_string()), fallback];

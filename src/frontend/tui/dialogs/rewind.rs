@@ -51,7 +51,7 @@ impl Dialog for Rewind {
         Reaction::Stay
     }
 
-    fn paste(&mut self, text: &str) -> bool {
+    fn paste(&mut self, text: &str, _: &mut App) -> bool {
         if let Self::Turn(turns) = self {
             turns.paste(text);
         }

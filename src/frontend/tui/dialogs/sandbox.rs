@@ -10,7 +10,7 @@ use crate::frontend::tui::widgets::Pager;
 use crate::protocol::{SandboxMode, SandboxRoute};
 
 pub fn open(app: &mut App, _: &str) {
-    let Some(sandbox) = &app.status.sandbox else {
+    let Some(sandbox) = &app.scene.status.sandbox else {
         app.hint = Some("The sandbox is still starting. Try again".into());
         return;
     };

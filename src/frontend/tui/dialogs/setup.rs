@@ -5,7 +5,7 @@ use ratatui::text::Span;
 
 use super::{Dialog, Reaction};
 use crate::frontend::tui::app::{App, Effect};
-use crate::frontend::tui::slash;
+use crate::frontend::tui::completion;
 use crate::frontend::tui::text::{Break, wrap};
 use crate::frontend::tui::theme::Look;
 use crate::frontend::tui::widgets::{Panel, Room};
@@ -28,7 +28,7 @@ impl Dialog for Setup {
             }
             KeyCode::Char('/') if app.composer.is_empty() => {
                 app.composer.key(key);
-                slash::suggest(app);
+                completion::suggest(app);
                 Reaction::Close
             }
             _ => Reaction::Pass,

@@ -1,54 +1,117 @@
-//! Panes: each folds the session's events into something to look at.
+//! Panes: each folds events into something to look at.
+//!
+//! The workbench draws a pane's border and title, and the pane draws what is inside. A pane does no
+//! I/O, and lays out only what is on the screen.
 
+mod agents;
 mod conversation;
+mod goal;
+mod mail;
+mod parts;
 mod trace;
 
+use crossterm::event::KeyEvent;
+use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::Span;
 
 pub use conversation::Conversation;
 
-use super::text::Row;
+use super::app::Effect;
 use super::theme::Look;
-use super::widgets::{Room, Scroll};
+use super::widgets::{Hints, Move};
 use crate::protocol::{Event, ToolStatus};
 
-/// From top to bottom.
-pub fn beside_the_conversation() -> Vec<Box<dyn Pane>> {
-    vec![Box::new(trace::Trace::new())]
+/// The upper side panes. They fold the session on show, and send their commands to it. Each visit
+/// and each rewind starts with new ones.
+pub fn of_the_agent() -> Vec<Box<dyn Pane>> {
+    vec![Box::new(goal::Goal::new()), Box::new(trace::Trace::default())]
 }
 
+/// The lower side panes. They keep to the workbench's own session, whoever is on show.
+pub fn of_the_network() -> Vec<Box<dyn Pane>> {
+    vec![Box::new(mail::Mail::new()), Box::new(agents::Agents::new())]
+}
+
+/// How a pane is on the screen.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Showing {
+    /// It has the whole screen: the view with list and detail, not the compact one.
+    pub is_zoomed: bool,
+    /// It gets the keys, so it marks its selection.
+    pub has_keys: bool,
+}
+
+/// What the mouse did inside a pane. Positions are the screen's, as are the areas given to `draw`.
+#[derive(Debug, Clone, Copy)]
+pub enum Pointer {
+    Click(Position),
+    /// Follows the `Click` of its first half.
+    DoubleClick(Position),
+    Wheel(Position, Move),
+}
+
+/// Input methods get how the pane was last drawn, and a list to add effects to.
 pub trait Pane {
     fn name(&self) -> &'static str;
 
-    /// A few words for its title.
-    fn summary(&self) -> String {
-        String::new()
+    /// A few words after the name in its title.
+    fn summary(&self, _look: &Look) -> Vec<Span<'static>> {
+        Vec::new()
     }
 
-    fn fold(&mut self, event: &Event);
+    fn fold(&mut self, event: &Event, effects: &mut Vec<Effect>);
 
-    fn window(&mut self) -> &mut Window;
+    /// While it has nothing to show: how to fill it, in at most 28 characters. Beside the
+    /// conversation it is then one line and `draw` is not called. As a tab or zoomed, it is drawn.
+    fn vacancy(&self) -> Option<&'static str>;
 
-    fn rows(&mut self, room: Room, look: &Look) -> Vec<Row>;
-}
-
-/// The part of a pane that is on the screen.
-pub struct Window {
-    pub scroll: Scroll,
-    /// Where it was in the last frame.
-    pub area: Rect,
-    /// Something has arrived since the end was last in view.
-    pub has_news: bool,
-}
-
-impl Window {
-    fn new() -> Self {
-        Self { scroll: Scroll::following(), area: Rect::ZERO, has_news: false }
+    /// The rows that its compact view could fill. It may get more or fewer.
+    fn wanted_rows(&self, _width: usize) -> usize {
+        usize::MAX
     }
 
-    pub fn under(&mut self, pointer: Position) -> Option<&mut Scroll> {
-        self.area.contains(pointer).then_some(&mut self.scroll)
+    /// Draws into `area`, which is blank, inside the border, and never empty. Gives the caret, if
+    /// text is being typed.
+    fn draw(
+        &mut self,
+        buffer: &mut Buffer,
+        area: Rect,
+        showing: Showing,
+        look: &Look,
+    ) -> Option<Position>;
+
+    /// It has just been zoomed: the time to ask for what only that view shows.
+    fn zoomed(&mut self, _effects: &mut Vec<Effect>) {}
+
+    /// It was in the frame that has just been drawn.
+    fn drawn(&mut self, _effects: &mut Vec<Effect>) {}
+
+    /// Tells a pane of the network who is on show from now on.
+    fn visiting(&mut self, _agent: &str) {}
+
+    /// Says whether it took the key. Of those that it leaves, Enter zooms, Esc goes back, Tab goes
+    /// to the next pane and a character starts a message. Outside a text field, leave `/`.
+    fn key(&mut self, _key: KeyEvent, _showing: Showing, _effects: &mut Vec<Effect>) -> bool {
+        false
+    }
+
+    /// Says whether it took the text. If not, the composer does.
+    fn paste(&mut self, _text: &str) -> bool {
+        false
+    }
+
+    fn point(&mut self, _pointer: Pointer, _showing: Showing, _effects: &mut Vec<Effect>) {}
+
+    /// For the status line, most useful first. The workbench adds zooming and going back.
+    fn hints(&self, _showing: Showing) -> Hints {
+        Vec::new()
+    }
+
+    /// In how many milliseconds from `look.now` it looks different with no event, as a clock or a
+    /// spinner does. Asked only while it is on the screen. An idle pane must say `None`.
+    fn changes_in(&self, _showing: Showing, _look: &Look) -> Option<i64> {
+        None
     }
 }
 

@@ -19,7 +19,10 @@ pub fn is_plain(key: KeyEvent) -> bool {
 
 /// Esc or Ctrl+C, which both leave a text field.
 pub fn is_cancel(key: KeyEvent) -> bool {
-    matches!((key.code, key.modifiers), (KeyCode::Esc, _) | (KeyCode::Char('c'), KeyModifiers::CONTROL))
+    matches!(
+        (key.code, key.modifiers),
+        (KeyCode::Esc, _) | (KeyCode::Char('c'), KeyModifiers::CONTROL)
+    )
 }
 
 /// Paints the rows at the top of `area`, which keeps the rest. Gives where they are.

@@ -8,6 +8,7 @@ use super::script::{self, ANSWER, text};
 use super::{Bench, Painter, look};
 use crate::frontend::tui::actions::ACTIONS;
 use crate::frontend::tui::app::{Effect, Message};
+use crate::frontend::tui::keys;
 use crate::protocol::{Answer, Command, EventKind};
 
 fn asked() -> Bench {
@@ -153,11 +154,12 @@ fn shortcuts_work_on_a_russian_layout() {
 }
 
 #[test]
-fn no_key_or_command_is_bound_twice_or_hidden_behind_a_longer_one() {
+fn no_key_or_name_is_used_twice_and_each_default_key_is_one_that_a_user_could_write() {
     for (at, action) in ACTIONS.iter().enumerate() {
+        assert!(action.keys.iter().all(|key| keys::parse(&key.to_lowercase()).unwrap() == *key));
         for earlier in &ACTIONS[..at] {
             assert!(action.keys.iter().all(|key| !earlier.keys.contains(key)), "{:?}", action.keys);
-            assert!(action.command.is_empty() || !earlier.command.starts_with(action.command));
+            assert_ne!(earlier.name.trim_start_matches('/'), action.name.trim_start_matches('/'));
         }
     }
 }

@@ -1,25 +1,45 @@
 //! Tests of `update` and `view` with no terminal, no agent and a clock of their own.
 
 mod behaviour;
+mod panes;
 mod random;
 mod screens;
 mod script;
 
 use std::path::Path;
 
-use crossterm::event::{Event as Input, KeyCode, KeyEvent};
+use crossterm::event::{
+    Event as Input, KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind,
+};
 use ratatui::buffer::{Buffer, CellWidth};
 use ratatui::layout::{Position, Rect};
 
 use super::app::{App, Effect, Message};
+use super::keymap::Keymap;
 use super::text::highlight::Painter;
-use super::theme::{Look, Theme};
+use super::theme::{self, Look, Themes};
 use super::update::update;
 use super::view::view;
+use crate::platform::terminal::Colors;
 use crate::protocol::{Command, Event, EventKind};
 
 pub fn look() -> Look {
-    Look { theme: Theme::built_in(true).unwrap(), now: 0, unfolded: false, animated: true }
+    let (theme, _) = themes().built_in(theme::DEFAULT).unwrap();
+    let keys = Box::leak(Box::new(Keymap::new(&Default::default()).unwrap()));
+    Look { theme, keys, now: 0, unfolded: false, animated: true, ascii: false }
+}
+
+fn themes() -> Themes {
+    Themes { folder: "no such folder".into(), colors: Colors::True }
+}
+
+/// One snapshot holds the screen at each size.
+fn check(name: &str, bench: &mut Bench) {
+    const SIZES: [(u16, u16); 3] = [(120, 32), (80, 24), (40, 16)];
+    let screens = SIZES.map(|(columns, rows)| bench.resize(columns, rows).screen());
+    insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
+        insta::assert_snapshot!(name, screens.join("\n"));
+    });
 }
 
 struct Bench {
@@ -73,6 +93,37 @@ impl Bench {
 
     fn paste(&mut self, text: &str) -> &mut Self {
         self.tell(Message::Input(Input::Paste(text.into())))
+    }
+
+    fn mouse(&mut self, kind: MouseEventKind, column: u16, row: u16) -> &mut Self {
+        let event = MouseEvent { kind, column, row, modifiers: KeyModifiers::NONE };
+        self.tell(Message::Input(Input::Mouse(event)))
+    }
+
+    fn click(&mut self, x: u16, y: u16) -> &mut Self {
+        self.draw().mouse(MouseEventKind::Down(MouseButton::Left), x, y);
+        self.mouse(MouseEventKind::Up(MouseButton::Left), x, y)
+    }
+
+    #[track_caller]
+    fn click_on(&mut self, text: &str) -> &mut Self {
+        let (x, y) = self.find(text);
+        self.click(x, y)
+    }
+
+    fn wheel(&mut self, x: u16, y: u16, down: bool) -> &mut Self {
+        let kind = if down { MouseEventKind::ScrollDown } else { MouseEventKind::ScrollUp };
+        self.draw().mouse(kind, x, y)
+    }
+
+    /// The column and the row of the first place on the screen that has this text.
+    #[track_caller]
+    fn find(&mut self, text: &str) -> (u16, u16) {
+        let screen = self.screen();
+        let place = |(row, y): (&str, u16)| Some((row.split_once(text)?.0.cell_width(), y));
+        let found = screen.lines().zip(0..).find_map(place);
+        assert!(found.is_some(), "no {text:?} in:\n{screen}");
+        found.unwrap()
     }
 
     fn wait(&mut self, ms: i64) -> &mut Self {

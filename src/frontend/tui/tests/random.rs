@@ -85,7 +85,7 @@ fn nothing_panics_and_only_text_reaches_the_screen() {
             2..=6 => _ = bench.hear(dice.events()),
             7..=9 => _ = bench.paste(&dice.text()),
             10 => {
-                bench.app.composer.set(ACTIONS[dice.below(ACTIONS.len())].command);
+                bench.app.composer.set(ACTIONS[dice.below(ACTIONS.len())].name);
                 bench.keys("\n").wait(1000);
             }
             11..=20 => {

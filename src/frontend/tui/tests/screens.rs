@@ -2,19 +2,9 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::Bench;
 use super::script::{self, ANSWER};
+use super::{Bench, check};
 use crate::protocol::EventKind;
-
-const SIZES: [(u16, u16); 3] = [(120, 32), (80, 24), (40, 16)];
-
-/// One snapshot holds the screen at each size.
-fn check(name: &str, bench: &mut Bench) {
-    let screens = SIZES.map(|(columns, rows)| bench.resize(columns, rows).screen());
-    insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
-        insta::assert_snapshot!(name, screens.join("\n"));
-    });
-}
 
 #[test]
 fn an_empty_session() {

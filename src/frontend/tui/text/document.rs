@@ -7,7 +7,7 @@ use ratatui::text::Span;
 
 use super::highlight::{BlockId, Coloured, Job, Run};
 use super::split::{Kind, Piece, Splitter};
-use super::{Break, Row, fit, markdown, wrap};
+use super::{Break, Row, decoration, fit, markdown, wrap};
 use crate::frontend::tui::theme::Theme;
 use crate::protocol::text::printable;
 
@@ -52,6 +52,26 @@ impl Document {
         self.splitter.pieces.len()
     }
 
+    /// A piece as it was written.
+    pub fn piece(&self, at: usize) -> &str {
+        self.splitter.pieces.get(at).map_or("", |piece| &self.source[piece.range.clone()])
+    }
+
+    /// The language and the text of each fenced block.
+    pub fn code_blocks(&self) -> Vec<(&str, String)> {
+        let mut blocks: Vec<(&str, String)> = Vec::new();
+        for piece in &self.splitter.pieces {
+            match (&piece.kind, blocks.last_mut()) {
+                (Kind::Fence, _) => blocks.push((self.language(piece), String::new())),
+                (Kind::Code { .. }, Some((_, code))) => {
+                    *code += dedent(&self.source[piece.range.clone()], piece.indent);
+                }
+                _ => {}
+            }
+        }
+        blocks
+    }
+
     pub fn rows(&self, at: usize, width: usize, theme: &Theme) -> Vec<Row> {
         let Some(piece) = self.splitter.pieces.get(at) else { return Vec::new() };
         let margin = piece.indent.min(width / 4);
@@ -65,7 +85,7 @@ impl Document {
                 markdown::rows(&text, width, theme)
             }
             Kind::Fence => {
-                let label = Span::styled(self.language(piece), theme.muted);
+                let label = Span::styled(self.language(piece), decoration(theme.muted));
                 vec![fit(&[Span::styled("╭─ ", theme.border), label], width)]
             }
             Kind::Code { fence } => {

@@ -18,6 +18,17 @@ pub fn clock(ms: i64) -> String {
     }
 }
 
+/// How long ago: "now", "12s", "3m", "2h", "5d".
+pub fn ago(ms: i64) -> String {
+    match ms / 1000 {
+        ..1 => "now".into(),
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m", seconds / 60),
+        seconds @ ..86_400 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}
+
 /// "212", "9.1k", "32k", "1.0M".
 pub fn tokens(count: u64) -> String {
     match count {

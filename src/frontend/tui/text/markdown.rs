@@ -5,7 +5,7 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::table::Table;
-use super::{Break, Row, wrap};
+use super::{Break, Row, decoration, wrap};
 use crate::frontend::tui::theme::Theme;
 
 const BULLETS: [&str; 2] = ["• ", "◦ "];
@@ -84,8 +84,10 @@ impl Page {
             }
             Tag::BlockQuote(_) => {
                 self.gap();
-                self.margins
-                    .push(Margin { marker: None, rest: Span::styled("▎ ", theme.accent) });
+                self.margins.push(Margin {
+                    marker: None,
+                    rest: Span::styled("▎ ", decoration(theme.accent)),
+                });
                 style = style.italic();
             }
             Tag::CodeBlock(_) => {

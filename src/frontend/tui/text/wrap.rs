@@ -3,10 +3,12 @@
 use std::ops::Range;
 
 use ratatui::buffer::CellWidth;
+use ratatui::style::Style;
 use ratatui::text::Span;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::Row;
+use super::copy::continuing;
 use crate::protocol::text::printable;
 
 const TAB: &str = "    ";
@@ -37,7 +39,17 @@ pub fn wrap(spans: &[Span<'_>], width: usize, breaks: Break) -> Vec<Row> {
         let first = styled.partition_point(|(span, _)| span.end <= range.start);
         let within = styled[first..].iter().take_while(|(span, _)| span.start < range.end);
         let cut = |span: &Range<usize>| span.start.max(range.start)..span.end.min(range.end);
-        within.map(|(span, style)| Span::styled(text[cut(span)].to_owned(), *style)).collect()
+        let spans = within.map(|(span, style)| Span::styled(text[cut(span)].to_owned(), *style));
+        let mut row: Row = spans.collect();
+        let before = &text[..range.start];
+        if let Some(span) = row.spans.iter_mut().find(|span| !span.content.is_empty())
+            && !before.is_empty()
+            && !before.ends_with('\n')
+        {
+            let spaces = before.bytes().rev().take(u8::MAX.into()).take_while(|it| *it == b' ');
+            span.style = continuing(span.style, spaces.count() as u8);
+        }
+        row
     };
     row_ranges(&text, width.max(1), breaks).into_iter().map(row).collect()
 }
@@ -105,6 +117,12 @@ pub fn fit(spans: &[Span<'_>], width: usize) -> Row {
             row
         }
     }
+}
+
+/// Fills the row up to the width, so that a background reaches the edge.
+pub fn padded(mut row: Row, width: usize, style: Style) -> Row {
+    row.push_span(Span::styled(" ".repeat(width.saturating_sub(row.width())), style));
+    row
 }
 
 /// One row with text at both ends. The left gives way first.

@@ -1,10 +1,13 @@
 //! One line of input, and the editing keys that all input shares.
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
 use ratatui::text::Span;
 use ratatui_textarea::TextArea;
 use unicode_width::UnicodeWidthChar;
 
+use super::paint;
 use crate::frontend::tui::text::{Row, fit};
 use crate::protocol::text::{is_unprintable, printable};
 
@@ -61,6 +64,13 @@ impl Field {
     pub fn paste(&mut self, text: &str) {
         let text = pasted(&text[..text.floor_char_boundary(MAX_PASTE_BYTES)]);
         self.area.insert_str(text.trim().replace(['\n', '\t'], " "));
+    }
+
+    /// Gives the caret.
+    pub fn draw(&self, buffer: &mut Buffer, area: Rect, label: Span<'static>) -> Option<Position> {
+        let (row, column) = self.row(label, area.width.into());
+        paint(buffer, area, &[row]);
+        Some(Position::new(area.x + column as u16, area.y)).filter(|caret| area.contains(*caret))
     }
 
     /// The part around the caret, after `label`, and the caret's column.

@@ -2,6 +2,7 @@
 
 mod editor;
 mod field;
+mod list;
 mod menu;
 mod pager;
 mod panel;
@@ -9,7 +10,8 @@ mod scroll;
 
 pub use editor::Editor;
 pub use field::{Field, edit, pasted};
+pub use list::{List, list_and_detail, movement};
 pub use menu::{Choice, Menu};
 pub use pager::Pager;
-pub use panel::{Hints, Panel, Room, frame, hint_spans, paint};
+pub use panel::{Hints, Panel, Room, frame, gauge, hint_spans, paint};
 pub use scroll::{Content, Move, Place, Scroll};

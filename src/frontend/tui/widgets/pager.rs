@@ -4,9 +4,9 @@ use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use super::{Content, Move, Place, Room, Scroll};
+use super::{Content, Move, Place, Room, Scroll, movement};
 use crate::frontend::tui::text::diff::{self, DiffLine};
-use crate::frontend::tui::text::{Break, Row, hang, wrap};
+use crate::frontend::tui::text::{Break, Document, Row, hang, wrap};
 use crate::frontend::tui::theme::Look;
 use crate::protocol::FileDiff;
 
@@ -14,6 +14,7 @@ enum Item {
     Text { marker: Span<'static>, spans: Vec<Span<'static>> },
     Exact(Vec<Span<'static>>),
     Diff(DiffLine),
+    Document(Box<Document>),
 }
 
 pub struct Pager {
@@ -39,6 +40,10 @@ impl Pager {
         self.items.push(Item::Exact(spans));
     }
 
+    pub fn document(&mut self, document: Document) {
+        self.items.push(Item::Document(Box::new(document)));
+    }
+
     /// A blank row, unless nothing is above it.
     pub fn gap(&mut self) {
         if !self.items.is_empty() {
@@ -54,15 +59,8 @@ impl Pager {
     }
 
     pub fn key(&mut self, key: KeyEvent) {
-        self.scroll.go(match key.code {
-            KeyCode::Up => Move::Rows(-1),
-            KeyCode::Down => Move::Rows(1),
-            KeyCode::PageUp => Move::Pages(-1),
-            KeyCode::PageDown | KeyCode::Char(' ') => Move::Pages(1),
-            KeyCode::Home => Move::Start,
-            KeyCode::End => Move::End,
-            _ => return,
-        });
+        let page = (key.code == KeyCode::Char(' ')).then_some(Move::Pages(1));
+        movement(key).or(page).into_iter().for_each(|movement| self.scroll.go(movement));
     }
 
     /// It did not all fit in the last frame.
@@ -88,11 +86,19 @@ impl Content for Vec<Item> {
         self.len()
     }
 
+    fn parts(&self, section: usize, _: &Look) -> usize {
+        match &self[section] {
+            Item::Document(document) => document.pieces(),
+            _ => 1,
+        }
+    }
+
     fn rows(&self, place: Place, width: usize, look: &Look) -> Vec<Row> {
         match &self[place.section] {
             Item::Text { marker, spans } => hang(marker.clone(), spans, width),
             Item::Exact(spans) => wrap(spans, width, Break::Anywhere),
             Item::Diff(line) => line.rows(width, &look.theme),
+            Item::Document(document) => document.rows(place.part, width, &look.theme),
         }
     }
 }

@@ -1,12 +1,14 @@
 //! Framed boxes, and putting rows on the screen.
 
+use std::ops::Range;
+
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Position, Rect};
 use ratatui::style::Style;
 use ratatui::text::Span;
 use ratatui::widgets::{Block, BorderType, Clear, Widget};
 
-use crate::frontend::tui::text::{Row, fit};
+use crate::frontend::tui::text::{Row, cells, decoration, fit};
 use crate::frontend::tui::theme::Theme;
 
 /// Keys, each with what it does now.
@@ -21,8 +23,11 @@ pub struct Room {
 
 impl Room {
     pub fn inside(outer: Rect) -> Self {
-        let Rect { width, height, .. } = inner(outer);
-        Self { width: width.into(), height: height.into() }
+        Self::of(inner(outer))
+    }
+
+    pub fn of(area: Rect) -> Self {
+        Self { width: area.width.into(), height: area.height.into() }
     }
 
     pub fn less(self, rows: usize) -> Self {
@@ -38,11 +43,13 @@ pub struct Panel {
     pub hints: Hints,
     /// The column and the row of the caret.
     pub caret: Option<(usize, usize)>,
+    /// The rows that are choices, and the one of them that is selected.
+    pub choices: Option<(Range<usize>, usize)>,
 }
 
 impl Panel {
     pub fn new(title: impl Into<String>, rows: Vec<Row>, hints: Hints) -> Self {
-        Self { title: title.into(), rows, hints, caret: None }
+        Self { title: title.into(), rows, hints, ..Self::default() }
     }
 
     pub fn height(&self) -> u16 {
@@ -59,7 +66,8 @@ impl Panel {
     ) -> Option<Position> {
         Clear.render(area, buffer);
         let title = [Span::styled(self.title.as_str(), theme.strong)];
-        let inner = frame(buffer, area, border, &title, &hint_spans(&self.hints, theme));
+        let hints = hint_spans(&self.hints, Room::inside(area).width, theme);
+        let inner = frame(buffer, area, border, &title, &hints);
         paint(buffer, inner, &self.rows);
         let (column, row) = self.caret?;
         let caret = Position::new(inner.x + column as u16, inner.y + row as u16);
@@ -79,7 +87,10 @@ pub fn frame(
     title: &[Span<'_>],
     foot: &[Span<'_>],
 ) -> Rect {
-    Block::bordered().border_type(BorderType::Rounded).border_style(border).render(area, buffer);
+    Block::bordered()
+        .border_type(BorderType::Rounded)
+        .border_style(decoration(border))
+        .render(area, buffer);
     let inner = inner(area);
     for (spans, is_foot) in [(title, false), (foot, true)] {
         if spans.is_empty() || inner.is_empty() {
@@ -102,13 +113,28 @@ pub fn paint(buffer: &mut Buffer, area: Rect, rows: &[Row]) {
     }
 }
 
-pub fn hint_spans(hints: &[(&'static str, &'static str)], theme: &Theme) -> Vec<Span<'static>> {
-    let spans = hints.iter().flat_map(|(key, what)| {
-        [
-            "  ".into(),
-            Span::styled(*key, theme.accent),
-            Span::styled(format!(" {what}"), theme.muted),
-        ]
-    });
-    spans.skip(1).collect()
+/// As many as fit. The last is the way out or to more, so it is kept before all but the first.
+pub fn hint_spans(
+    hints: &[(&'static str, &'static str)],
+    width: usize,
+    theme: &Theme,
+) -> Vec<Span<'static>> {
+    let spans = |(key, what): &(&'static str, &str)| {
+        let what = Span::styled(format!(" {what}"), theme.muted);
+        ["  ".into(), Span::styled(*key, theme.accent), what]
+    };
+    let mut hints: Vec<[Span<'static>; 3]> = hints.iter().map(spans).collect();
+    while cells(hints.as_flattened()) > width + 2 {
+        hints.remove(hints.len() - if hints.len() > 2 { 2 } else { 1 });
+    }
+    hints.into_iter().flatten().skip(1).collect()
+}
+
+/// How much of a limit is used.
+pub fn gauge(used: u64, limit: u64, cells: usize, theme: &Theme) -> Vec<Span<'static>> {
+    let full = used.min(limit).saturating_mul(cells as u64).div_ceil(limit.max(1)) as usize;
+    vec![
+        Span::styled("▰".repeat(full), if full == cells { theme.error } else { theme.accent }),
+        Span::styled("▱".repeat(cells - full), theme.muted),
+    ]
 }

@@ -45,6 +45,8 @@ pub struct Scroll {
     /// Rows to move by, which takes a width and so waits for the next frame.
     pending: isize,
     height: usize,
+    first_shown: Anchor,
+    /// The place of each row on the screen.
     pub shown: Vec<Place>,
     pub has_more: bool,
 }
@@ -71,6 +73,16 @@ impl Scroll {
         }
     }
 
+    /// Puts a row of a place at the top.
+    pub fn show(&mut self, place: Place, row: usize) {
+        (self.top, self.pending) = (Some((place, row)), 0);
+    }
+
+    /// Stays on the text that is in view, even at the end.
+    pub fn hold(&mut self) {
+        self.top = Some(self.first_shown);
+    }
+
     pub fn window(&mut self, content: &impl Content, room: Room, look: &Look) -> Vec<Row> {
         let walk = Walk { content, width: room.width, look };
         let (end, mut parts) = walk.back_from(walk.past_end(), room.height);
@@ -84,9 +96,9 @@ impl Scroll {
         if top < end {
             parts = walk.on_from(top, room.height).1;
         }
-        (self.height, self.has_more) = (room.height, top < end);
+        (self.height, self.has_more, self.first_shown) = (room.height, top < end, top);
         self.top = Some(top).filter(|_| self.has_more || !self.follows);
-        self.shown = parts.iter().map(|(place, _)| *place).collect();
+        self.shown = parts.iter().flat_map(|(place, rows)| rows.iter().map(|_| *place)).collect();
         parts.into_iter().flat_map(|(_, rows)| rows).collect()
     }
 }

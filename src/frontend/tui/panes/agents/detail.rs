@@ -52,7 +52,10 @@ impl Facts {
             ("spend", spend),
             ("model", agent.and_then(|agent| agent.status.model.clone())),
             ("parent", (node.parent > 0).then(|| roster.nodes[node.parent].label.clone())),
-            ("worktree", agent.and_then(|agent| Some(agent.worktree.as_ref()?.display().to_string()))),
+            (
+                "worktree",
+                agent.and_then(|agent| Some(agent.worktree.as_ref()?.display().to_string())),
+            ),
             ("contacts", agent.map(|agent| agent.contacts.join(", "))),
         ];
         let known = facts.into_iter().filter_map(|(label, text)| Some((label, text?)));
@@ -60,8 +63,11 @@ impl Facts {
         let mail = links.iter().filter(|link| link.layer == Layer::Mail && link.ends.contains(&at));
         let mail = mail.enumerate().map(|(nth, link)| {
             let other = usize::from(link.ends[0] == at);
-            let (name, sent, got) =
-                (&roster.nodes[link.ends[other]].label, link.arriving[other], link.arriving[1 - other]);
+            let (name, sent, got) = (
+                &roster.nodes[link.ends[other]].label,
+                link.arriving[other],
+                link.arriving[1 - other],
+            );
             (if nth == 0 { "mail" } else { "" }, format!("{name}: {sent} to, {got} from"))
         });
         Self(known.chain(mail).collect())

@@ -24,7 +24,12 @@ const LIFECYCLE: [(&str, &str, Act, &[AgentState]); 6] = [
 ];
 
 impl Agents {
-    pub(super) fn press(&mut self, key: KeyEvent, showing: Showing, effects: &mut Vec<Effect>) -> bool {
+    pub(super) fn press(
+        &mut self,
+        key: KeyEvent,
+        showing: Showing,
+        effects: &mut Vec<Effect>,
+    ) -> bool {
         match (&mut self.mode, key.code) {
             (_, KeyCode::F(_)) => return false,
             (Mode::Browsing, _) => return self.browse(key, showing, effects),
@@ -42,7 +47,9 @@ impl Agents {
                 field.key(key);
                 self.find(0, true);
             }
-            (Mode::Reviewing(review), KeyCode::Char('M')) if is_plain(key) && review.can_merge() => {
+            (Mode::Reviewing(review), KeyCode::Char('M'))
+                if is_plain(key) && review.can_merge() =>
+            {
                 review.stage = Stage::Merging;
                 effects.push(act(&review.agent, Act::Merge));
             }
@@ -62,13 +69,22 @@ impl Agents {
         true
     }
 
-    pub(super) fn follow_pointer(&mut self, pointer: Pointer, showing: Showing, effects: &mut Vec<Effect>) {
+    pub(super) fn follow_pointer(
+        &mut self,
+        pointer: Pointer,
+        showing: Showing,
+        effects: &mut Vec<Effect>,
+    ) {
         let rows = self.roster.nodes.len() - 1;
         match (&mut self.mode, pointer) {
-            (Mode::Reviewing(review), Pointer::Wheel(_, movement)) => review.pager.scroll.go(movement),
+            (Mode::Reviewing(review), Pointer::Wheel(_, movement)) => {
+                review.pager.scroll.go(movement)
+            }
             (Mode::Reviewing(_) | Mode::Destroying(_), _) => {}
             (_, Pointer::Wheel(_, movement)) if !showing.is_zoomed => self.step(movement),
-            (_, Pointer::Wheel(at, movement)) if self.facts_area.contains(at) => self.facts.go(movement),
+            (_, Pointer::Wheel(at, movement)) if self.facts_area.contains(at) => {
+                self.facts.go(movement)
+            }
             (_, Pointer::Wheel(_, movement)) => self.graph.scroll(movement),
             (_, Pointer::Click(at) | Pointer::DoubleClick(at)) => {
                 let node = match showing.is_zoomed {
@@ -110,7 +126,8 @@ impl Agents {
             return vec![if is_worker { ("Enter", "visit") } else { ("n", "spawn") }];
         };
         let acts = LIFECYCLE.iter().filter(|(_, _, act, states)| {
-            let ends_workbench = agent.name == self.home && matches!(act, Act::Suspend | Act::Destroy);
+            let ends_workbench =
+                agent.name == self.home && matches!(act, Act::Suspend | Act::Destroy);
             states.contains(&agent.state) && !ends_workbench
         });
         let visit = (agent.runtime == Runtime::Troop).then_some(("Enter", "visit"));
@@ -119,7 +136,9 @@ impl Agents {
     }
 
     fn browse(&mut self, key: KeyEvent, showing: Showing, effects: &mut Vec<Effect>) -> bool {
-        if !is_plain(key) && (key.code, key.modifiers) != (KeyCode::Char('f'), KeyModifiers::CONTROL) {
+        if !is_plain(key)
+            && (key.code, key.modifiers) != (KeyCode::Char('f'), KeyModifiers::CONTROL)
+        {
             return false;
         }
         match (key.code, movement(key), showing.is_zoomed) {
@@ -128,14 +147,17 @@ impl Agents {
             (KeyCode::Char('f'), ..) => self.mode = Mode::Finding(Box::<Field>::default()),
             (KeyCode::Char('z'), _, false) => effects.push(Effect::Zoom(NAME)),
             (KeyCode::Char('d'), ..) => self.review(showing, effects),
-            (KeyCode::Char(layer @ '1'..='3'), _, true) => self.graph.toggle(layer as usize - '1' as usize),
+            (KeyCode::Char(layer @ '1'..='3'), _, true) => {
+                self.graph.toggle(layer as usize - '1' as usize)
+            }
             (KeyCode::Left | KeyCode::Char('h'), _, true) => self.walk((-1, 0)),
             (KeyCode::Right | KeyCode::Char('l'), _, true) => self.walk((1, 0)),
             (_, Some(Move::Rows(down)), true) => self.walk((0, down as i32)),
             (_, Some(pages @ Move::Pages(_)), true) => self.facts.go(pages),
             (_, Some(movement), _) => self.step(movement),
             (KeyCode::Char(letter), ..) => {
-                let Some(&(_, _, chosen, _)) = LIFECYCLE.iter().find(|it| it.0.starts_with(letter)) else {
+                let Some(&(_, _, chosen, _)) = LIFECYCLE.iter().find(|it| it.0.starts_with(letter))
+                else {
                     return false;
                 };
                 match (self.node().agent(), chosen) {
@@ -151,7 +173,8 @@ impl Agents {
 
     fn review(&mut self, showing: Showing, effects: &mut Vec<Effect>) {
         let Some(agent) = self.node().agent().filter(|agent| agent.worktree.is_some()) else {
-            return effects.push(Effect::Hint(format!("{} has no worktree of its own", self.node().label)));
+            return effects
+                .push(Effect::Hint(format!("{} has no worktree of its own", self.node().label)));
         };
         let agent = agent.name.clone();
         self.mode = Mode::Reviewing(Box::new(Review::of(&agent)));

@@ -82,7 +82,8 @@ impl Links {
             }
             _ => return,
         };
-        let entry = |MailVolume { from, to, count }: &MailVolume| ((from.clone(), to.clone()), *count);
+        let entry =
+            |MailVolume { from, to, count }: &MailVolume| ((from.clone(), to.clone()), *count);
         self.volumes.extend(volumes.iter().map(entry));
         self.links.take_if(|_| !volumes.is_empty() || self.volumes.is_empty());
     }
@@ -98,7 +99,8 @@ impl Links {
             let contacts = roster.agents().flat_map(|agent| {
                 agent.contacts.iter().map(move |contact| (Layer::Contacts, &agent.name, contact, 1))
             });
-            let mail = self.volumes.iter().map(|((from, to), count)| (Layer::Mail, from, to, *count));
+            let mail =
+                self.volumes.iter().map(|((from, to), count)| (Layer::Mail, from, to, *count));
             let mut pairs: BTreeMap<_, [u32; 2]> = BTreeMap::new();
             for (layer, from, to, count) in contacts.chain(mail) {
                 if let (Some(from), Some(to), 1..) = (roster.find(from), roster.find(to), count)
@@ -108,7 +110,8 @@ impl Links {
                     arriving[usize::from(to > from)] = count;
                 }
             }
-            let links = pairs.into_iter().map(|((layer, ends), arriving)| Link { layer, ends, arriving });
+            let links =
+                pairs.into_iter().map(|((layer, ends), arriving)| Link { layer, ends, arriving });
             let mut links: Vec<_> = links.collect();
             links.sort_by_key(|link| Reverse((link.layer, link.weight())));
             links

@@ -111,7 +111,11 @@ impl Agents {
         self.list.at = self.selected().saturating_sub(1);
         let shown = self.list.window(area, self.roster.nodes.len() - 1);
         let nodes = shown.start + 1..shown.end + 1;
-        paint(buffer, area, &tree::rows(&self.roster, nodes, &self.visited, area.width.into(), theme));
+        paint(
+            buffer,
+            area,
+            &tree::rows(&self.roster, nodes, &self.visited, area.width.into(), theme),
+        );
         if showing.has_keys && !shown.is_empty() {
             self.list.mark(buffer, theme);
         }
@@ -153,8 +157,10 @@ impl Pane for Agents {
             (count(|agent| agent.state == AgentState::Stuck), " stuck", theme.error),
             (count(|agent| agent.state == AgentState::Active), " active", theme.muted),
         ];
-        let counts = counts.into_iter().filter(|(count, ..)| *count > 0 && self.vacancy().is_none());
-        let counts = counts.map(|(count, what, style)| Span::styled(format!("{count}{what}"), style));
+        let counts =
+            counts.into_iter().filter(|(count, ..)| *count > 0 && self.vacancy().is_none());
+        let counts =
+            counts.map(|(count, what, style)| Span::styled(format!("{count}{what}"), style));
         counts.flat_map(|count| [Span::styled(", ", theme.muted), count]).skip(1).collect()
     }
 
@@ -181,7 +187,8 @@ impl Pane for Agents {
             }
             (EventKind::Network(NetworkEvent::Acted { name, succeeded, text }), review) => {
                 effects.push(Effect::Hint(text.clone()));
-                match review.filter(|review| review.agent == *name && review.stage != Stage::Shown) {
+                match review.filter(|review| review.agent == *name && review.stage != Stage::Shown)
+                {
                     Some(review) if !succeeded => review.fail(text),
                     Some(review) if review.stage == Stage::Merging => self.mode = Mode::Browsing,
                     _ => {}

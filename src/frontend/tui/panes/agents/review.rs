@@ -52,7 +52,8 @@ impl Review {
 
     pub fn draw(&mut self, buffer: &mut Buffer, mut area: Rect, look: &Look) {
         let (theme, width, (files, added, removed)) = (&look.theme, area.width.into(), self.size);
-        let title = Span::styled(format!("Worktree of {}", one_line(&self.agent, 64)), theme.heading);
+        let title =
+            Span::styled(format!("Worktree of {}", one_line(&self.agent, 64)), theme.heading);
         let mut size = tally(added, removed, theme);
         size.insert(0, Span::styled(format!("{}  ", counted(files, "file")), theme.muted));
         let size = if files > 0 { size.as_slice() } else { &[] };

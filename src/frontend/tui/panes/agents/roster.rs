@@ -55,7 +55,8 @@ impl Roster {
             offspring.entry(agent.parent.as_deref().unwrap_or(HUMAN)).or_default().push(agent);
         }
         let is_known = |name: &String| agents.iter().any(|agent| agent.name == *name);
-        let roots = agents.iter().filter(|it| it.parent.as_ref().is_none_or(|parent| parent == HUMAN));
+        let roots =
+            agents.iter().filter(|it| it.parent.as_ref().is_none_or(|parent| parent == HUMAN));
         let orphans = agents.iter().filter(|it| !it.parent.as_ref().is_some_and(is_known));
         for agent in roots.chain(orphans).chain(agents) {
             roster.add_family(agent, 0, &offspring);
@@ -76,7 +77,12 @@ impl Roster {
         self.nodes.iter().filter_map(Node::agent)
     }
 
-    fn add_family(&mut self, agent: &AgentInfo, parent: usize, offspring: &HashMap<&str, Vec<&AgentInfo>>) {
+    fn add_family(
+        &mut self,
+        agent: &AgentInfo,
+        parent: usize,
+        offspring: &HashMap<&str, Vec<&AgentInfo>>,
+    ) {
         if self.by_name.contains_key(&agent.name) {
             return;
         }

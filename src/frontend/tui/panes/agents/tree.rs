@@ -15,13 +15,22 @@ const MAX_DEPTH: usize = 6;
 /// From here up a resting agent's row has its mission.
 const ROOMY_COLUMNS: usize = 56;
 
-pub fn rows(roster: &Roster, nodes: Range<usize>, visited: &str, width: usize, theme: &Theme) -> Vec<Row> {
+pub fn rows(
+    roster: &Roster,
+    nodes: Range<usize>,
+    visited: &str,
+    width: usize,
+    theme: &Theme,
+) -> Vec<Row> {
     let name = |at: usize| {
         let (node, standing) = (&roster.nodes[at], roster.nodes[at].standing(theme));
         vec![
             Span::styled(rails(roster, at), theme.border),
             Span::styled(format!("{} ", standing.mark), standing.style),
-            Span::styled(node.label.clone(), if node.name == visited { theme.strong } else { Style::new() }),
+            Span::styled(
+                node.label.clone(),
+                if node.name == visited { theme.strong } else { Style::new() },
+            ),
         ]
     };
     let names: Vec<_> = nodes.clone().map(name).collect();
@@ -35,7 +44,8 @@ pub fn rows(roster: &Roster, nodes: Range<usize>, visited: &str, width: usize, t
         left.push(Span::styled(format!("  {:word_width$}", standing.word), standing.style));
         left.extend(match node.doing() {
             Some(doing) => Some(format!(" {doing}").into()),
-            None => (width >= ROOMY_COLUMNS).then(|| Span::styled(format!(" {}", node.line()), theme.muted)),
+            None => (width >= ROOMY_COLUMNS)
+                .then(|| Span::styled(format!(" {}", node.line()), theme.muted)),
         });
         spread(&left, &[Span::styled(node.spend(), theme.muted)], width)
     });

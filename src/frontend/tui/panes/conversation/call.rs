@@ -13,6 +13,9 @@ use crate::frontend::tui::theme::Look;
 use crate::protocol::text::{counted, one_line};
 use crate::protocol::{FileDiff, ToolResult, ToolStatus};
 
+/// The name and the id of the call that stands for a run of a goal's checks.
+pub const CHECK: &str = "check";
+
 const FOLDED_OUTPUT_LINES: usize = 5;
 const FOLDED_DIFF_LINES: usize = 20;
 /// Live output beyond twice this is cut to this, from the start.
@@ -20,7 +23,7 @@ const LIVE_OUTPUT_BYTES: usize = 64 << 10;
 /// What these find is for the model, so folded they show none of it.
 const LOOKING_TOOLS: [&str; 3] = ["read", "grep", "glob"];
 /// With these, it is the end of the output that matters.
-const COMMAND_TOOLS: [&str; 2] = ["shell", "run_validation"];
+const COMMAND_TOOLS: [&str; 3] = ["shell", "run_validation", CHECK];
 
 pub struct Call {
     id: String,
@@ -71,6 +74,18 @@ impl Call {
         self.tally = diffs.iter().fold((0, 0), |sum, it| (sum.0 + it.added, sum.1 + it.removed));
     }
 
+    /// The text of a part, unfolded.
+    pub fn text(&self, part: usize) -> &str {
+        match part.checked_sub(1).map(|line| (line, self.diff.get(line))) {
+            None => &self.title,
+            Some((_, Some(DiffLine::Code { text, .. } | DiffLine::File { path: text, .. }))) => {
+                text
+            }
+            Some((_, Some(_))) => "",
+            Some((line, None)) => self.output.piece(line),
+        }
+    }
+
     pub fn parts(&self, look: &Look) -> usize {
         let (shown, hidden) = self.shown(look);
         1 + shown.len() + usize::from(hidden > 0)
@@ -82,7 +97,7 @@ impl Call {
         let (shown, _) = self.shown(look);
         let line = (shown.start + part).checked_sub((shown.start > 0).into());
         let rows = match line.filter(|line| shown.contains(line)) {
-            None => vec![fold_hint(self.lines() - shown.len(), inner, theme)],
+            None => vec![fold_hint(self.lines() - shown.len(), inner, look)],
             Some(line) if self.diff.is_empty() => {
                 let mut rows = restyled(self.output.rows(line, inner, theme), theme.muted);
                 if !look.unfolded && rows.len() > 3 {

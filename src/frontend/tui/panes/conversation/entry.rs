@@ -4,7 +4,8 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::call::Call;
-use crate::frontend::tui::text::{Document, Row, fit, hang};
+use super::card::Card;
+use crate::frontend::tui::text::{Document, Row, decoration, fit, hang, padded};
 use crate::frontend::tui::theme::{Look, Theme};
 use crate::protocol::Level;
 use crate::protocol::text::{clip_middle, counted, one_line};
@@ -16,6 +17,7 @@ pub enum Entry {
     Prompt(Document),
     Said(Said),
     Call(Box<Call>),
+    Card(Box<Card>),
     Notice(Level, String),
     /// The context was shed here.
     Molt {
@@ -47,6 +49,20 @@ impl Entry {
             Self::Molt { handover, .. } if look.unfolded => 1 + handover.pieces(),
             Self::Said(_) | Self::Notice(..) | Self::Molt { .. } => 1,
             Self::Call(call) => call.parts(look),
+            Self::Card(card) => card.parts(look),
+        }
+    }
+
+    /// The text of a part, unfolded.
+    pub fn text(&self, part: usize) -> &str {
+        match (self, part.checked_sub(1)) {
+            (Self::Prompt(text), _) => text.piece(part),
+            (Self::Said(said), _) => said.piece(part).map_or("", |piece| said.text.piece(piece)),
+            (Self::Call(call), _) => call.text(part),
+            (Self::Card(card), None) => &card.title,
+            (Self::Card(card), Some(piece)) => card.body.piece(piece),
+            (Self::Notice(_, text), _) | (Self::Molt { label: text, .. }, None) => text,
+            (Self::Molt { handover, .. }, Some(piece)) => handover.piece(piece),
         }
     }
 
@@ -65,11 +81,13 @@ impl Entry {
             Self::Prompt(text) => {
                 let hidden = text.pieces() - part;
                 let rows = if part == FOLDED_PROMPT_LINES && hidden > 1 && !look.unfolded {
-                    vec![fold_hint(hidden, inner, theme)]
+                    vec![fold_hint(hidden, inner, look)]
                 } else {
-                    restyled(text.rows(part, inner, theme), theme.strong)
+                    restyled(text.rows(part, inner, theme), theme.prompt)
                 };
-                beside(Span::styled("┃ ", theme.accent), rows)
+                let paper = Style { bg: theme.prompt.bg, ..Style::new() };
+                let rows = beside(Span::styled("┃ ", theme.accent), rows).into_iter();
+                rows.map(|row| padded(row, width, paper).style(paper)).collect()
             }
             Self::Said(said) => match (said.piece(part), said.voice) {
                 (Some(piece), Voice::Answer) => said.text.rows(piece, width, theme),
@@ -88,6 +106,7 @@ impl Entry {
                 vec![row]
             }
             Self::Call(call) => call.rows(part, width, look),
+            Self::Card(card) => card.rows(part, width, look),
             Self::Notice(level, text) => {
                 let (marker, style) = match level {
                     Level::Info => (Span::styled("· ", theme.muted), theme.muted),
@@ -127,17 +146,20 @@ fn aside(text: &Document, piece: usize, width: usize, theme: &Theme) -> Vec<Row>
     beside(Span::styled("┊ ", theme.border), rows)
 }
 
-pub fn fold_hint(hidden: usize, width: usize, theme: &Theme) -> Row {
-    let text = format!("… {} (Ctrl+O)", counted(hidden, "more line"));
-    fit(&[Span::styled(text, theme.muted)], width)
+pub fn fold_hint(hidden: usize, width: usize, look: &Look) -> Row {
+    let text = format!("… {} ({})", counted(hidden, "more line"), look.key("unfold"));
+    fit(&[Span::styled(text, look.theme.muted)], width)
 }
 
 pub fn beside(margin: Span<'static>, mut rows: Vec<Row>) -> Vec<Row> {
+    let margin = Span { style: decoration(margin.style), ..margin };
     rows.iter_mut().for_each(|row| row.spans.insert(0, margin.clone()));
     rows
 }
 
 pub fn restyled(mut rows: Vec<Row>, style: Style) -> Vec<Row> {
-    rows.iter_mut().flat_map(|row| &mut row.spans).for_each(|span| span.style = style);
+    for span in rows.iter_mut().flat_map(|row| &mut row.spans) {
+        span.style = Style { underline_color: span.style.underline_color, ..style };
+    }
     rows
 }

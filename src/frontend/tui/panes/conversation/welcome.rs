@@ -3,26 +3,33 @@
 use ratatui::text::Span;
 
 use crate::frontend::tui::text::{Row, fit};
-use crate::frontend::tui::theme::Theme;
+use crate::frontend::tui::theme::Look;
 use crate::frontend::tui::widgets::Room;
 
 const WORDMARK: [&str; 3] = ["╺┳╸┏━┓┏━┓┏━┓┏━┓", " ┃ ┣┳┛┃ ┃┃ ┃┣━┛", " ╹ ╹┗╸┗━┛┗━┛╹"];
-const IDEAS: [&str; 2] =
-    ["Explain how this project is laid out", "Run the tests and fix what fails"];
-const KEYS: [(&str, &str); 4] = [
-    ("Shift+Tab", "plan without changing anything"),
-    ("/undo", "take back a turn's changes"),
-    ("/model", "pick another model"),
-    ("/help", "all keys and commands"),
+const IDEAS: [&str; 3] = [
+    "Explain how this project is laid out",
+    "/goal make the tests pass",
+    "/spawn scout look for dead code",
 ];
 
-pub fn rows(room: Room, theme: &Theme) -> Vec<Row> {
-    let mut block: Vec<Row> = WORDMARK.map(|line| Span::styled(line, theme.accent).into()).into();
+pub fn rows(room: Room, look: &Look) -> Vec<Row> {
+    let theme = &look.theme;
+    let keys = [
+        ("@", "attach a file"),
+        ("!", "run a command"),
+        (look.key("plan"), "plan without changing anything"),
+        (look.key("sessions"), "go back to an earlier session"),
+        (look.key("palette"), "find any command"),
+    ];
+    let name = if look.ascii || room.height < 14 { &["t r o o p"][..] } else { &WORDMARK };
+    let mut block: Vec<Row> =
+        name.iter().map(|it| Span::styled(*it, theme.selected).into()).collect();
     block.push(Row::default());
     block.extend(IDEAS.map(|idea| vec![Span::styled("❯ ", theme.muted), idea.into()].into()));
     block.push(Row::default());
-    block.extend(KEYS.map(|(key, what)| {
-        vec![Span::styled(format!("{key:11}"), theme.accent), Span::styled(what, theme.muted)]
+    block.extend(keys.map(|(key, what)| {
+        vec![Span::styled(format!("{key:10} "), theme.accent), Span::styled(what, theme.muted)]
             .into()
     }));
     let margin = room.width.saturating_sub(block.iter().map(Row::width).max().unwrap_or(0)) / 2;

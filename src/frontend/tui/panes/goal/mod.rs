@@ -71,7 +71,8 @@ impl Goal {
             }
             let spare = usize::from(area.height).saturating_sub(items.min(3));
             standing.truncate(spare.max(usize::from(area.height > 1)));
-            area.height = area.height.min(u16::try_from(items + standing.len()).unwrap_or(u16::MAX));
+            area.height =
+                area.height.min(u16::try_from(items + standing.len()).unwrap_or(u16::MAX));
             paint_bottom(buffer, &mut area, &standing);
         }
         self.plan.draw(buffer, area, &self.agenda.items, showing, &look.theme)

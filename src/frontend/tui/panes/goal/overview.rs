@@ -90,7 +90,9 @@ fn verdict(goal: &Goal) -> Option<String> {
     match &goal.report {
         Some(report) => Some(one_line(&report.reason, MAX_TEXT_CHARS)),
         None if !goal.running => Some("It was cut off. Press r to go on.".into()),
-        None if goal.phase == GoalPhase::Approval => Some("No work starts until you answer.".into()),
+        None if goal.phase == GoalPhase::Approval => {
+            Some("No work starts until you answer.".into())
+        }
         None => None,
     }
 }

@@ -32,7 +32,9 @@ enum Freshness {
     Current,
     Outdated,
     /// Files may change again before the answer comes.
-    Asked { is_outdated: bool },
+    Asked {
+        is_outdated: bool,
+    },
 }
 
 pub struct Pages {
@@ -154,7 +156,9 @@ impl Pages {
             let count = if is_flagged { format!(" {}", goal.flags.len()) } else { String::new() };
             let (style, line) = match page == self.in_view() {
                 true => (theme.selected, ("━", theme.accent)),
-                false => (if is_flagged { theme.warning } else { theme.muted }, ("─", theme.border)),
+                false => {
+                    (if is_flagged { theme.warning } else { theme.muted }, ("─", theme.border))
+                }
             };
             let name = Span::styled(format!("{page:?}{count}"), style);
             let tab = Rect::new(area.x + cells(&names) as u16, area.y, name.width() as u16, 2);
@@ -214,7 +218,8 @@ fn checks(pager: &mut Pager, goal: &Goal, theme: &Theme) {
     }
     pager.gap();
     for run in &goal.runs {
-        let (mark, style) = if run.failed.is_some() { ("✗", theme.error) } else { ("✓", theme.ok) };
+        let (mark, style) =
+            if run.failed.is_some() { ("✗", theme.error) } else { ("✓", theme.ok) };
         let name = if run.round == 0 { "baseline".into() } else { format!("round {}", run.round) };
         let went_back = if goal.retreated_to == Some(run.round) { "  went back here" } else { "" };
         let note = format!("  {}{went_back}", duration(milliseconds(run.elapsed_ms)));

@@ -80,7 +80,9 @@ impl Draft {
             (KeyCode::Up, _) if !in_body || self.body.area.screen_cursor().row == 0 => {
                 self.at = self.at.saturating_sub(1);
             }
-            (KeyCode::Char('j'), KeyModifiers::CONTROL) if in_body => self.body.area.insert_newline(),
+            (KeyCode::Char('j'), KeyModifiers::CONTROL) if in_body => {
+                self.body.area.insert_newline()
+            }
             _ if in_body => edit(&mut self.body.area, key),
             _ => self.fields[self.at].key(key),
         }
@@ -111,19 +113,25 @@ impl Draft {
         let (width, mut caret) = (usize::from(area.width), None);
         self.top = area.y;
         for (at, (field, label)) in self.fields.iter().zip(LABELS).enumerate() {
-            let (marker, style) = if at == self.at { ('❯', theme.selected) } else { (' ', theme.muted) };
+            let (marker, style) =
+                if at == self.at { ('❯', theme.selected) } else { (' ', theme.muted) };
             let row = paint_top(buffer, &mut area, &[Row::default()]);
             let own = field.draw(buffer, row, Span::styled(format!("{marker} {label:9}"), style));
             caret = caret.or(own.filter(|_| at == self.at));
         }
         paint_top(buffer, &mut area, &[Span::styled("─".repeat(width), theme.border).into()]);
         let note = match &self.problem {
-            Some(problem) => hang(Span::styled("✗ ", theme.error), &[problem.as_str().into()], width),
+            Some(problem) => {
+                hang(Span::styled("✗ ", theme.error), &[problem.as_str().into()], width)
+            }
             None if self.is_sending => vec![Span::styled("Sending", theme.muted).into()],
             None if self.at < SUBJECT => {
                 let text = format!("Tab completes: {}", names(self.completions(agents).take(40)));
                 let is_possible = self.completions(agents).next().is_some();
-                is_possible.then(|| fit(&[Span::styled(text, theme.muted)], width)).into_iter().collect()
+                is_possible
+                    .then(|| fit(&[Span::styled(text, theme.muted)], width))
+                    .into_iter()
+                    .collect()
             }
             None => Vec::new(),
         };
@@ -159,7 +167,8 @@ impl Draft {
         let fitting: Vec<_> = self.completions(agents).take(2).collect();
         if let ([name], true) = (fitting.as_slice(), is_wanted) {
             let text = self.fields[self.at].text();
-            self.fields[self.at] = Field::holding(&format!("{}{name}", &text[..text.len() - typed]));
+            self.fields[self.at] =
+                Field::holding(&format!("{}{name}", &text[..text.len() - typed]));
         }
         self.at = (self.at + 1) % (BODY + 1);
     }

@@ -11,7 +11,12 @@ use crate::frontend::tui::widgets::{Choice, Field, Hints, Menu, Move, movement};
 use crate::protocol::MailCommand;
 
 impl Mail {
-    pub(super) fn press(&mut self, key: KeyEvent, showing: Showing, effects: &mut Vec<Effect>) -> bool {
+    pub(super) fn press(
+        &mut self,
+        key: KeyEvent,
+        showing: Showing,
+        effects: &mut Vec<Effect>,
+    ) -> bool {
         match (&mut self.mode, key.code) {
             (_, KeyCode::F(_)) => return false,
             (Mode::Reading, KeyCode::Esc | KeyCode::Enter) => self.leave_mode(),
@@ -41,7 +46,9 @@ impl Mail {
                 }
             }
             (Mode::PickingAgent(menu), _) => menu.key(key),
-            (Mode::Writing(_), KeyCode::PageUp | KeyCode::PageDown) if !self.reader.area.is_empty() => {
+            (Mode::Writing(_), KeyCode::PageUp | KeyCode::PageDown)
+                if !self.reader.area.is_empty() =>
+            {
                 movement(key).into_iter().for_each(|it| self.reader.scroll.go(it));
             }
             (Mode::Writing(draft), _) => effects.extend(draft.key(key, &self.agents).map(send)),
@@ -62,7 +69,12 @@ impl Mail {
         true
     }
 
-    pub(super) fn follow_pointer(&mut self, pointer: Pointer, showing: Showing, effects: &mut Vec<Effect>) {
+    pub(super) fn follow_pointer(
+        &mut self,
+        pointer: Pointer,
+        showing: Showing,
+        effects: &mut Vec<Effect>,
+    ) {
         let (Pointer::Click(at) | Pointer::DoubleClick(at) | Pointer::Wheel(at, _)) = pointer;
         match (&mut self.mode, pointer) {
             (_, Pointer::Wheel(_, movement)) if self.reader.area.contains(at) => {
@@ -91,15 +103,20 @@ impl Mail {
             }
             Mode::Searching => vec![("Enter", "keep"), ("Esc", "clear")],
             Mode::PickingAgent(_) => vec![("Enter", "show"), ("Esc", "cancel")],
-            Mode::Writing(_) => vec![("Ctrl+S", "send"), ("Tab", "next field"), ("Esc", "put aside")],
+            Mode::Writing(_) => {
+                vec![("Ctrl+S", "send"), ("Tab", "next field"), ("Esc", "put aside")]
+            }
         }
     }
 
     fn browse(&mut self, key: KeyEvent, showing: Showing, effects: &mut Vec<Effect>) -> bool {
-        if !is_plain(key) && (key.code, key.modifiers) != (KeyCode::Char('f'), KeyModifiers::CONTROL) {
+        if !is_plain(key)
+            && (key.code, key.modifiers) != (KeyCode::Char('f'), KeyModifiers::CONTROL)
+        {
             return false;
         }
-        let letters = self.listing.selected(&self.threads).map_or(&[][..], |it| self.threads.get(it));
+        let letters =
+            self.listing.selected(&self.threads).map_or(&[][..], |it| self.threads.get(it));
         let answered = letters.iter().rfind(|letter| letter.from != HUMAN).or(letters.last());
         let is_reading = matches!(self.mode, Mode::Reading);
         match (key.code, movement(key), answered) {
@@ -131,7 +148,9 @@ impl Mail {
             (KeyCode::Enter, _, Some(_)) if showing.is_zoomed => self.mode = Mode::Reading,
             (KeyCode::Esc, ..) if !self.search.text().is_empty() => self.end_search(),
             (KeyCode::Char(' '), ..) if showing.is_zoomed => self.reader.scroll.go(Move::Pages(1)),
-            (_, Some(pages @ Move::Pages(_)), _) if showing.is_zoomed => self.reader.scroll.go(pages),
+            (_, Some(pages @ Move::Pages(_)), _) if showing.is_zoomed => {
+                self.reader.scroll.go(pages)
+            }
             (_, Some(movement), _) if is_reading => self.reader.scroll.go(movement),
             (_, Some(movement), _) => self.listing.go(movement, &self.threads),
             _ => return false,

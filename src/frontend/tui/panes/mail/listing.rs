@@ -114,7 +114,13 @@ impl Listing {
         })
     }
 
-    fn row(&self, thread: &[Arc<Letter>], parties_width: usize, width: usize, look: &Look) -> Option<Row> {
+    fn row(
+        &self,
+        thread: &[Arc<Letter>],
+        parties_width: usize,
+        width: usize,
+        look: &Look,
+    ) -> Option<Row> {
         let (theme, last) = (&look.theme, thread.last()?);
         let is_unread = thread.iter().any(|letter| letter.is_unread_by(self.reader()));
         let mark = if thread.iter().any(|letter| !letter.held_for.is_empty()) {
@@ -131,7 +137,10 @@ impl Listing {
         let [topic, start] = [last.topic(), &last.body].map(|text| one_line(text, width));
         let style = if is_unread { theme.strong } else { Style::new() };
         let has_both = width >= ROOMY_COLUMNS && !topic.is_empty();
-        left.push(Span::styled(format!("  {}", if topic.is_empty() { &start } else { &topic }), style));
+        left.push(Span::styled(
+            format!("  {}", if topic.is_empty() { &start } else { &topic }),
+            style,
+        ));
         left.extend(has_both.then(|| Span::styled(format!("  {start}"), theme.muted)));
         let count = if thread.len() > 1 { format!("({}) ", thread.len()) } else { String::new() };
         let right = Span::styled(format!("{count}{:>3}", age(last.at, look)), theme.muted);

@@ -143,7 +143,8 @@ impl Mail {
                 Some(_) => list_and_detail(buffer, area, percent, theme),
                 None => [area, Rect::ZERO],
             };
-            let whose = self.listing.agent.as_ref().map_or("Whole network".into(), |it| names([it]));
+            let whose =
+                self.listing.agent.as_ref().map_or("Whole network".into(), |it| names([it]));
             let whose = [Span::styled(whose, theme.heading), Span::styled("  (a)", theme.muted)];
             let count = Span::styled(counted(count, "thread"), theme.muted);
             let mut head = vec![spread(&whose, &[count], list.width.into())];
@@ -173,7 +174,8 @@ impl Pane for Mail {
             self.listing.agent.as_ref().map(|agent| Span::raw(format!("of {}", names([agent])))),
             (*unread > 0).then(|| Span::styled(format!("{unread} unread"), theme.selected)),
             (*held > 0).then(|| Span::styled(format!("{held} held"), theme.warning)),
-            (*unread == 0 && letters > 0).then(|| Span::styled(counted(letters, "letter"), theme.muted)),
+            (*unread == 0 && letters > 0)
+                .then(|| Span::styled(counted(letters, "letter"), theme.muted)),
         ];
         parts.into_iter().flatten().flat_map(|part| ["  ".into(), part]).skip(1).collect()
     }
@@ -259,7 +261,8 @@ impl Pane for Mail {
     }
 
     fn changes_in(&self, _: Showing, look: &Look) -> Option<i64> {
-        let step = if look.now.saturating_sub(self.latest?) <= HOUR + MINUTE { MINUTE } else { HOUR };
+        let step =
+            if look.now.saturating_sub(self.latest?) <= HOUR + MINUTE { MINUTE } else { HOUR };
         Some(step - look.now.rem_euclid(step))
     }
 }

@@ -45,7 +45,13 @@ impl Reader {
         self.scroll.shown.chunk_by(|a, b| a.section == b.section).map(|parts| parts[0].section)
     }
 
-    pub fn draw(&mut self, buffer: &mut Buffer, mut area: Rect, letters: &[Arc<Letter>], look: &Look) {
+    pub fn draw(
+        &mut self,
+        buffer: &mut Buffer,
+        mut area: Rect,
+        letters: &[Arc<Letter>],
+        look: &Look,
+    ) {
         let (theme, width) = (&look.theme, usize::from(area.width));
         self.area = area;
         let topic = letters.first().map(|first| one_line(first.topic(), 300));
@@ -94,7 +100,8 @@ impl Content for Letters<'_> {
 
     fn rows(&self, Place { section, part }: Place, width: usize, look: &Look) -> Vec<Row> {
         let (letter, theme) = (&self.letters[section], &look.theme);
-        let (inner, is_foot) = (width.saturating_sub(GUTTER), part + 1 == self.parts(section, look));
+        let (inner, is_foot) =
+            (width.saturating_sub(GUTTER), part + 1 == self.parts(section, look));
         let mut rows = match part {
             0 => head(letter, inner, look),
             _ if is_foot => foot(letter, inner, look),
@@ -123,7 +130,8 @@ fn head(letter: &Letter, width: usize, look: &Look) -> Vec<Row> {
     }
     let age = age(letter.at, look);
     let mut rows = hang(Span::default(), &spans, width.saturating_sub(age.len() + 1)).into_iter();
-    let first = spread(&rows.next().unwrap_or_default().spans, &[Span::styled(age, theme.muted)], width);
+    let first =
+        spread(&rows.next().unwrap_or_default().spans, &[Span::styled(age, theme.muted)], width);
     std::iter::once(first).chain(rows).collect()
 }
 

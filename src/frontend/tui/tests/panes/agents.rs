@@ -22,7 +22,9 @@ fn acts<const N: usize>(bench: &mut Bench, agent: &str, acts: [Act; N]) {
 }
 
 fn acted(succeeded: bool, text: &str) -> [EventKind; 1] {
-    [script::event(json!({"type": "acted", "name": "tester", "succeeded": succeeded, "text": text}))]
+    [script::event(
+        json!({"type": "acted", "name": "tester", "succeeded": succeeded, "text": text}),
+    )]
 }
 
 #[test]
@@ -54,7 +56,8 @@ fn arrows_reach_each_of_a_hundred_agents_and_keep_it_in_view() {
     let mut seen = std::collections::BTreeSet::new();
     for key in ["l", &"j".repeat(60), "l", &"k".repeat(70)].concat().chars() {
         let screen = bench.keys(&key.to_string()).screen();
-        let (_, chip) = screen.split_once('[').unwrap_or_else(|| panic!("no selection in:\n{screen}"));
+        let (_, chip) =
+            screen.split_once('[').unwrap_or_else(|| panic!("no selection in:\n{screen}"));
         seen.insert(chip.split(']').next().unwrap().to_owned());
     }
     assert!(seen.len() > 90, "{seen:?}");
@@ -95,7 +98,11 @@ fn a_letter_travels_from_sender_to_recipient_and_then_nothing_moves() {
 fn every_lifecycle_action_has_a_key_and_destroying_asks_first() {
     let mut bench = zoomed([troop()]);
     bench.click_on("scout");
-    acts(bench.keys("iswSr"), "scout", [Act::Interrupt, Act::Sleep, Act::Wake, Act::Suspend, Act::Revive]);
+    acts(
+        bench.keys("iswSr"),
+        "scout",
+        [Act::Interrupt, Act::Sleep, Act::Wake, Act::Suspend, Act::Revive],
+    );
     shows(bench.keys("D"), &["Destroy scout? (y/n)"]);
     acts(bench.keys("\nD").press(KeyCode::Esc).keys("Dn"), "scout", []);
     acts(bench.keys("Dy"), "scout", [Act::Destroy]);
@@ -106,9 +113,14 @@ fn a_worktree_is_merged_only_after_its_changes_have_come() {
     let mut bench = zoomed([troop()]);
     let review = NetworkCommand::ReviewWorktree { agent: "tester".into() };
     assert_eq!(bench.keys("ftester\ndM").sent(), [Command::Network(review)]);
-    bench.hear([script::event(json!({"type": "worktree", "name": "tester", "diffs": script::diffs()}))]);
+    bench.hear([script::event(
+        json!({"type": "worktree", "name": "tester", "diffs": script::diffs()}),
+    )]);
     check("agents_review", &mut bench);
     acts(bench.resize(80, 24).keys("MM"), "tester", [Act::Merge]);
-    shows(bench.hear(acted(false, "src/total.rs has a conflict")), &["✗ src/total.rs has a conflict"]);
+    shows(
+        bench.hear(acted(false, "src/total.rs has a conflict")),
+        &["✗ src/total.rs has a conflict"],
+    );
     lacks(bench.keys("M").hear(acted(true, "Merged")), "Worktree of");
 }

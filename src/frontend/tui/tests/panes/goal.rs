@@ -23,7 +23,10 @@ fn its_pages() {
     check("goal", &mut bench);
     check("goal_context", bench.keys("ll"));
     let reason = "The checks pass, but a test was weakened. Review the flag.";
-    bench.hear([flags("tests/total.rs: an assertion was changed"), goal_end("needs_review", reason)]);
+    bench.hear([
+        flags("tests/total.rs: an assertion was changed"),
+        goal_end("needs_review", reason),
+    ]);
     check("goal_flags", bench.keys("l"));
     check("goal_diff", bench.keys("d").hear([goal_diff()]));
 }
@@ -31,8 +34,14 @@ fn its_pages() {
 #[test]
 fn items_are_added_edited_skipped_and_moved() {
     let mut bench = zoomed();
-    sends(bench.keys("aSay /why").paste("\r\nso").keys("\n"), [GoalCommand::AddItem { text: "Say /whyso".into() }]);
-    sends(bench.keys("e!\n"), [GoalCommand::EditItem { id: 2, text: "Round once, after tax!".into() }]);
+    sends(
+        bench.keys("aSay /why").paste("\r\nso").keys("\n"),
+        [GoalCommand::AddItem { text: "Say /whyso".into() }],
+    );
+    sends(
+        bench.keys("e!\n"),
+        [GoalCommand::EditItem { id: 2, text: "Round once, after tax!".into() }],
+    );
     sends(bench.keys("anever").press(KeyCode::Esc).keys("a \n"), []);
     sends(bench.keys("js"), [GoalCommand::MarkItem { id: 3, status: ItemStatus::Skipped }]);
     bench.hear([items(["done", "active", "skipped"])]);
@@ -44,7 +53,10 @@ fn items_are_added_edited_skipped_and_moved() {
 fn an_edit_keeps_to_its_item_while_the_agent_moves_on() {
     let mut bench = zoomed();
     bench.keys("e").hear([items(["done", "done", "active"])]).draw();
-    sends(bench.keys("!\n"), [GoalCommand::EditItem { id: 2, text: "Round once, after tax!".into() }]);
+    sends(
+        bench.keys("!\n"),
+        [GoalCommand::EditItem { id: 2, text: "Round once, after tax!".into() }],
+    );
 }
 
 #[test]

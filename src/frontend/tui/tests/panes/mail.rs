@@ -53,7 +53,10 @@ fn only_the_humans_letters_are_marked_read_and_only_once_seen() {
 #[test]
 fn the_selection_stays_on_its_thread_as_mail_arrives() {
     let mut bench = zoomed();
-    bench.keys("G").draw().hear([arrived(unread(letter("6", "lead", "human", "News", "Just in.", 0)))]);
+    bench
+        .keys("G")
+        .draw()
+        .hear([arrived(unread(letter("6", "lead", "human", "News", "Just in.", 0)))]);
     shows(&mut bench, &["News", "round once"]);
     sends(bench.keys("rok").press(SEND), [to_send("scout", &[], "Re: VAT rules", "ok", Some("2"))]);
 }
@@ -91,7 +94,10 @@ fn a_search_ignores_answers_to_what_was_typed_before() {
 
 #[test]
 fn held_mail_shows_and_can_be_released() {
-    let held = Letter { held_for: vec!["scout".into()], ..letter("6", "lead", "scout", "Thanks", "Again.", 0) };
+    let held = Letter {
+        held_for: vec!["scout".into()],
+        ..letter("6", "lead", "scout", "Thanks", "Again.", 0)
+    };
     let mut bench = Bench::new();
     bench.hear([loaded(letters().into_iter().chain([held]).collect())]).keys("/mail\n");
     shows(&mut bench, &["1 held", "Did not wake scout"]);

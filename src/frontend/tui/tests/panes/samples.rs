@@ -46,7 +46,11 @@ pub fn goal_at_work() -> Vec<EventKind> {
         run(1, 2),
         run(2, 1),
     ];
-    steps.map(event).into_iter().chain([items(["done", "active", "pending"]), phase("working")]).collect()
+    steps
+        .map(event)
+        .into_iter()
+        .chain([items(["done", "active", "pending"]), phase("working")])
+        .collect()
 }
 
 pub fn flags(reason: &str) -> EventKind {
@@ -59,7 +63,9 @@ pub fn goal_diff() -> EventKind {
 }
 
 pub fn goal_end(outcome: &str, reason: &str) -> EventKind {
-    event(json!({"type": "goal_end", "outcome": outcome, "reason": reason, "files": [], "spend": spend()}))
+    event(
+        json!({"type": "goal_end", "outcome": outcome, "reason": reason, "files": [], "spend": spend()}),
+    )
 }
 
 pub fn agent(name: &str, parent: &str, state: AgentState) -> AgentInfo {
@@ -97,13 +103,21 @@ pub fn hundred_agents() -> Vec<AgentInfo> {
     use AgentState::{Active, Asleep, Idle, Stuck, Suspended};
     let states = [Idle, Active, Idle, Asleep, Idle, Active, Suspended, Idle, Idle, Idle, Stuck];
     let avatar = |n: usize| {
-        let parent = if (4..28).contains(&n) { format!("a{:02}", 1 + n % 3) } else { "lead".into() };
+        let parent =
+            if (4..28).contains(&n) { format!("a{:02}", 1 + n % 3) } else { "lead".into() };
         agent(&format!("a{n:02}"), &parent, states[n % states.len()])
     };
     std::iter::once(agent("lead", "", Active)).chain((1..100).map(avatar)).collect()
 }
 
-pub fn letter(id: &str, from: &str, to: &str, subject: &str, body: &str, minutes_ago: i64) -> Letter {
+pub fn letter(
+    id: &str,
+    from: &str,
+    to: &str,
+    subject: &str,
+    body: &str,
+    minutes_ago: i64,
+) -> Letter {
     let [id, from, subject] = [id, from, subject].map(String::from);
     let (to, body, at) = (vec![to.into()], body.into(), -minutes_ago * MINUTE);
     let letter = Letter { id, from, to, subject, body, at, ..Letter::default() };
@@ -124,16 +138,25 @@ fn volumes(letters: &[Letter]) -> Vec<MailVolume> {
 
 pub fn loaded(letters: Vec<Letter>) -> EventKind {
     let volumes = volumes(&letters);
-    EventKind::Mail(MailEvent::MailLoaded { letters: letters.into_iter().map(Arc::new).collect(), volumes })
+    EventKind::Mail(MailEvent::MailLoaded {
+        letters: letters.into_iter().map(Arc::new).collect(),
+        volumes,
+    })
 }
 
 pub fn arrived(letter: Letter) -> EventKind {
     let (volumes, arrived) = (volumes(std::slice::from_ref(&letter)), vec![Arc::new(letter)]);
-    EventKind::Mail(MailEvent::MailChanged { arrived, updated: Vec::new(), removed: Vec::new(), volumes })
+    EventKind::Mail(MailEvent::MailChanged {
+        arrived,
+        updated: Vec::new(),
+        removed: Vec::new(),
+        volumes,
+    })
 }
 
 pub fn letters() -> Vec<Letter> {
-    let report = "Rounding is **per invoice**, not per line:\n\n- add up the exact prices\n- round once";
+    let report =
+        "Rounding is **per invoice**, not per line:\n\n- add up the exact prices\n- round once";
     let ready = unread(letter("5", "tester", "human", "Ready to merge", "All `12` tests pass.", 1));
     vec![
         letter("1", "lead", "scout", "VAT rules", "Look up how VAT is rounded.", 190),
@@ -162,9 +185,11 @@ pub fn much_mail() -> EventKind {
 /// Some of everything, with text that a terminal must not obey and parents that form a circle.
 pub fn sample_events() -> Vec<EventKind> {
     let mut odd = agent(HOSTILE, "circle", AgentState::Stuck);
-    (odd.mission, odd.status.reason, odd.contacts) = (HOSTILE.into(), Some(HOSTILE.into()), vec![HOSTILE.into()]);
+    (odd.mission, odd.status.reason, odd.contacts) =
+        (HOSTILE.into(), Some(HOSTILE.into()), vec![HOSTILE.into()]);
     odd.status.workers = vec![worker(HOSTILE, HOSTILE), worker("odd/w2", HOSTILE)];
-    let agents = three_agents().into_iter().chain([odd, agent("circle", HOSTILE, AgentState::Idle)]);
+    let agents =
+        three_agents().into_iter().chain([odd, agent("circle", HOSTILE, AgentState::Idle)]);
     let letter = unread(letter("6", HOSTILE, "human", HOSTILE, HOSTILE, 0));
     let rest = [
         flags(HOSTILE),
@@ -173,7 +198,11 @@ pub fn sample_events() -> Vec<EventKind> {
         event(json!({"type": "items", "items": [{"id": 1, "text": HOSTILE, "status": "active"}]})),
         network(agents),
         mail(),
-        arrived(Letter { held_for: vec![HOSTILE.into()], attachments: vec![HOSTILE.into()], ..letter }),
+        arrived(Letter {
+            held_for: vec![HOSTILE.into()],
+            attachments: vec![HOSTILE.into()],
+            ..letter
+        }),
         event(json!({"type": "worktree", "name": "tester", "diffs": diffs()})),
     ];
     goal_at_work().into_iter().chain(rest).collect()

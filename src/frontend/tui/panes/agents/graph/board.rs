@@ -120,7 +120,8 @@ impl Board {
     }
 
     fn step(&self, at: Position, way: usize) -> Option<Position> {
-        let (x, y) = (at.x.checked_add_signed(STEPS[way].0)?, at.y.checked_add_signed(STEPS[way].1)?);
+        let (x, y) =
+            (at.x.checked_add_signed(STEPS[way].0)?, at.y.checked_add_signed(STEPS[way].1)?);
         (x < self.layout.size.width && y < self.layout.size.height).then_some(Position { x, y })
     }
 
@@ -130,7 +131,9 @@ impl Board {
         // Chips have too few sides for a line each, so the lines of a layer may share cells.
         let shared = (from.height == 1).then_some(link.layer as usize);
         let estimate = |at: Position| {
-            let gap = |at: u16, start: u16, end: u16| start.saturating_sub(at).max(at.saturating_sub(end - 1));
+            let gap = |at: u16, start: u16, end: u16| {
+                start.saturating_sub(at).max(at.saturating_sub(end - 1))
+            };
             let (dx, dy) = (gap(at.x, to.x, to.right()), gap(at.y, to.y, to.bottom()));
             let least = u32::from(dx) * SIDEWAYS + u32::from(dy) * UP_OR_DOWN;
             // Among many chips a good path found soon is better than the best one.
@@ -161,7 +164,9 @@ impl Board {
                 return Some(path);
             }
             let here = &self.cells[self.index(at)];
-            for onward in (0..4).filter(|onward| *onward == way || (*onward != way ^ 1 && !here.is_card)) {
+            for onward in
+                (0..4).filter(|onward| *onward == way || (*onward != way ^ 1 && !here.is_card))
+            {
                 let Some(next) = self.step(at, onward) else { continue };
                 let there = &self.cells[self.index(next)];
                 if there.is_card && !(to.contains(next) && is_door(to, next, onward ^ 1)) {

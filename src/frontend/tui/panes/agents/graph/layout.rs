@@ -57,7 +57,12 @@ impl Layout {
         let (card, pitch) = (grid.scale.0, grid.pitch());
         let cards = grid.slots.iter().zip(&roster.nodes).map(|(slot, node)| {
             let width = if card.height == 1 { chip_width(&node.label) } else { card.width };
-            Rect::new(left + (slot.column * pitch.0) as u16, top + slot.y as u16, width, card.height)
+            Rect::new(
+                left + (slot.column * pitch.0) as u16,
+                top + slot.y as u16,
+                width,
+                card.height,
+            )
         });
         let cards: Vec<_> = cards.collect();
         let spawn_line = |node: usize| {
@@ -128,7 +133,14 @@ impl Grid {
     }
 
     /// Places a node, whose column is set, and its descendants from `top` down. Gives the next free row.
-    fn place(&mut self, roster: &Roster, node: usize, top: usize, columns: usize, view: Size) -> usize {
+    fn place(
+        &mut self,
+        roster: &Roster,
+        node: usize,
+        top: usize,
+        columns: usize,
+        view: Size,
+    ) -> usize {
         let (children, pitch) = (&roster.nodes[node].children, self.pitch().1);
         let (leaves, branches): (Vec<usize>, Vec<usize>) =
             children.iter().partition(|child| roster.nodes[**child].children.is_empty());
@@ -140,7 +152,8 @@ impl Grid {
         let rows = leaves.len().div_ceil(columns).max(SHORTEST_COLUMN).min(leaves.len());
         for (at, leaf) in leaves.into_iter().enumerate() {
             let block_top = (at >= rows).then_some(next);
-            self.slots[leaf] = Slot { column: column + at / rows, y: next + at % rows * pitch, block_top };
+            self.slots[leaf] =
+                Slot { column: column + at / rows, y: next + at % rows * pitch, block_top };
         }
         let ys = || children.iter().map(|child| self.slots[*child].y);
         let (first, last) = (ys().min().unwrap_or(top), ys().max().unwrap_or(top));

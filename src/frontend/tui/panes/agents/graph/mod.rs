@@ -26,8 +26,11 @@ const MUCH_MAIL: u32 = 9;
 const FRAME_MS: i64 = 50;
 /// How much of what is around the selected node stays in view.
 const SURROUNDINGS: Size = Size::new(8, 2);
-const LEGEND: [(Layer, &str, &str); 3] =
-    [(Layer::Spawns, "───", "spawned"), (Layer::Contacts, "┈┈┈", "contacts"), (Layer::Mail, "╍═━", "mail")];
+const LEGEND: [(Layer, &str, &str); 3] = [
+    (Layer::Spawns, "───", "spawned"),
+    (Layer::Contacts, "┈┈┈", "contacts"),
+    (Layer::Mail, "╍═━", "mail"),
+];
 
 #[derive(Default)]
 pub struct Graph {
@@ -87,14 +90,20 @@ impl Graph {
     ) {
         let (theme, legend) = (&look.theme, paint_bottom(buffer, &mut area, &[Row::default()]));
         let flights = links.flights(look.now).filter(|_| self.shows(Layer::Mail));
-        let flights = flights.filter_map(|it| Some((it.nodes(roster)?, it.since, it.subject.clone())));
+        let flights =
+            flights.filter_map(|it| Some((it.nodes(roster)?, it.since, it.subject.clone())));
         let flights: Vec<_> = flights.collect();
         let all = links.all(roster);
         let mut wanted = self.links(all, selected);
-        let is_partial = [Layer::Contacts, Layer::Mail].into_iter().any(|it| self.shows(it) && is_crowded(all, it));
+        let is_partial = [Layer::Contacts, Layer::Mail]
+            .into_iter()
+            .any(|it| self.shows(it) && is_crowded(all, it));
         for ([from, to], ..) in &flights {
-            let is_its = |link: &&Link| link.layer == Layer::Mail && link.ends == [*from.min(to), *from.max(to)];
-            let missing = all.iter().find(is_its).filter(|_| !wanted.iter().any(|link| is_its(&link)));
+            let is_its = |link: &&Link| {
+                link.layer == Layer::Mail && link.ends == [*from.min(to), *from.max(to)]
+            };
+            let missing =
+                all.iter().find(is_its).filter(|_| !wanted.iter().any(|link| is_its(&link)));
             wanted.extend(missing);
         }
 
@@ -126,7 +135,8 @@ impl Graph {
         for ([from, to], since, _) in &flights {
             let mut wires = board.wires.iter().filter(|wire| wire.link.layer == Layer::Mail);
             let flown = if look.animated { (look.now - since) * 1000 / FLIGHT_MS } else { 500 };
-            if let Some(wire) = wires.find(|wire| wire.link.ends == [*from.min(to), *from.max(to)]) {
+            if let Some(wire) = wires.find(|wire| wire.link.ends == [*from.min(to), *from.max(to)])
+            {
                 picture.letter(wire, *from, flown as usize);
             }
         }
@@ -134,9 +144,16 @@ impl Graph {
         let note = match flights.last() {
             Some((ends, _, subject)) => {
                 let [from, to] = ends.map(|node| &roster.nodes[node].label);
-                vec![Span::styled(format!("{LETTER} "), theme.warning), format!("{from} › {to}  {subject}").into()]
+                vec![
+                    Span::styled(format!("{LETTER} "), theme.warning),
+                    format!("{from} › {to}  {subject}").into(),
+                ]
             }
-            None => self.out_of_view(&board.layout, is_partial.then(|| &roster.nodes[selected].label), theme),
+            None => self.out_of_view(
+                &board.layout,
+                is_partial.then(|| &roster.nodes[selected].label),
+                theme,
+            ),
         };
         self.draw_legend(buffer, legend, &note, theme);
         self.board = Some(board);
@@ -151,7 +168,9 @@ impl Graph {
         let links = layers.flat_map(|layer| {
             let is_crowded = is_crowded(all, layer);
             let of_layer = all.iter().filter(move |link| link.layer == layer);
-            of_layer.filter(move |link| !is_crowded || link.ends.contains(&selected)).take(MOST_LINKS)
+            of_layer
+                .filter(move |link| !is_crowded || link.ends.contains(&selected))
+                .take(MOST_LINKS)
         });
         links.copied().collect()
     }
@@ -173,15 +192,24 @@ impl Graph {
     }
 
     /// How many nodes lie beyond each edge, and whose links are drawn if not everyone's are.
-    fn out_of_view(&self, layout: &Layout, whose: Option<&String>, theme: &Theme) -> Vec<Span<'static>> {
+    fn out_of_view(
+        &self,
+        layout: &Layout,
+        whose: Option<&String>,
+        theme: &Theme,
+    ) -> Vec<Span<'static>> {
         let mut counts = [0; 4];
         for card in layout.cards.iter().filter(|card| !card.intersects(self.view)) {
-            let beyond = [card.bottom() <= self.view.y, card.y >= self.view.bottom(), card.x < self.view.x];
+            let beyond =
+                [card.bottom() <= self.view.y, card.y >= self.view.bottom(), card.x < self.view.x];
             counts[beyond.iter().position(|is_beyond| *is_beyond).unwrap_or(3)] += 1;
         }
         let counts = "↑↓←→".chars().zip(counts).filter(|(_, count)| *count > 0);
-        let counts = counts.map(|(arrow, count)| Span::styled(format!("{arrow}{count} "), theme.accent));
-        counts.chain(whose.map(|name| Span::styled(format!(" links of {name}"), theme.muted))).collect()
+        let counts =
+            counts.map(|(arrow, count)| Span::styled(format!("{arrow}{count} "), theme.accent));
+        counts
+            .chain(whose.map(|name| Span::styled(format!(" links of {name}"), theme.muted)))
+            .collect()
     }
 
     fn draw_legend(&mut self, buffer: &mut Buffer, area: Rect, note: &[Span<'_>], theme: &Theme) {
@@ -194,7 +222,8 @@ impl Graph {
                 false => Span::styled("off", theme.muted),
             });
             spans.push(Span::styled(format!(" {name}  "), theme.muted));
-            let entry = Rect { x: area.x + start as u16, width: (cells(&spans) - start) as u16, ..area };
+            let entry =
+                Rect { x: area.x + start as u16, width: (cells(&spans) - start) as u16, ..area };
             self.legend[at] = entry.intersection(area);
         }
         let width = usize::from(area.width);

@@ -61,14 +61,16 @@ impl Picture<'_> {
     pub fn marks(&mut self, wire: &Wire) {
         let (link, style) = (wire.link, ink(wire.link.layer, self.theme));
         if let ([first, second, ..], [.., before_last, last]) = (&wire.path[..], &wire.path[..]) {
-            for (end, (at, card)) in [(second, first), (before_last, last)].into_iter().enumerate() {
+            for (end, (at, card)) in [(second, first), (before_last, last)].into_iter().enumerate()
+            {
                 if link.arriving[end] > 0 {
                     self.put(*at, ARROWS[way(*at, *card)], style);
                 }
             }
         }
         let count = link.weight().to_string();
-        if let Some(start) = self.room_for(wire, count.len()).filter(|_| link.layer == Layer::Mail) {
+        if let Some(start) = self.room_for(wire, count.len()).filter(|_| link.layer == Layer::Mail)
+        {
             for (x, digit) in (start.x..).zip(count.chars()) {
                 self.put(Position { x, ..start }, digit, style.patch(self.theme.strong));
             }
@@ -148,7 +150,10 @@ fn between_cards(wire: &Wire) -> &[Position] {
 
 fn title(node: &Node, style: Style, theme: &Theme) -> [Span<'static>; 2] {
     let standing = node.standing(theme);
-    [Span::styled(format!("{} ", standing.mark), standing.style), Span::styled(node.label.clone(), style)]
+    [
+        Span::styled(format!("{} ", standing.mark), standing.style),
+        Span::styled(node.label.clone(), style),
+    ]
 }
 
 fn chip(face: &mut Buffer, node: &Node, is_selected: bool, theme: &Theme) {
@@ -174,14 +179,19 @@ fn framed(face: &mut Buffer, node: &Node, is_selected: bool, ports: [bool; 2], t
         }
     }
     let width = usize::from(area.width - 4);
-    let mut name = fit(&title(node, if is_selected { theme.selected } else { theme.strong }, theme), width);
+    let mut name =
+        fit(&title(node, if is_selected { theme.selected } else { theme.strong }, theme), width);
     name.spans.insert(0, " ".into());
     name.push_span(" ");
     let top = Rect::new(area.x + 1, area.y, name.width() as u16, 1);
     ratatui::widgets::Clear.render(top, face);
     paint(face, top, &[name]);
     let spend = Span::styled(node.spend(), theme.muted);
-    let line = Span::styled(node.line(), if node.doing().is_some() { Style::new() } else { theme.muted });
-    let rows = [spread(&[Span::styled(standing.word, standing.style)], &[spend], width), fit(&[line], width)];
+    let line =
+        Span::styled(node.line(), if node.doing().is_some() { Style::new() } else { theme.muted });
+    let rows = [
+        spread(&[Span::styled(standing.word, standing.style)], &[spend], width),
+        fit(&[line], width),
+    ];
     paint(face, Rect::new(area.x + 2, area.y + 1, area.width - 4, area.height - 2), &rows);
 }

@@ -1,0 +1,140 @@
+//! All that is known of one step, and where its time went.
+
+use ratatui::style::Style;
+use ratatui::text::Span;
+use serde_json::Value;
+
+use super::timeline::{Kind, Step};
+use crate::frontend::tui::text::figures::{duration, tokens};
+use crate::frontend::tui::text::{Document, outline};
+use crate::frontend::tui::theme::{Look, Theme};
+use crate::frontend::tui::widgets::Pager;
+use crate::protocol::{Timing, Usage};
+
+const BAR_CELLS: i64 = 16;
+
+pub fn of(steps: &[Step], at: usize, look: &Look) -> Pager {
+    let (step, theme, mut pager) = (&steps[at], &look.theme, Pager::new());
+    let time = step.end.map(|_| format!(" in {}", duration(step.length(look.now))));
+    let state =
+        Span::styled(format!("  {}{}", step.state(), time.unwrap_or_default()), theme.muted);
+    pager.item(Span::default(), vec![Span::styled(step.name().to_owned(), theme.heading), state]);
+    if !step.title.is_empty() {
+        pager.text(&step.title, Style::new());
+    }
+    match &step.kind {
+        Kind::Call(call) => {
+            let arguments = Some(&call.arguments).filter(|it| !it.is_empty());
+            let arguments = arguments.map(|it| outline(&Value::Object(it.clone())));
+            for (name, text) in
+                [("Arguments", arguments.as_deref()), ("Output", Some(&call.output))]
+            {
+                if let Some(text) = text.filter(|text| !text.is_empty()) {
+                    heading(&mut pager, name, theme);
+                    pager.document(Document::plain(text.trim_end()));
+                }
+            }
+        }
+        Kind::Request { .. } => {
+            account(&mut pager, &steps[at..=at], step.length(look.now), look);
+            pager.gap();
+            pager.item(
+                Span::styled("Enter ", theme.accent),
+                vec!["shows the request as it was sent".into()],
+            );
+        }
+        Kind::Turn { .. } => {
+            let inside = steps[at + 1..].iter().take_while(|it| it.turn == at).count();
+            let inside = &steps[at + 1..][..inside];
+            account(&mut pager, inside, step.length(look.now), look);
+            if let Some(slowest) = inside.iter().max_by_key(|it| it.length(look.now)) {
+                heading(&mut pager, "Slowest step", theme);
+                let time = duration(slowest.length(look.now));
+                pager.text(format!("{time}  {} {}", slowest.name(), slowest.title), Style::new());
+            }
+        }
+    }
+    pager
+}
+
+fn heading(pager: &mut Pager, text: &str, theme: &Theme) {
+    pager.gap();
+    pager.text(text, theme.strong);
+}
+
+/// The time and the tokens of some steps that took `length` in all.
+fn account(pager: &mut Pager, steps: &[Step], length: i64, look: &Look) {
+    let (theme, mut usage, mut timing, mut tools) =
+        (&look.theme, Usage::default(), Timing::default(), 0);
+    for step in steps {
+        match step.kind {
+            Kind::Request { figures: Some((used, took)), .. } => {
+                usage += used;
+                timing.load_ms = timing.load_ms.saturating_add(took.load_ms);
+                timing.read_ms = timing.read_ms.saturating_add(took.read_ms);
+                timing.write_ms = timing.write_ms.saturating_add(took.write_ms);
+            }
+            Kind::Call(_) => tools += step.length(look.now),
+            _ => {}
+        }
+    }
+    let [load, read, write] =
+        [timing.load_ms, timing.read_ms, timing.write_ms].map(|ms| ms.min(u32::MAX.into()) as i64);
+    let shares = [
+        ("loading the model", load),
+        ("reading the prompt", read),
+        ("generating", write),
+        ("running tools", tools),
+        ("waiting, and the rest", length - load - read - write - tools),
+    ];
+    let longest = shares.iter().map(|(_, ms)| *ms).max().unwrap_or(0);
+    if steps.iter().all(|step| step.end.is_none()) {
+        return;
+    }
+    heading(pager, "Time", theme);
+    for (what, ms) in shares.into_iter().filter(|(_, ms)| *ms > 0) {
+        let style = if ms == longest { theme.selected } else { theme.muted };
+        let bar = "━".repeat((ms * BAR_CELLS / longest).max(1) as usize);
+        pager
+            .exact(vec![format!("{what:22}{:>6} ", duration(ms)).into(), Span::styled(bar, style)]);
+    }
+    if usage.input_tokens == 0 {
+        return;
+    }
+    heading(pager, "Tokens", theme);
+    let rate = |count: u64, ms: i64| match ms {
+        0 => String::new(),
+        ms => format!("{:.0} a second", count as f64 * 1e3 / ms as f64),
+    };
+    let new = usage.input_tokens.saturating_sub(usage.cached_tokens);
+    let hits = format!(
+        "{:.0}% of the prompt",
+        usage.cached_tokens as f64 * 1e2 / usage.input_tokens as f64
+    );
+    for (what, count, note) in [
+        ("from the cache", usage.cached_tokens, hits),
+        ("read anew", new, rate(new, read)),
+        ("generated", usage.output_tokens, rate(usage.output_tokens, write)),
+    ] {
+        pager.exact(vec![
+            format!("{what:22}{:>6} ", tokens(count)).into(),
+            Span::styled(note, theme.muted),
+        ]);
+    }
+    if let Some(dollars) = usage.cost {
+        pager.text(format!("{:21}${dollars:.4}", "cost"), Style::new());
+    }
+}
+
+/// A request's body: byte for byte, or with its text laid out.
+pub fn request(body: &str, is_exact: bool, theme: &Theme) -> Pager {
+    let mut pager = Pager::new();
+    let how = if is_exact { "byte for byte" } else { "laid out" };
+    let about = Span::styled(format!("  {} bytes, {how}", body.len()), theme.muted);
+    pager
+        .item(Span::default(), vec![Span::styled("What the model was sent", theme.heading), about]);
+    pager.gap();
+    let laid_out = serde_json::from_str(body).ok().filter(|_| !is_exact).map(|it| outline(&it));
+    pager.document(Document::plain(laid_out.as_deref().unwrap_or(body)));
+    pager
+}

@@ -1,0 +1,239 @@
+//! The steps of a session in order, and the row of each.
+
+use ratatui::text::Span;
+
+use crate::frontend::tui::panes::mark;
+use crate::frontend::tui::text::figures::{duration, tokens};
+use crate::frontend::tui::text::{Row, spread};
+use crate::frontend::tui::theme::Look;
+use crate::protocol::{
+    Arguments, Event, EventKind, GoalEvent, Outcome, Stop, Timing, ToolStatus, Usage,
+};
+
+const TITLE_BYTES: usize = 200;
+/// From here up a request also says how much of its prompt was cached.
+const DETAILED_COLUMNS: usize = 60;
+
+#[derive(Default)]
+pub struct Timeline {
+    pub steps: Vec<Step>,
+    pub calls: usize,
+    pub failed: usize,
+    turns: usize,
+    /// The step that heads the turn that is running.
+    turn: Option<usize>,
+}
+
+pub struct Step {
+    pub kind: Kind,
+    pub title: String,
+    /// The step that heads its turn. Between turns, itself.
+    pub turn: usize,
+    pub start: i64,
+    pub end: Option<(i64, ToolStatus)>,
+}
+
+pub enum Kind {
+    Turn {
+        number: usize,
+    },
+    /// `seq` is that of its `step_start`.
+    Request {
+        seq: u64,
+        figures: Option<(Usage, Timing)>,
+    },
+    Call(Box<Call>),
+}
+
+#[derive(Default)]
+pub struct Call {
+    id: String,
+    pub name: String,
+    pub arguments: Arguments,
+    pub output: String,
+}
+
+impl Timeline {
+    /// Says whether anything changed.
+    pub fn fold(&mut self, Event { kind, at, seq, .. }: &Event) -> bool {
+        match kind {
+            EventKind::TurnStart => {
+                (self.turns, self.turn) = (self.turns + 1, Some(self.steps.len()));
+                self.begin(Kind::Turn { number: self.turns }, "", *at);
+            }
+            EventKind::User { text, .. } => self.name_turn(text),
+            EventKind::Notification(news) => {
+                self.name_turn(&format!("{} {} {}", news.source, news.from, news.subject));
+            }
+            EventKind::StepStart { .. } => {
+                self.begin(Kind::Request { seq: *seq, figures: None }, "", *at);
+            }
+            EventKind::Retry { wait_ms, reason, .. } => {
+                let Some(step) = self.open(None) else { return false };
+                let Kind::Request { seq, .. } = step.kind else { return false };
+                (step.title, step.end) = (title(reason), Some((*at, ToolStatus::Failed)));
+                let again = Kind::Request { seq, figures: None };
+                self.begin(again, "", at.saturating_add_unsigned(*wait_ms));
+            }
+            EventKind::Reply(reply) => {
+                let Some(step) = self.open(None) else { return false };
+                let is_cut = reply.stop == Stop::Interrupted;
+                step.end =
+                    Some((*at, if is_cut { ToolStatus::Interrupted } else { ToolStatus::Ok }));
+                if let Kind::Request { figures, .. } = &mut step.kind {
+                    *figures = Some((reply.usage, reply.timing));
+                }
+            }
+            EventKind::ToolCall { id, name, title, arguments } => {
+                self.name_turn(title);
+                let call =
+                    Call { id: id.clone(), arguments: arguments.clone(), ..Call::of(name, "") };
+                self.begin(Kind::Call(Box::new(call)), title, *at);
+            }
+            EventKind::ToolResult { result, elapsed_ms, .. } => {
+                self.calls += 1;
+                self.failed += usize::from(result.status == ToolStatus::Failed);
+                match self.open(Some(&result.id)) {
+                    Some(Step { kind: Kind::Call(call), start, end, .. }) => {
+                        call.output.clone_from(&result.text);
+                        *end = Some((start.saturating_add_unsigned(*elapsed_ms), result.status));
+                    }
+                    _ => self.add(
+                        Call::of(&result.name, &result.text),
+                        "",
+                        *at,
+                        (*at, result.status),
+                    ),
+                }
+            }
+            EventKind::Molt(molt) => {
+                let last = self.turn.and(self.steps.last()).and_then(|step| step.end);
+                let (start, title) =
+                    (last.map_or(*at, |end| end.0), format!("at {}", tokens(molt.tokens_before)));
+                self.add(Call::of("molt", &molt.handover), &title, start, (*at, ToolStatus::Ok));
+            }
+            EventKind::Goal(GoalEvent::GoalChecked(run)) => {
+                let status = if run.failed.is_some() { ToolStatus::Failed } else { ToolStatus::Ok };
+                let (start, title) =
+                    (at.saturating_sub_unsigned(run.elapsed_ms), run.failed.as_deref());
+                self.add(
+                    Call::of("check", &run.output),
+                    title.unwrap_or("all pass"),
+                    start,
+                    (*at, status),
+                );
+            }
+            EventKind::TurnEnd { outcome, .. } => {
+                let failed = *outcome == Outcome::Failed;
+                let status = if failed { ToolStatus::Failed } else { ToolStatus::Interrupted };
+                let first = self.turn.take().unwrap_or(self.steps.len());
+                self.steps[first..]
+                    .iter_mut()
+                    .for_each(|step| _ = step.end.get_or_insert((*at, status)));
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    fn begin(&mut self, kind: Kind, text: &str, start: i64) -> &mut Step {
+        let turn = self.turn.unwrap_or(self.steps.len());
+        self.steps.push_mut(Step { kind, title: title(text), turn, start, end: None })
+    }
+
+    fn add(&mut self, call: Call, title: &str, start: i64, end: (i64, ToolStatus)) {
+        self.begin(Kind::Call(Box::new(call)), title, start).end = Some(end);
+    }
+
+    fn name_turn(&mut self, text: &str) {
+        if let Some(turn) = self.turn.filter(|turn| self.steps[*turn].title.is_empty()) {
+            self.steps[turn].title = title(text);
+        }
+    }
+
+    /// The running call with this id, or with `None` the running request.
+    fn open(&mut self, id: Option<&str>) -> Option<&mut Step> {
+        self.steps[self.turn?..].iter_mut().rev().find(|step| match &step.kind {
+            _ if step.end.is_some() => false,
+            Kind::Turn { .. } => false,
+            Kind::Request { .. } => id.is_none(),
+            Kind::Call(call) => id == Some(&call.id),
+        })
+    }
+
+    pub fn row(&self, at: usize, width: usize, look: &Look) -> Row {
+        let (step, theme) = (&self.steps[at], &look.theme);
+        let (turn, time) = (&self.steps[step.turn], duration(step.length(look.now)));
+        if let Kind::Turn { number } = step.kind {
+            let number = Span::styled(format!("{number} "), theme.accent);
+            let title = [number, Span::styled(step.title.as_str(), theme.strong)];
+            return spread(&title, &[Span::styled(time, theme.muted)], width);
+        }
+        let (length, cells) = (turn.length(look.now).max(1), width / 5);
+        let cell = |at: i64| ((at - turn.start).clamp(0, length) * cells as i64 / length) as usize;
+        let first = cell(step.start).min(cells.saturating_sub(1));
+        let bar = match cell(step.start + step.length(look.now)).saturating_sub(first) {
+            0 => "╸".into(),
+            filled => "━".repeat(filled),
+        };
+        let detail = match &step.kind {
+            Kind::Request { figures: Some((usage, _)), .. } => {
+                let [read, wrote, cached] =
+                    [usage.input_tokens, usage.output_tokens, usage.cached_tokens].map(tokens);
+                let cached = (width >= DETAILED_COLUMNS).then(|| format!("  {cached} cached"));
+                format!("{read} in {wrote} out{}", cached.unwrap_or_default())
+            }
+            _ => step.title.clone(),
+        };
+        let left = [
+            mark(step.end.map(|(_, status)| status), look),
+            format!(" {:5} ", step.name()).into(),
+            Span::styled(detail, theme.muted),
+        ];
+        let ink = if matches!(step.kind, Kind::Call(_)) { theme.keyword } else { theme.accent };
+        let right = [
+            Span::styled(format!("{time:>5} "), theme.muted),
+            Span::styled(format!("{:first$}{bar:rest$}", "", rest = cells - first), ink),
+        ];
+        spread(&left, &right, width)
+    }
+}
+
+impl Call {
+    fn of(name: &str, output: &str) -> Self {
+        Self { name: title(name), output: output.into(), ..Self::default() }
+    }
+}
+
+impl Step {
+    pub fn name(&self) -> &str {
+        match &self.kind {
+            Kind::Turn { .. } => "turn",
+            Kind::Request { .. } => "model",
+            Kind::Call(call) => &call.name,
+        }
+    }
+
+    pub fn length(&self, now: i64) -> i64 {
+        self.end.map_or(now, |(end, _)| end).saturating_sub(self.start).max(0)
+    }
+
+    pub fn state(&self) -> &'static str {
+        match (self.end, &self.kind) {
+            (None, _) => "running",
+            (_, Kind::Turn { .. }) | (Some((_, ToolStatus::Ok)), _) => "done",
+            (Some((_, ToolStatus::Failed)), _) => "failed",
+            (Some((_, ToolStatus::Refused)), _) => "refused",
+            (Some((_, ToolStatus::Interrupted)), _) => "interrupted",
+        }
+    }
+
+    /// `word` is in lower case.
+    pub fn has(&self, word: &str) -> bool {
+        [self.name(), &self.title, self.state()].iter().any(|it| it.to_lowercase().contains(word))
+    }
+}
+
+fn title(text: &str) -> String {
+    text[..text.floor_char_boundary(TITLE_BYTES)].trim().replace('\n', " ")
+}
