@@ -6,7 +6,7 @@ use super::Settings;
 use super::agents::{Crew, Lent, Life, Parts, Role};
 use crate::agent::{AnyTool, Approvals, Body, Emitter, Hook, Inbox, Toolbox};
 use crate::capability::briefing::Briefing;
-use crate::capability::checkpoint::Checkpoints;
+use crate::capability::checkpoint::{Checkpoints, OfParent};
 use crate::capability::goal::Goals;
 use crate::capability::memory::Memory;
 use crate::capability::network::mail::{self, Post};
@@ -40,11 +40,10 @@ pub fn equip(settings: &Settings, emitter: &Emitter) -> anyhow::Result<(Body, Eq
         Some((_, lent)) => lent.clone(),
         None => own(settings, emitter)?,
     };
-    let Lent { sandbox, shell, approvals, meter } = lent.clone();
+    let Lent { sandbox, shell, approvals, meter, checkpoints } = lent.clone();
     let (inbox, network, name) = (Inbox::default(), settings.network(), settings.agent());
     let floor =
         Arc::new(Floor::new(config.agents.take_turns.then(|| dirs.run()), settings.is_on_screen()));
-    let checkpoints = Checkpoints::new(&sandbox, dirs);
     let memory = Memory::new(settings.agent_dir(), &sandbox, dirs, &config.memory, emitter);
     let skills = Skills::new(settings.agent_dir(), &sandbox, dirs, emitter);
     let goals = Goals::new(emitter);
@@ -72,7 +71,7 @@ pub fn equip(settings: &Settings, emitter: &Emitter) -> anyhow::Result<(Body, Eq
         mentions,
     ];
     if settings.worker.is_some() {
-        hooks.extend([skills.clone() as _, checkpoints.clone() as _]);
+        hooks.extend([skills.clone() as _, Arc::new(OfParent(checkpoints.clone())) as _]);
     } else {
         let keeper = Arc::new((crew.clone(), life.clone()));
         let troop: Vec<Box<dyn AnyTool>> = vec![
@@ -134,5 +133,6 @@ fn own(settings: &Settings, emitter: &Emitter) -> anyhow::Result<Lent> {
         emitter.clone(),
     ));
     let shell = Shell::new(&sandbox, &config.sandbox)?;
-    Ok(Lent { sandbox, shell, approvals, meter: Arc::default() })
+    let checkpoints = Checkpoints::new(&sandbox, dirs);
+    Ok(Lent { sandbox, shell, approvals, meter: Arc::default(), checkpoints })
 }

@@ -65,7 +65,7 @@ impl Tool for KnowledgeTool {
     }
 
     async fn run(&self, args: Args, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
-        if self.effect(&args) == Effect::Changes {
+        if self.effect(&args) == Effect::Remembers {
             let content = args.content.as_deref().unwrap_or_default();
             self.0.permit_change(format!("knowledge {}\n{content}", self.title(&args)), cx).await?;
         }

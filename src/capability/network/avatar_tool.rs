@@ -74,8 +74,8 @@ impl Tool for AvatarTool {
         format!("{} {}", format!("{:?}", args.action).to_lowercase(), args.name)
     }
 
-    fn effect(&self, _: &Args) -> Effect {
-        Effect::Reads
+    fn effect(&self, args: &Args) -> Effect {
+        if args.action == Action::List { Effect::Reads } else { Effect::Changes }
     }
 
     async fn run(&self, args: Args, cx: &ToolContext) -> Result<ToolOutput, ToolError> {

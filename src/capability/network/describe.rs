@@ -9,6 +9,7 @@ use super::{
     mail, read_json, unix_seconds,
 };
 use crate::platform::dirs::read_text;
+use crate::platform::lock;
 use crate::protocol::{AgentInfo, AgentState, AgentStatus, Runtime, Usage};
 
 /// The seconds since its last beat after which an agent counts as gone. A node beats every 15.
@@ -79,14 +80,20 @@ impl Network {
     }
 
     fn find_in_ledgers(&self, name: &str) -> Option<(String, String)> {
-        self.names().into_iter().find_map(|parent| {
-            let ledger =
-                read_text(&self.root.join(&parent).join(LEDGER), MAX_FILE_BYTES).ok()??;
-            let mut lines =
-                ledger.lines().filter_map(|it| serde_json::from_str::<LedgerLine>(it).ok());
-            let line = lines.rfind(|line| Path::new(&line.working_dir).ends_with(name))?;
-            Some((parent, line.mission))
-        })
+        let mut spawns = lock(&self.spawns);
+        if !spawns.contains_key(name) {
+            for folder in self.root.read_dir().ok()?.flatten() {
+                let parent = folder.file_name().to_string_lossy().into_owned();
+                let ledger = read_text(&folder.path().join(LEDGER), MAX_FILE_BYTES).ok().flatten();
+                for line in
+                    ledger.unwrap_or_default().lines().flat_map(serde_json::from_str::<LedgerLine>)
+                {
+                    let child = line.working_dir.rsplit(['/', '\\']).next().unwrap_or_default();
+                    spawns.insert(child.into(), (parent.clone(), line.mission));
+                }
+            }
+        }
+        spawns.get(name).cloned()
     }
 }
 

@@ -12,10 +12,11 @@ mod signal;
 mod system_tool;
 pub mod view;
 
+use std::collections::HashMap;
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, anyhow, ensure};
 use serde::de::DeserializeOwned;
@@ -50,11 +51,13 @@ const MAX_LOG_BYTES: u64 = 32 << 20;
 pub struct Network {
     root: Arc<Path>,
     is_shared: bool,
+    /// The parent and mission of each agent in a ledger, as last read.
+    spawns: Arc<Mutex<HashMap<String, (String, String)>>>,
 }
 
 impl Network {
     pub fn new(root: PathBuf, is_shared: bool) -> Self {
-        Self { root: root.into(), is_shared }
+        Self { root: root.into(), is_shared, spawns: Arc::default() }
     }
 
     pub fn root(&self) -> &Path {

@@ -57,8 +57,12 @@ impl Tool for WorkerTool {
         )
     }
 
-    fn effect(&self, _: &Args) -> Effect {
-        Effect::Reads
+    fn effect(&self, args: &Args) -> Effect {
+        if matches!(args.action, Action::Start | Action::Ask) {
+            Effect::Changes
+        } else {
+            Effect::Reads
+        }
     }
 
     async fn run(&self, mut args: Args, cx: &ToolContext) -> Result<ToolOutput, ToolError> {

@@ -11,6 +11,7 @@ use super::birth::{self, Birth};
 use super::worktree::Worktree;
 use super::{Life, act};
 use crate::agent::{Approvals, Hook, Meter, Note};
+use crate::capability::checkpoint::Checkpoints;
 use crate::capability::memory::Memory;
 use crate::capability::network::{HUMAN, Keeper, LEAD, Manifest};
 use crate::capability::shell::Shell;
@@ -32,6 +33,7 @@ pub struct Lent {
     pub shell: Arc<Shell>,
     pub approvals: Arc<Approvals>,
     pub meter: Arc<Meter>,
+    pub checkpoints: Arc<Checkpoints>,
 }
 
 pub struct Crew {

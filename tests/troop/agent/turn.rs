@@ -30,7 +30,7 @@ fn messages_sent_during_a_step_join_the_next_one_together() {
 }
 
 #[test]
-fn an_interrupt_keeps_the_text_so_far_and_what_was_typed() {
+fn an_interrupt_keeps_the_text_so_far_and_what_is_typed_after_it() {
     let rig = Rig::new();
     rig.model.say([Say::text("Half a").and_stall(), Say::text("Fine.")]);
     let mut live = Live::start(&rig, |_| {});
@@ -43,7 +43,7 @@ fn an_interrupt_keeps_the_text_so_far_and_what_was_typed() {
     assert_eq!(live.turn_end(), Outcome::Done);
     let said: Vec<_> =
         rig.model.last_messages().into_iter().skip(1).map(|(_, text)| text).collect();
-    assert_eq!(said, ["one", "Half a", "typed meanwhile", "typed after"]);
+    assert_eq!(said, ["one", "Half a", "typed after"]);
     rig.model.assert_each_request_extends_the_last();
 }
 
