@@ -101,7 +101,7 @@ fn send_and_be_killed(rig: &Rig, sender: usize) -> (Vec<String>, usize) {
 }
 
 #[test]
-#[ignore = "needs a minute of both processor and disk"]
+#[ignore = "needs minutes of both processor and disk"]
 fn ten_thousand_letters_from_eight_processes_arrive_exactly_once_through_kills() {
     let rig = Rig::new();
     let root = network(&rig, &["ann", "bob"]);

@@ -28,7 +28,7 @@ fn mail_waits_for_a_stopped_agent_and_is_announced_once() {
     wait_until("it counts as read", || list(&rig, &["--agent", "lead", "--unread"]).is_empty());
     drop(lead);
 
-    let _lead = listening(&rig, &[]);
+    let _lead = listening(&rig, &["--continue"]);
     send(&rig, &["--to", "lead", &format!("The start {} the end", "x".repeat(2000))]);
     assert_lacks(&model_hears(&rig, "The start"), "the end");
     assert_eq!([times_told(&rig, "It waited"), times_told(&rig, "To get the rest")], [1, 1]);

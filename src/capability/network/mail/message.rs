@@ -141,3 +141,34 @@ pub fn present(letter: &Letter) -> String {
     }
     text + "\n" + &letter.body
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+    use crate::capability::network::mail::Draft;
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::with_cases(64) })]
+
+        #[test]
+        fn a_letter_survives_both_forms_and_a_part_of_one_is_no_letter(
+            subject in "(?s).{0,20}",
+            body in "(?s).{0,200}",
+            at in 0..4_000_000_000_000_i64,
+            cut in any::<prop::sample::Index>(),
+        ) {
+            let draft = Draft { to: vec!["bob".into()], subject, body, ..Draft::default() };
+            let message = draft.message("id".into(), "ann", at, 3);
+            for form in [message.folder_form(), message.flat_form("bob")] {
+                let (text, root) = (form.to_string(), Path::new("/network"));
+                let parsed = Message::parse(&text, "id", root).map(|it| it.letter);
+                prop_assert_eq!(parsed.as_ref(), Some(&message.letter));
+                let part = &text[..text.floor_char_boundary(cut.index(text.len()))];
+                prop_assert_eq!(Message::parse(part, "id", root), None);
+            }
+        }
+    }
+}
