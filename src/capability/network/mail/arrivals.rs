@@ -24,7 +24,7 @@ impl Post {
         *lock(&self.look_again) = None;
         self.attempt(|mailbox| {
             let mut wait = self.attempt(Mailbox::claim_from_human);
-            let (marks, mut fresh) = (mailbox.marks(), Vec::new());
+            let (marks, mut fresh) = (self.marks(mailbox), Vec::new());
             let is_new = |id: &str| marks.of(id).is_none_or(|mark| mark == Mark::Released);
             for entry in mailbox.entries(Folder::Inbox).filter(|entry| is_new(&entry.id)) {
                 match entry.load(&mailbox.network) {
@@ -99,7 +99,7 @@ impl Post {
             return;
         }
         self.attempt(|mailbox| {
-            let (inbox, marks) = (mailbox.folder(Folder::Inbox), mailbox.marks());
+            let (inbox, marks) = (mailbox.folder(Folder::Inbox), self.marks(mailbox));
             let entries = ids.iter().map(|id| Entry::named(&inbox, id));
             let told: Vec<_> = entries.filter_map(|entry| entry.load(&mailbox.network)).collect();
             let hops = || told.iter().map(|message| marks.hops_of(message));

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{Read, Seek, SeekFrom, Write};
 
 use anyhow::Context;
 
@@ -44,14 +44,37 @@ impl Mark {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Marks {
     pub by_id: HashMap<String, Mark>,
     /// That of the letter which the owner is acting on; zero when it acts for the human.
     pub hops: u32,
+    /// How many bytes of the log these come from.
+    read: u64,
 }
 
 impl Marks {
+    /// Takes in the lines that were added since, so a wake costs the same however old the log is.
+    pub fn catch_up(&mut self, mailbox: &Mailbox) {
+        let Ok(mut log) = File::open(mailbox.dir.join(FILE)) else {
+            *self = Self::default();
+            return;
+        };
+        if log.metadata().is_ok_and(|facts| facts.len() < self.read) {
+            *self = Self::default();
+        }
+        let mut added = Vec::new();
+        let _ = log.seek(SeekFrom::Start(self.read)).and_then(|_| log.read_to_end(&mut added));
+        let whole = memchr::memrchr(b'\n', &added).map_or(0, |last| last + 1);
+        self.read += whole as u64;
+        for line in String::from_utf8_lossy(&added[..whole]).lines() {
+            self.hops = hops_in(line).unwrap_or(self.hops);
+            self.by_id.extend(line.split_once(' ').and_then(|(word, id)| {
+                Some((id.into(), Mark::ALL.into_iter().find(|mark| mark.word() == word)?))
+            }));
+        }
+    }
+
     pub fn of(&self, id: &str) -> Option<Mark> {
         self.by_id.get(id).copied()
     }
@@ -66,17 +89,10 @@ impl Marks {
 }
 
 impl Mailbox {
-    fn marks_text(&self) -> String {
-        fs::read_to_string(self.dir.join(FILE)).unwrap_or_default()
-    }
-
     pub(super) fn marks(&self) -> Marks {
-        let text = self.marks_text();
-        let by_id = text.lines().filter_map(|line| {
-            let (word, id) = line.split_once(' ')?;
-            Some((id.into(), Mark::ALL.into_iter().find(|mark| mark.word() == word)?))
-        });
-        Marks { by_id: by_id.collect(), hops: hops_in(&text) }
+        let mut marks = Marks::default();
+        marks.catch_up(self);
+        marks
     }
 
     pub fn read_ids(&self) -> BTreeSet<String> {
@@ -85,7 +101,8 @@ impl Mailbox {
     }
 
     pub(super) fn hops(&self) -> u32 {
-        hops_in(&self.marks_text())
+        let text = fs::read_to_string(self.dir.join(FILE)).unwrap_or_default();
+        text.lines().rev().find_map(hops_in).unwrap_or(0)
     }
 
     pub(super) fn mark(&self, mark: Mark, ids: &[String]) -> anyhow::Result<()> {
@@ -126,6 +143,6 @@ impl Mailbox {
     }
 }
 
-fn hops_in(text: &str) -> u32 {
-    text.lines().rev().find_map(|line| line.strip_prefix(HOPS)?.trim().parse().ok()).unwrap_or(0)
+fn hops_in(line: &str) -> Option<u32> {
+    line.strip_prefix(HOPS)?.trim().parse().ok()
 }

@@ -17,6 +17,7 @@ mod marks;
 mod message;
 mod outbox;
 mod post;
+mod reading;
 mod schedule;
 mod search;
 mod tool;

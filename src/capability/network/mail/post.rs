@@ -1,5 +1,6 @@
 //! One agent's mail service: what its tool and its host share.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -10,7 +11,7 @@ use jiff::Timestamp;
 
 use super::draft::MAX_BODY_CHARS;
 use super::mailbox::Entry;
-use super::marks::Mark;
+use super::marks::{Mark, Marks};
 use super::outbox::OUTBOX;
 use super::{Dispatcher, Draft, Folder, MailConfig, Mailbox};
 use crate::agent::{Emitter, Hook, Note, Redactor};
@@ -28,6 +29,7 @@ pub struct Post {
     pub(super) config: MailConfig,
     emitter: Emitter,
     dispatcher: Mutex<Dispatcher>,
+    marks: Mutex<Arc<Marks>>,
     /// When to look again at a letter that was still being written.
     pub(super) look_again: Mutex<Option<Timestamp>>,
     recipients: Mutex<BTreeSet<String>>,
@@ -51,6 +53,7 @@ impl Post {
             config: config.clone(),
             emitter: emitter.clone(),
             dispatcher: Mutex::new(Dispatcher::new(network)),
+            marks: Mutex::default(),
             look_again: Mutex::default(),
             recipients: Mutex::default(),
             reported: Mutex::default(),
@@ -59,6 +62,12 @@ impl Post {
 
     pub(super) fn mailbox(&self) -> anyhow::Result<Mailbox> {
         Mailbox::of(&self.network, &self.name)
+    }
+
+    pub(super) fn marks(&self, mailbox: &Mailbox) -> Arc<Marks> {
+        let mut marks = lock(&self.marks);
+        Arc::make_mut(&mut marks).catch_up(mailbox);
+        marks.clone()
     }
 
     /// For work that nobody waits on: a failure becomes a warning, once.
@@ -165,23 +174,19 @@ impl Post {
         })
     }
 
-    fn count_unread(mailbox: &Mailbox) -> usize {
-        let mut known = mailbox.marks().by_id;
-        known.retain(|_, mark| matches!(mark, Mark::Announced | Mark::Held));
-        if known.is_empty() {
-            return 0;
-        }
-        let (opened, inbox) = (mailbox.opened_ids(), mailbox.folder(Folder::Inbox));
+    fn count_unread(&self, mailbox: &Mailbox) -> usize {
+        let (marks, inbox) = (self.marks(mailbox), mailbox.folder(Folder::Inbox));
+        let opened = LazyCell::new(|| mailbox.opened_ids());
+        let known = marks.by_id.iter().filter(|(_, it)| matches!(it, Mark::Announced | Mark::Held));
         known
-            .keys()
-            .filter(|id| !opened.contains(*id) && Entry::named(&inbox, id).path.exists())
+            .filter(|(id, _)| !opened.contains(*id) && Entry::named(&inbox, id).path.exists())
             .count()
     }
 }
 
 impl Hook for Post {
     fn notes(&self, _: &ModelInfo) -> Vec<Note> {
-        let unread = self.mailbox().map_or(0, |mailbox| Self::count_unread(&mailbox));
+        let unread = self.mailbox().map_or(0, |mailbox| self.count_unread(&mailbox));
         if unread == 0 {
             return Vec::new();
         }
