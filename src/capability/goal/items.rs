@@ -78,7 +78,8 @@ impl Goals {
 
     /// Puts a new plan in the place of the open items, but for those that the user wrote.
     pub(super) fn replan(&self, texts: &[String]) -> Result<(), String> {
-        let (users, in_goal) = (lock(&self.state).users_items.clone(), self.is_running());
+        let users = lock(&self.state).users_items.clone();
+        let in_goal = self.is_running();
         self.change(|items| {
             let is_kept = |item: &Item| match item.is_open() {
                 true => users.contains(&item.id),

@@ -33,6 +33,12 @@ impl Host {
             Ok(events) => equipment.goals.load(&surviving(events)),
             Err(error) => return emitter.notice(Level::Error, error.to_string()),
         }
+        self.offer_goal();
+    }
+
+    /// Pauses a goal that the loaded events leave running, and says how to go on with it.
+    pub(super) fn offer_goal(&self) {
+        let Desk { equipment, emitter, .. } = &self.desk;
         let Some(goal) = equipment.goals.goal().filter(|goal| goal.running) else { return };
         equipment.goals.record(GoalEvent::GoalPaused);
         let aside = match goal.phase {
