@@ -12,6 +12,7 @@ mod lingtai;
 mod mail;
 mod memory;
 mod ollama;
+mod panes;
 mod sandbox;
 mod shell;
 mod skills;

@@ -9,9 +9,6 @@ use ratatui::text::Span;
 use crate::frontend::tui::text::{Break, Row, fit, padded, wrap};
 use crate::frontend::tui::widgets::paint;
 
-/// The user's name in a network.
-pub const HUMAN: &str = "human";
-
 /// Keys with Ctrl or Alt are the workbench's.
 pub fn is_plain(key: KeyEvent) -> bool {
     !key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT)

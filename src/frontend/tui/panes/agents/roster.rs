@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use ratatui::style::Style;
 
-use crate::frontend::tui::panes::parts::HUMAN;
+use crate::capability::network::{HUMAN, tree_order};
 use crate::frontend::tui::text::figures::tokens;
 use crate::frontend::tui::theme::Theme;
 use crate::protocol::text::one_line;
@@ -50,16 +50,20 @@ impl Roster {
     pub fn of(agents: &[AgentInfo]) -> Self {
         let mut roster = Self { nodes: Vec::new(), by_name: HashMap::new() };
         roster.add(HUMAN, Who::Human, 0);
-        let mut offspring: HashMap<&str, Vec<&AgentInfo>> = HashMap::new();
-        for agent in agents {
-            offspring.entry(agent.parent.as_deref().unwrap_or(HUMAN)).or_default().push(agent);
-        }
-        let is_known = |name: &String| agents.iter().any(|agent| agent.name == *name);
-        let roots =
-            agents.iter().filter(|it| it.parent.as_ref().is_none_or(|parent| parent == HUMAN));
-        let orphans = agents.iter().filter(|it| !it.parent.as_ref().is_some_and(is_known));
-        for agent in roots.chain(orphans).chain(agents) {
-            roster.add_family(agent, 0, &offspring);
+        // The latest node at each depth.
+        let mut ancestors = Vec::new();
+        for (depth, agent) in tree_order(agents) {
+            ancestors.truncate(depth);
+            let parent = ancestors.last().copied().unwrap_or(0);
+            let at = match agent.name.as_str() {
+                HUMAN => Some(0),
+                name => roster.add(name, Who::Agent(Box::new(agent.clone())), parent),
+            };
+            let Some(at) = at else { break };
+            for worker in &agent.status.workers {
+                roster.add(&worker.name, Who::Worker(Box::new(worker.clone())), at);
+            }
+            ancestors.push(at);
         }
         roster
     }
@@ -75,26 +79,6 @@ impl Roster {
 
     pub fn agents(&self) -> impl Iterator<Item = &AgentInfo> {
         self.nodes.iter().filter_map(Node::agent)
-    }
-
-    fn add_family(
-        &mut self,
-        agent: &AgentInfo,
-        parent: usize,
-        offspring: &HashMap<&str, Vec<&AgentInfo>>,
-    ) {
-        if self.by_name.contains_key(&agent.name) {
-            return;
-        }
-        let Some(at) = self.add(&agent.name, Who::Agent(Box::new(agent.clone())), parent) else {
-            return;
-        };
-        for worker in &agent.status.workers {
-            self.add(&worker.name, Who::Worker(Box::new(worker.clone())), at);
-        }
-        for child in offspring.get(agent.name.as_str()).into_iter().flatten() {
-            self.add_family(child, at, offspring);
-        }
     }
 
     fn add(&mut self, name: &str, who: Who, parent: usize) -> Option<usize> {

@@ -37,6 +37,8 @@ enum Freshness {
     },
 }
 
+type Changes = (Vec<FileChange>, Vec<FileDiff>);
+
 pub struct Pages {
     pub page: Page,
     /// The plan has a place of its own, and so no tab.
@@ -48,7 +50,7 @@ pub struct Pages {
     /// Where the page was in the last frame, if it was.
     area: Option<Rect>,
     shows_diff: bool,
-    diff: Option<Result<(Vec<FileChange>, Vec<FileDiff>), String>>,
+    diff: Option<Result<Changes, String>>,
     freshness: Freshness,
 }
 

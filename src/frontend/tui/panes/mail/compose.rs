@@ -8,7 +8,8 @@ use ratatui::layout::{Position, Rect};
 use ratatui::text::Span;
 
 use super::names;
-use crate::frontend::tui::panes::parts::{HUMAN, paint_bottom, paint_top};
+use crate::capability::network::HUMAN;
+use crate::frontend::tui::panes::parts::{paint_bottom, paint_top};
 use crate::frontend::tui::text::{Row, fit, hang};
 use crate::frontend::tui::theme::Theme;
 use crate::frontend::tui::widgets::{Editor, Field, edit, paint, pasted};

@@ -4,8 +4,9 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::compose::Draft;
 use super::{Mail, Mode, NAME, send};
+use crate::capability::network::HUMAN;
 use crate::frontend::tui::app::Effect;
-use crate::frontend::tui::panes::parts::{HUMAN, is_cancel, is_plain};
+use crate::frontend::tui::panes::parts::{is_cancel, is_plain};
 use crate::frontend::tui::panes::{Pointer, Showing};
 use crate::frontend::tui::widgets::{Choice, Field, Hints, Menu, Move, movement};
 use crate::protocol::MailCommand;

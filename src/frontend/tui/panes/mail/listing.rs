@@ -10,8 +10,9 @@ use ratatui::text::Span;
 
 use super::threads::Threads;
 use super::{age, names};
+use crate::capability::network::HUMAN;
 use crate::frontend::tui::panes::Showing;
-use crate::frontend::tui::panes::parts::{HUMAN, column, words};
+use crate::frontend::tui::panes::parts::{column, words};
 use crate::frontend::tui::text::{Row, cells, spread};
 use crate::frontend::tui::theme::{Look, Theme};
 use crate::frontend::tui::widgets::{List, Move, paint};

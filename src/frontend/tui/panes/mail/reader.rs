@@ -9,7 +9,8 @@ use ratatui::layout::Rect;
 use ratatui::text::Span;
 
 use super::{age, names};
-use crate::frontend::tui::panes::parts::{HUMAN, paint_bottom, paint_top};
+use crate::capability::network::HUMAN;
+use crate::frontend::tui::panes::parts::{paint_bottom, paint_top};
 use crate::frontend::tui::text::{Document, Row, decoration, fit, hang, spread};
 use crate::frontend::tui::theme::Look;
 use crate::frontend::tui::widgets::{Content, Place, Room, Scroll, paint};

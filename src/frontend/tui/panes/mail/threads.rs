@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use crate::frontend::tui::panes::parts::HUMAN;
+use crate::capability::network::HUMAN;
 use crate::protocol::Letter;
 
 /// Oldest first.

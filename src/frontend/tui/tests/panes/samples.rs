@@ -36,8 +36,7 @@ pub fn goal_at_work() -> Vec<EventKind> {
     };
     let steps = [
         json!({"type": "goal_start", "text": "make the checkout tests pass", "checks": ["cargo test"],
-            "detected": true, "limits": {"rounds": 20, "seconds": 3600, "tokens": 400_000},
-            "allowance": {"rounds": 20, "seconds": 3600, "tokens": 400_000}}),
+            "detected": true, "limits": {"rounds": 20, "seconds": 3600, "tokens": 400_000}}),
         json!({"type": "goal_context", "files": [
             {"path": "src/total.rs", "reason": "named in the failing output", "included": true},
             {"path": "src/tax.rs", "reason": "mentions tax", "included": false}]}),
