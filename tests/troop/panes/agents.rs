@@ -44,7 +44,7 @@ fn an_avatar_is_spawned_mailed_visited_and_put_to_rest() {
     terminal.send("finvoice").wait_for("1 thread");
     terminal.send(key::ENTER).wait_for("│ It is per invoice.");
     terminal.wait_for_no("1 unread");
-    terminal.send("r").send("And for food?").send(key::ctrl('s')).wait_for("2 letters");
+    terminal.send("r").send("And for food?").send(key::ctrl('s')).wait_for("Sent");
     wait_until("the scout hears", || {
         rig.model.chats().iter().any(|it| it.text().contains("And for food?"))
     });

@@ -27,10 +27,12 @@ fn lacks(bench: &mut Bench, part: &str) {
 }
 
 #[test]
-fn all_three_beside_the_conversation() {
+fn the_compact_views() {
     let mut bench = Bench::new();
     bench.hear(samples::goal_at_work()).hear([samples::troop(), samples::mail()]);
-    super::check("panes", &mut bench);
+    super::check("goal_compact", bench.press(KeyCode::Tab));
+    super::check("mail_compact", bench.press(KeyCode::Tab).press(KeyCode::Tab));
+    super::check("agents_compact", bench.press(KeyCode::Tab));
 }
 
 #[test]

@@ -68,7 +68,12 @@ impl Facts {
                 link.arriving[other],
                 link.arriving[1 - other],
             );
-            (if nth == 0 { "mail" } else { "" }, format!("{name}: {sent} to, {got} from"))
+            let counts = match (sent, got) {
+                (_, 0) => format!("{sent} to"),
+                (0, _) => format!("{got} from"),
+                _ => format!("{sent} to, {got} from"),
+            };
+            (if nth == 0 { "mail" } else { "" }, format!("{counts} {name}"))
         });
         Self(known.chain(mail).collect())
     }

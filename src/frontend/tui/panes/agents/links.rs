@@ -28,6 +28,11 @@ pub struct Link {
     pub arriving: [u32; 2],
 }
 
+/// Two nodes as the ends of a link.
+pub fn pair(a: usize, b: usize) -> [usize; 2] {
+    [a.min(b), a.max(b)]
+}
+
 impl Link {
     pub fn weight(&self) -> u32 {
         self.arriving[0].saturating_add(self.arriving[1])
@@ -106,7 +111,7 @@ impl Links {
                 if let (Some(from), Some(to), 1..) = (roster.find(from), roster.find(to), count)
                     && from != to
                 {
-                    let arriving = pairs.entry((layer, [from.min(to), from.max(to)])).or_default();
+                    let arriving = pairs.entry((layer, pair(from, to))).or_default();
                     arriving[usize::from(to > from)] = count;
                 }
             }

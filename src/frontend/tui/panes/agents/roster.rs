@@ -144,9 +144,11 @@ impl Node {
         }
     }
 
-    /// What it is doing, or else what it is for.
+    /// What it is doing, or else what it is for, or else its model.
     pub fn line(&self) -> String {
-        self.doing().unwrap_or_else(|| one_line(self.purpose(), MAX_DOING_CHARS))
+        let model = self.agent().and_then(|agent| agent.status.model.as_deref());
+        let about = model.filter(|_| self.purpose().is_empty()).unwrap_or(self.purpose());
+        self.doing().unwrap_or_else(|| one_line(about, MAX_DOING_CHARS))
     }
 
     pub fn usage(&self) -> Usage {

@@ -9,7 +9,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::Span;
 
-use self::pages::{Page, Pages};
+use self::pages::Pages;
 use self::plan::Plan;
 use super::parts::{is_plain, paint_bottom, paint_top, words};
 use super::{Pane, Pointer, Showing};
@@ -29,18 +29,15 @@ pub struct Goal {
     agenda: Agenda,
     plan: Plan,
     pages: Pages,
-    /// The plan was in the last frame, so the arrows move in it.
-    shows_plan: bool,
 }
 
 impl Goal {
     pub fn new() -> Self {
-        Self {
-            agenda: Agenda::default(),
-            plan: Plan::default(),
-            pages: Pages::new(),
-            shows_plan: true,
-        }
+        Self { agenda: Agenda::default(), plan: Plan::default(), pages: Pages::new() }
+    }
+
+    fn shows_plan(&self, showing: Showing) -> bool {
+        !(showing.is_zoomed && self.agenda.goal.is_some() && self.pages.hides_plan())
     }
 
     fn is_running(&self) -> bool {
@@ -95,8 +92,7 @@ impl Goal {
                 area = left;
             } else {
                 self.pages.draw_tabs(buffer, &mut area, goal, false, theme);
-                self.shows_plan = self.pages.page == Page::Plan;
-                if !self.shows_plan {
+                if self.pages.hides_plan() {
                     self.pages.draw(buffer, area, goal, look);
                     return None;
                 }
@@ -144,7 +140,6 @@ impl Pane for Goal {
         showing: Showing,
         look: &Look,
     ) -> Option<Position> {
-        self.shows_plan = true;
         if self.vacancy().is_some() {
             let rows: Vec<Row> = words(INVITATION, look.theme.muted, area.width.into());
             paint_top(buffer, &mut area, &rows);
@@ -174,7 +169,8 @@ impl Pane for Goal {
         }
         let has_pages = showing.is_zoomed && self.agenda.goal.is_some();
         let is_paging = matches!(key.code, KeyCode::PageUp | KeyCode::PageDown);
-        let is_for_plan = self.shows_plan && !(has_pages && is_paging && self.pages.is_shown());
+        let is_for_plan =
+            self.shows_plan(showing) && !(has_pages && is_paging && self.pages.is_shown());
         match key.code {
             KeyCode::Char('S') if self.is_running() => effects.push(send(GoalCommand::StopGoal)),
             KeyCode::Char('r') if self.can_resume() => effects.push(send(GoalCommand::ResumeGoal)),
@@ -189,7 +185,7 @@ impl Pane for Goal {
     }
 
     fn point(&mut self, pointer: Pointer, showing: Showing, _: &mut Vec<Effect>) {
-        if !(showing.is_zoomed && self.pages.point(pointer)) && self.shows_plan {
+        if !(showing.is_zoomed && self.pages.point(pointer)) && self.shows_plan(showing) {
             self.plan.point(pointer, &self.agenda.items);
         }
     }
@@ -198,13 +194,14 @@ impl Pane for Goal {
         if self.plan.is_editing() {
             return vec![("Enter", "save"), ("Esc", "cancel")];
         }
+        let shows_plan = self.shows_plan(showing);
         let hints = [
             (showing.is_zoomed, ("←→", "page")),
             (self.can_resume(), ("r", "resume")),
-            (self.shows_plan, ("a", "add")),
-            (self.shows_plan, ("e", "edit")),
-            (self.shows_plan, ("s", "skip")),
-            (self.shows_plan, ("J/K", "move")),
+            (shows_plan, ("a", "add")),
+            (shows_plan, ("e", "edit")),
+            (shows_plan, ("s", "skip")),
+            (shows_plan, ("J/K", "move")),
             (self.is_running(), ("S", "stop")),
             (showing.is_zoomed, ("PgDn", "scroll")),
         ];

@@ -17,7 +17,7 @@ use crate::frontend::tui::widgets::{Pager, Room, movement, paint};
 use crate::protocol::{CheckRun, EventKind, FileChange, FileDiff, Goal, GoalCommand, GoalEvent};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Page {
+enum Page {
     Plan,
     Checks,
     Context,
@@ -40,7 +40,7 @@ enum Freshness {
 type Changes = (Vec<FileChange>, Vec<FileDiff>);
 
 pub struct Pages {
-    pub page: Page,
+    page: Page,
     /// The plan has a place of its own, and so no tab.
     is_beside_plan: bool,
     tabs: Vec<(Page, Rect)>,
@@ -67,6 +67,10 @@ impl Pages {
             diff: None,
             freshness: Freshness::Outdated,
         }
+    }
+
+    pub fn hides_plan(&self) -> bool {
+        !self.is_beside_plan && self.page != Page::Plan
     }
 
     pub fn is_shown(&self) -> bool {

@@ -136,6 +136,7 @@ impl Listing {
         let mut left = vec![mark];
         left.extend(column(&parties(last, theme), parties_width));
         let [topic, start] = [last.topic(), &last.body].map(|text| one_line(text, width));
+        let start = start.replace("**", "").replace('`', "");
         let style = if is_unread { theme.strong } else { Style::new() };
         let has_both = width >= ROOMY_COLUMNS && !topic.is_empty();
         left.push(Span::styled(

@@ -54,13 +54,14 @@ fn the_tree_has_workers_and_agents_whose_parents_make_no_sense() {
 fn arrows_reach_each_of_a_hundred_agents_and_keep_it_in_view() {
     let mut bench = zoomed([network(hundred_agents())]);
     let mut seen = std::collections::BTreeSet::new();
-    for key in ["l", &"j".repeat(60), "l", &"k".repeat(70)].concat().chars() {
+    let column = format!("{}{}l", "k".repeat(30), "j".repeat(30));
+    for key in format!("l{}", column.repeat(5)).chars() {
         let screen = bench.keys(&key.to_string()).screen();
         let (_, chip) =
             screen.split_once('[').unwrap_or_else(|| panic!("no selection in:\n{screen}"));
         seen.insert(chip.split(']').next().unwrap().to_owned());
     }
-    assert!(seen.len() > 90, "{seen:?}");
+    assert_eq!(seen.len(), 99, "{seen:?}");
     shows(bench.keys("fa77\n"), &["a77]"]);
 }
 

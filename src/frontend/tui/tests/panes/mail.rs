@@ -17,7 +17,9 @@ fn zoomed() -> Bench {
 
 #[track_caller]
 fn sends<const N: usize>(bench: &mut Bench, commands: [MailCommand; N]) {
-    assert_eq!(bench.draw().sent(), commands.map(Command::Mail));
+    let mut sent = bench.draw().sent();
+    sent.retain(|command| matches!(command, Command::Mail(_)));
+    assert_eq!(sent, commands.map(Command::Mail));
 }
 
 fn to_send(to: &str, cc: &[&str], subject: &str, body: &str, answers: Option<&str>) -> MailCommand {

@@ -19,6 +19,8 @@ const TURN: u32 = 7;
 const BESIDE_A_CARD: u32 = 2;
 const CROSSING: u32 = 4;
 const ON_ANOTHER_LINE: u32 = 16;
+/// The row between two chips is a thoroughfare, so a line that ends there is hard to read.
+const AT_TOP_OR_BOTTOM_OF_CHIP: u32 = 30;
 
 #[derive(Clone, Copy, Default)]
 pub struct Cell {
@@ -188,7 +190,8 @@ pub fn way(from: Position, to: Position) -> usize {
 /// Whether a line may leave a card from this cell in this way. None leaves near a corner.
 fn is_door(card: Rect, at: Position, way: usize) -> bool {
     let is_in_side = card.height == 1 || (at.y > card.y && at.y + 1 < card.bottom());
-    let is_in_width = at.x >= card.x + 2 && at.x + 2 < card.right();
+    let margin = (card.width / 4).max(2);
+    let is_in_width = at.x >= card.x + margin && at.x + margin < card.right();
     match way {
         0 => is_in_side && at.x == card.x,
         1 => is_in_side && at.x + 1 == card.right(),
@@ -197,17 +200,23 @@ fn is_door(card: Rect, at: Position, way: usize) -> bool {
     }
 }
 
-/// The cost of a step. The lines of the `shared` layer are in nobody's way.
+/// The cost of a step. Following a line of the `shared` layer costs next to nothing.
 fn toll(here: &Cell, there: &Cell, is_turn: bool, way: usize, shared: Option<usize>) -> u32 {
     let arms = |cell: &Cell| {
         let others = cell.arms.iter().enumerate().filter(|(layer, _)| Some(*layer) != shared);
         others.fold(0, |all, (_, arms)| all | arms)
     };
     let (step, axis) = if way < 2 { (SIDEWAYS, 0b0011) } else { (UP_OR_DOWN, 0b1100) };
+    if shared.is_some_and(|layer| here.arms[layer] & (1 << way) != 0) {
+        return 1;
+    }
     let tolls = [
         (is_turn, TURN),
+        // An arrowhead cannot show a corner.
+        (is_turn && here.is_beside_card, TURN),
         (is_turn && arms(here) != 0, ON_ANOTHER_LINE),
         (there.is_beside_card, BESIDE_A_CARD),
+        (shared.is_some() && way >= 2 && (here.is_card || there.is_card), AT_TOP_OR_BOTTOM_OF_CHIP),
         (arms(there) != 0, CROSSING),
         (arms(there) & axis != 0, ON_ANOTHER_LINE),
     ];

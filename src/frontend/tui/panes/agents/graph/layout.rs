@@ -11,12 +11,9 @@ use crate::frontend::tui::panes::agents::roster::Roster;
 /// A card's size, and the gap between two.
 type Scale = (Size, Size);
 
-const SCALES: [Scale; 4] = [
-    (Size::new(30, 4), Size::new(18, 3)),
-    (Size::new(20, 4), Size::new(10, 2)),
-    (Size::new(18, 4), Size::new(10, 1)),
-    (Size::new(18, 3), Size::new(10, 1)),
-];
+/// The widths and the heights that a card can have, each with its gap. The best come first.
+const WIDTHS: [(u16, u16); 4] = [(30, 18), (24, 14), (20, 10), (18, 10)];
+const HEIGHTS: [(u16, u16); 5] = [(6, 5), (5, 4), (4, 2), (4, 1), (3, 1)];
 const CHIP_GAP: Size = Size::new(7, 1);
 /// The mark and the spaces around a chip's name.
 const CHIP_MARGIN: usize = 4;
@@ -40,15 +37,25 @@ impl Layout {
         let chip_width = |label: &str| (label.width() + CHIP_MARGIN).min(MAX_CHIP_WIDTH) as u16;
         let widest = roster.nodes.iter().map(|node| chip_width(&node.label)).max().unwrap_or(0);
         let chips = (Size::new(widest, 1), CHIP_GAP);
-        let narrow_enough = |scale: Scale| {
-            let most = usize::from(view.width / (scale.0.width + scale.1.width));
-            let grids = (1..=most).map(move |columns| Grid::of(roster, scale, columns, view));
-            grids.take_while(move |grid| grid.extent().0 <= view.width.into())
+        let cards = HEIGHTS.iter().flat_map(|(height, below)| {
+            WIDTHS.map(|(width, beside)| (Size::new(width, *height), Size::new(beside, *below)))
+        });
+        let columns = |(card, gap): Scale| {
+            usize::from(view.width.saturating_add(gap.width) / (card.width + gap.width))
         };
-        let mut grids = SCALES.into_iter().chain([chips]).flat_map(narrow_enough);
-        let grid = grids.find(|grid| grid.extent().1 <= view.height.into());
-        let grid = grid.or_else(|| narrow_enough(chips).last());
-        let grid = grid.unwrap_or_else(|| Grid::of(roster, chips, 1, view));
+        let rows = |(card, gap): Scale| {
+            usize::from(view.height.saturating_add(gap.height) / (card.height + gap.height))
+        };
+        let scales =
+            cards.chain([chips]).filter(|it| columns(*it) * rows(*it) >= roster.nodes.len());
+        let mut grids = scales.flat_map(|scale| {
+            (1..=columns(scale)).map(move |it| Grid::of(roster, scale, it, view))
+        });
+        let grid = grids.find(|grid| {
+            grid.extent().0 <= view.width.into() && grid.extent().1 <= view.height.into()
+        });
+        // Siblings as wide as the view leave one way to go through them: down.
+        let grid = grid.unwrap_or_else(|| Grid::of(roster, chips, columns(chips).max(1), view));
 
         let (width, height) = grid.extent();
         let size = Size::new((width as u16).max(view.width), (height as u16).max(view.height));
@@ -128,7 +135,9 @@ impl Grid {
     fn extent(&self) -> (usize, usize) {
         let most = |of: fn(&Slot) -> usize| self.slots.iter().map(of).max().unwrap_or(0);
         let card = self.scale.0;
-        let width = most(|slot| slot.column) * self.pitch().0 + usize::from(card.width);
+        // Lines reach a chip from its right.
+        let lanes = if card.height == 1 { TRUNK } else { 0 };
+        let width = most(|slot| slot.column) * self.pitch().0 + usize::from(card.width + lanes);
         (width, most(|slot| slot.y) + usize::from(card.height) + usize::from(self.has_rails()))
     }
 

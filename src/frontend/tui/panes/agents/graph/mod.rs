@@ -12,8 +12,8 @@ use ratatui::text::Span;
 
 use self::board::Board;
 use self::layout::Layout;
-use self::picture::{LETTER, Picture, ink};
-use super::links::{FLIGHT_MS, Layer, Link, Links};
+use self::picture::{Emphasis, LETTER, Picture, ink};
+use super::links::{FLIGHT_MS, Layer, Link, Links, pair};
 use super::roster::Roster;
 use crate::frontend::tui::panes::parts::paint_bottom;
 use crate::frontend::tui::text::{Row, cells, fit, spread};
@@ -99,9 +99,7 @@ impl Graph {
             .into_iter()
             .any(|it| self.shows(it) && is_crowded(all, it));
         for ([from, to], ..) in &flights {
-            let is_its = |link: &&Link| {
-                link.layer == Layer::Mail && link.ends == [*from.min(to), *from.max(to)]
-            };
+            let is_its = |link: &&Link| link.layer == Layer::Mail && link.ends == pair(*from, *to);
             let missing =
                 all.iter().find(is_its).filter(|_| !wanted.iter().any(|link| is_its(&link)));
             wanted.extend(missing);
@@ -129,14 +127,18 @@ impl Graph {
         for (at, (node, card)) in roster.nodes.iter().zip(&board.layout.cards).enumerate() {
             if card.intersects(self.view) {
                 let ports = [at > 0, !node.children.is_empty()].map(|port| port && has_spawns);
-                picture.card(node, *card, at == selected, ports);
+                let emphasis = match wanted.iter().any(|it| it.ends == pair(at, selected)) {
+                    _ if at == selected => Emphasis::Selected,
+                    true => Emphasis::Linked,
+                    false => Emphasis::None,
+                };
+                picture.card(node, *card, emphasis, ports);
             }
         }
         for ([from, to], since, _) in &flights {
             let mut wires = board.wires.iter().filter(|wire| wire.link.layer == Layer::Mail);
             let flown = if look.animated { (look.now - since) * 1000 / FLIGHT_MS } else { 500 };
-            if let Some(wire) = wires.find(|wire| wire.link.ends == [*from.min(to), *from.max(to)])
-            {
+            if let Some(wire) = wires.find(|wire| wire.link.ends == pair(*from, *to)) {
                 picture.letter(wire, *from, flown as usize);
             }
         }

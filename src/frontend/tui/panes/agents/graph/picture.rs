@@ -4,12 +4,13 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::style::Style;
 use ratatui::text::Span;
-use ratatui::widgets::{Block, BorderType, Widget};
+use ratatui::widgets::{Block, BorderType, Clear, Widget};
 
 use super::board::{Board, Wire, way};
 use super::layout::port;
 use crate::frontend::tui::panes::agents::links::Layer;
 use crate::frontend::tui::panes::agents::roster::Node;
+use crate::frontend::tui::panes::parts::words;
 use crate::frontend::tui::text::{fit, spread};
 use crate::frontend::tui::theme::Theme;
 use crate::frontend::tui::widgets::paint;
@@ -24,6 +25,14 @@ const MAIL: [Pen; 3] = [" ╍╍╍╏┛┗┻╏┓┏┳╏┫┣╋", " ═�
 const ARROWS: [char; 4] = ['◀', '▶', '▲', '▼'];
 pub const LETTER: char = '◉';
 const TRAIL_CELLS: usize = 3;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Emphasis {
+    None,
+    /// A line leads to it from the selected node.
+    Linked,
+    Selected,
+}
 
 pub struct Picture<'a> {
     pub buffer: &'a mut Buffer,
@@ -88,12 +97,12 @@ impl Picture<'_> {
     }
 
     /// `ports` says whether lines lead to it from its parent, and from it to children.
-    pub fn card(&mut self, node: &Node, card: Rect, is_selected: bool, ports: [bool; 2]) {
+    pub fn card(&mut self, node: &Node, card: Rect, emphasis: Emphasis, ports: [bool; 2]) {
         let mut face = Buffer::empty(card);
         if card.height == 1 {
-            chip(&mut face, node, is_selected, self.theme);
+            chip(&mut face, node, emphasis, self.theme);
         } else {
-            framed(&mut face, node, is_selected, ports, self.theme);
+            framed(&mut face, node, emphasis == Emphasis::Selected, ports, self.theme);
         }
         let shown = card.intersection(self.view);
         for at in shown.positions() {
@@ -156,8 +165,9 @@ fn title(node: &Node, style: Style, theme: &Theme) -> [Span<'static>; 2] {
     ]
 }
 
-fn chip(face: &mut Buffer, node: &Node, is_selected: bool, theme: &Theme) {
-    let (area, style) = (face.area, if is_selected { theme.selected } else { Style::new() });
+fn chip(face: &mut Buffer, node: &Node, emphasis: Emphasis, theme: &Theme) {
+    let (area, is_selected) = (face.area, emphasis == Emphasis::Selected);
+    let style = if emphasis == Emphasis::None { Style::new() } else { theme.selected };
     let (open, close) = if is_selected { ("[", "]") } else { (" ", " ") };
     let mut row = fit(&title(node, style, theme), usize::from(area.width).saturating_sub(2));
     row.spans.insert(0, Span::styled(open, style));
@@ -184,14 +194,15 @@ fn framed(face: &mut Buffer, node: &Node, is_selected: bool, ports: [bool; 2], t
     name.spans.insert(0, " ".into());
     name.push_span(" ");
     let top = Rect::new(area.x + 1, area.y, name.width() as u16, 1);
-    ratatui::widgets::Clear.render(top, face);
+    Clear.render(top, face);
     paint(face, top, &[name]);
     let spend = Span::styled(node.spend(), theme.muted);
-    let line =
-        Span::styled(node.line(), if node.doing().is_some() { Style::new() } else { theme.muted });
-    let rows = [
-        spread(&[Span::styled(standing.word, standing.style)], &[spend], width),
-        fit(&[line], width),
-    ];
+    let mut rows = vec![spread(&[Span::styled(standing.word, standing.style)], &[spend], width)];
+    let style = if node.doing().is_some() { Style::new() } else { theme.muted };
+    let mut line = words(&node.line(), style, width);
+    // The last row takes all that is left, and so says where that is cut.
+    let rest = line.split_off(usize::from(area.height.saturating_sub(4)).min(line.len()));
+    let rest: Vec<_> = rest.iter().map(|row| row.to_string().trim_end().to_owned()).collect();
+    rows.extend(line.into_iter().chain([fit(&[Span::styled(rest.join(" "), style)], width)]));
     paint(face, Rect::new(area.x + 2, area.y + 1, area.width - 4, area.height - 2), &rows);
 }
