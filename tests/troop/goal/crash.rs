@@ -63,7 +63,8 @@ fn fifty_kills_each_end_verified_with_no_step_repeated() {
                 troop.kill().unwrap();
             }
             kills += usize::from(troop.wait().unwrap().code().is_none());
-            match rig.run(&["goal", "list", "--json"]).ok().json()[0].take() {
+            let goals = rig.run(&["goal", "list", "--json"]).ok().json();
+            match goals[0].clone() {
                 Value::Null => {}
                 goal if goal["state"] == "paused" => arguments = &["goal", "resume", "--yes"],
                 goal => break goal,

@@ -146,6 +146,7 @@ fn delayed_and_recurring_mail_outlives_its_sender_and_can_be_cancelled() {
     bodies.sort();
     assert_eq!(bodies, [r#""soon""#, r#""twice""#, r#""twice""#]);
     assert_eq!([&pending()[0]["id"], &pending()[1]["id"]], [&far, &daily]);
+    assert_eq!([&pending()[0]["subject"], &pending()[1]["subject"]], ["far", "daily"]);
     for id in [&far, &daily] {
         rig.run(&["mail", "cancel", id]).ok();
     }

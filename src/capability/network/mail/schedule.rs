@@ -16,6 +16,7 @@ use super::outbox::{id_at, milliseconds, now, random_tail};
 use super::{Draft, Mailbox, dispatch};
 use crate::capability::network::{HUMAN, Network};
 use crate::platform::dirs::read_optional;
+use crate::protocol::text::one_line;
 
 const FOLDER: &str = "schedules";
 const VERSION: u32 = 1;
@@ -41,6 +42,7 @@ pub struct Pending {
     pub id: String,
     pub from: String,
     pub to: Vec<String>,
+    /// Or the start of the body, if it has none.
     pub subject: String,
     /// Unix milliseconds.
     pub due: i64,
@@ -71,6 +73,10 @@ impl Pending {
             (Some(every), Some(left)) => format!("every {every} s, {left} more"),
         }
     }
+}
+
+fn heading(subject: &str, body: &str) -> String {
+    one_line(if subject.is_empty() { body } else { subject }, 80)
 }
 
 fn file_of(id: &str) -> PathBuf {
@@ -166,7 +172,7 @@ impl Mailbox {
                 to: letter.recipients().map(String::from).collect(),
                 id: parcel.id,
                 from: letter.from,
-                subject: letter.subject,
+                subject: heading(&letter.subject, &letter.body),
                 due: parcel.due,
                 every_seconds: None,
                 runs_left: None,
@@ -176,7 +182,7 @@ impl Mailbox {
             id: schedule.id,
             from: self.owner.clone(),
             to: schedule.draft.recipients().cloned().collect(),
-            subject: schedule.draft.subject,
+            subject: heading(&schedule.draft.subject, &schedule.draft.body),
             due: schedule.next,
             every_seconds: Some(schedule.every_ms / 1000),
             runs_left: schedule.runs_left,
