@@ -20,8 +20,11 @@ struct Shared {
 struct Waiting {
     prompts: Vec<Prompt>,
     news: Vec<Notification>,
+    /// Letters that wait for the next turn, and do not start one.
+    held: Vec<Notification>,
     errands: Vec<Errand>,
     expected: usize,
+    is_closed: bool,
 }
 
 pub(super) struct Prompt {
@@ -72,6 +75,31 @@ impl Inbox {
     pub fn has_prompts(&self) -> bool {
         let waiting = lock(&self.0.waiting);
         !waiting.prompts.is_empty() || !waiting.news.is_empty()
+    }
+
+    /// Whether letters wait that the last turn never came to.
+    pub fn has_held(&self) -> bool {
+        !lock(&self.0.waiting).held.is_empty()
+    }
+
+    /// Says that the session is ending, so that its turn does not count as called off.
+    pub fn close(&self) {
+        lock(&self.0.waiting).is_closed = true;
+    }
+
+    pub(super) fn is_closed(&self) -> bool {
+        lock(&self.0.waiting).is_closed
+    }
+
+    /// Letters are safe in the mailbox, and must stay unread until the model has seen them.
+    pub(super) fn hold_letters(&self) {
+        let Waiting { news, held, .. } = &mut *lock(&self.0.waiting);
+        held.extend(news.extract_if(.., |it| it.source == "mail" && !it.id.is_empty()));
+    }
+
+    pub(super) fn release_letters(&self) {
+        let Waiting { news, held, .. } = &mut *lock(&self.0.waiting);
+        news.splice(..0, held.drain(..));
     }
 
     pub fn has_errands(&self) -> bool {

@@ -11,6 +11,8 @@ use crate::protocol::{
     text_of,
 };
 
+pub(super) const CUT_OFF: &str = "troop stopped during this turn";
+
 pub struct Journal {
     pub(super) history: History,
     pub(super) emitter: Emitter,
@@ -68,13 +70,19 @@ impl Journal {
     }
 
     /// Rebuilds the history from the store, and with `show` sends its events to the frontend.
-    pub async fn load(&mut self, show: bool) -> Result<(), StoreError> {
+    /// `fold` sees each of them.
+    pub async fn load(
+        &mut self,
+        show: bool,
+        mut fold: impl FnMut(&Event),
+    ) -> Result<(), StoreError> {
         let events = self.stored().await?;
         self.saved = !events.is_empty();
         self.emitter.number_after(events.last().map_or(0, |last| last.seq));
         self.history = self.history.successor();
         for event in surviving(events) {
             self.history.apply(&event.kind);
+            fold(&event);
             if show {
                 self.emitter.send(event);
             }
@@ -95,14 +103,14 @@ impl Journal {
     pub async fn rewind(&mut self, to: u64) -> Result<u64, StoreError> {
         let seq = self.record(EventKind::Rewound { to });
         self.save().await?;
-        self.load(true).await?;
+        self.load(true, |_| {}).await?;
         Ok(seq)
     }
 
     /// Ends the turn that a crash left open, if there is one.
     pub fn close_crashed_turn(&mut self) {
         if self.history.is_in_turn() {
-            self.end_turn(Outcome::Interrupted, Some("troop stopped during this turn".into()));
+            self.end_turn(Outcome::Interrupted, Some(CUT_OFF.into()));
         }
     }
 

@@ -2,11 +2,12 @@
 
 use std::ops::ControlFlow::Break;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
 use super::inbox::Prompt;
+use super::journal::CUT_OFF;
 use super::next::Ending;
 use super::step::Progress;
 use super::{Body, Brain, Inbox, Journal, Shape, TurnInfo};
@@ -16,6 +17,7 @@ use crate::protocol::{EventKind, Level, ModelInfo, Outcome, Usage, Wait};
 use crate::provider::ProviderError;
 
 const TITLE_CHARS: usize = 80;
+const CLOCK_TICK: Duration = Duration::from_millis(50);
 
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
@@ -46,10 +48,14 @@ impl Agent {
 
     /// Takes a turn on the prompts in the inbox. With none, goes on with a turn that was cut short.
     pub async fn turn(&mut self, cancel: &CancellationToken) -> Outcome {
+        self.inbox.release_letters();
         let mut title = self.inbox.headline().unwrap_or_else(|| "continue".into());
         self.body.redactor.mask(&mut title);
         let info = self.begin_turn(&title, cancel);
-        let ending = self.steps_within_time(&info).await;
+        let mut ending = self.steps_within_time(&info).await;
+        if ending == Ending::INTERRUPTED && self.inbox.is_closed() {
+            ending = Ending::because(Outcome::Interrupted, CUT_OFF);
+        }
 
         self.brain.leave_fallback();
         self.body.floor.leave();
@@ -61,6 +67,7 @@ impl Agent {
             self.record_prompt(prompt);
         }
         if ending != Ending::DONE {
+            self.inbox.hold_letters();
             self.record_news(usize::MAX);
         }
         self.end_turn(&info, ending).await
@@ -136,11 +143,17 @@ impl Agent {
     }
 
     async fn steps_within_time(&mut self, info: &TurnInfo) -> Ending {
-        let timeout = self.limits.timeout;
+        let (timeout, floor) = (self.limits.timeout, self.body.floor.clone());
         let mut steps = std::pin::pin!(async { self.steps(info).await.unwrap_or_else(|end| end) });
         let Some(timeout) = timeout else { return steps.await };
-        if let Ok(ending) = tokio::time::timeout(timeout, &mut steps).await {
-            return ending;
+        // The time spent behind other agents does not count.
+        let (began, waited_before) = (Instant::now(), floor.waited());
+        let left =
+            || timeout.saturating_add(floor.waited() - waited_before).checked_sub(began.elapsed());
+        while let Some(left) = left() {
+            if let Ok(ending) = tokio::time::timeout(left.max(CLOCK_TICK), &mut steps).await {
+                return ending;
+            }
         }
         info.cancel.cancel();
         steps.await;

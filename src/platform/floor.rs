@@ -8,6 +8,7 @@
 use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use super::dirs::create_private;
 use super::lock;
@@ -16,6 +17,17 @@ pub struct Floor {
     /// With none, nobody takes turns.
     folder: Option<PathBuf>,
     state: Mutex<State>,
+    /// The waits that are over, and the start of one that is not.
+    waits: Mutex<(Duration, Option<Instant>)>,
+}
+
+struct Wait<'a>(&'a Floor);
+
+impl Drop for Wait<'_> {
+    fn drop(&mut self) {
+        let waited = self.0.waited();
+        *lock(&self.0.waits) = (waited, None);
+    }
 }
 
 #[derive(Default)]
@@ -30,7 +42,14 @@ struct State {
 
 impl Floor {
     pub fn new(folder: Option<PathBuf>, is_watched: bool) -> Self {
-        Self { folder, state: Mutex::new(State { is_watched, ..State::default() }) }
+        let state = Mutex::new(State { is_watched, ..State::default() });
+        Self { folder, state, waits: Mutex::default() }
+    }
+
+    /// All the time that the agent has spent behind others.
+    pub fn waited(&self) -> Duration {
+        let (over, since) = *lock(&self.waits);
+        over + since.map_or(Duration::ZERO, |since| since.elapsed())
     }
 
     pub fn set_server(&self, address: Option<&str>) {
@@ -60,10 +79,11 @@ impl Floor {
             return;
         }
         if !has_turn {
-            let turn = self.wait_for("turn", &on_wait).await;
+            let turn = self.wait_for("turn", |file| file, &on_wait).await;
             lock(&self.state).turn = turn;
         }
-        self.wait_for("front", &on_wait).await;
+        // Let go at once: a watched agent on this very thread may be about to lock it.
+        self.wait_for("front", drop, &on_wait).await;
     }
 
     pub fn leave(&self) {
@@ -77,15 +97,24 @@ impl Floor {
         create().or_else(|_| create_private(folder).and_then(|()| create())).ok()
     }
 
-    async fn wait_for(&self, kind: &str, on_wait: &impl Fn()) -> Option<File> {
+    async fn wait_for<T: Send + 'static>(
+        &self,
+        kind: &str,
+        keep: fn(File) -> T,
+        on_wait: &impl Fn(),
+    ) -> Option<T> {
         let file = self.open(kind)?;
         if file.try_lock().is_ok() {
-            return Some(file);
+            return Some(keep(file));
         }
         on_wait();
+        lock(&self.waits).1 = Some(Instant::now());
+        let _wait = Wait(self);
         let (sender, locked) = tokio::sync::oneshot::channel();
         // A thread of its own, since a lock's wait cannot be called off and must not delay an exit.
-        std::thread::Builder::new().spawn(move || file.lock().map(|()| sender.send(file))).ok()?;
+        std::thread::Builder::new()
+            .spawn(move || file.lock().map(|()| sender.send(keep(file))))
+            .ok()?;
         locked.await.ok()
     }
 }

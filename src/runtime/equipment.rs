@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use super::Settings;
-use super::agents::{Crew, Lent, Life, Parts, Role};
+use super::agents::{Birth, Crew, Lent, Life, Parts, Role};
 use crate::agent::{AnyTool, Approvals, Body, Emitter, Hook, Inbox, Toolbox};
 use crate::capability::briefing::Briefing;
 use crate::capability::checkpoint::{Checkpoints, OfParent};
@@ -16,7 +16,7 @@ use crate::capability::skills::Skills;
 use crate::capability::workers::{WorkerTool, Workers};
 use crate::capability::{self, files, git, memory, molt, shell, skills};
 use crate::platform::floor::Floor;
-use crate::platform::sandbox::Sandbox;
+use crate::platform::sandbox::{Sandbox, SandboxConfig};
 
 /// The parts of a body that the user's commands reach too.
 pub struct Equipment {
@@ -71,8 +71,16 @@ pub fn equip(settings: &Settings, emitter: &Emitter) -> anyhow::Result<(Body, Eq
         mentions,
     ];
     if settings.worker.is_some() {
-        hooks.extend([skills.clone() as _, Arc::new(OfParent(checkpoints.clone())) as _]);
+        hooks.extend([
+            Arc::new(memory::Covenant(memory.clone())) as _,
+            skills.clone() as _,
+            Arc::new(OfParent::new(&checkpoints)) as _,
+        ]);
     } else {
+        let (own, working) = (settings.clone(), workers.watch());
+        shell.set_company(move || {
+            working.borrow().iter().any(|it| it.outcome.is_none()) || Birth::count(&own) > 0
+        });
         let keeper = Arc::new((crew.clone(), life.clone()));
         let troop: Vec<Box<dyn AnyTool>> = vec![
             Box::new(AvatarTool { network, keeper }),
@@ -123,8 +131,9 @@ pub fn equip(settings: &Settings, emitter: &Emitter) -> anyhow::Result<(Body, Eq
 
 fn own(settings: &Settings, emitter: &Emitter) -> anyhow::Result<Lent> {
     let Settings { options, config, dirs, store, workspace, .. } = settings;
-    let sandbox =
-        Arc::new(Sandbox::new(workspace, dirs, &config.sandbox, settings.key_variables())?);
+    let origin = Some(settings.origin().to_owned()).filter(|origin| origin != workspace);
+    let rules = SandboxConfig { origin, ..config.sandbox.clone() };
+    let sandbox = Arc::new(Sandbox::new(workspace, dirs, &rules, settings.key_variables())?);
     let approvals = Arc::new(Approvals::new(
         options.approvals,
         &options.allow,

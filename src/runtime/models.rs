@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use super::agents::Crew;
 use super::settings::variable;
 use super::{Settings, prompt};
 use crate::agent::{Connector, Emitter, Note};
 use crate::platform::dirs::write_private;
 use crate::platform::floor::Floor;
-use crate::platform::{blocking, config};
+use crate::platform::{blocking, config, lock};
 use crate::protocol::text::one_line;
 use crate::protocol::{Block, EventKind, Level, Message, ModelInfo, Prefix, Role, ToolSpec};
 use crate::provider::{self, Endpoint, ErrorKind, Kind, Provider, ProviderError, Request};
@@ -95,8 +96,8 @@ fn refusal(error: anyhow::Error) -> ProviderError {
 pub struct Models {
     pub settings: Settings,
     pub emitter: Emitter,
-    /// Is told which server the agent uses.
-    pub floor: Option<Arc<Floor>>,
+    /// Are told which server and which model the agent uses.
+    pub followers: Option<(Arc<Floor>, Arc<Crew>)>,
 }
 
 impl Models {
@@ -104,9 +105,9 @@ impl Models {
         let address = endpoint.url.as_ref().map(|url| url.origin().ascii_serialization());
         let address = address.or_else(|| variable("OLLAMA_HOST")).unwrap_or_default();
         let provider = self.settings.connect_to(endpoint).await?;
-        self.floor
-            .iter()
-            .for_each(|floor| floor.set_server(provider.model().local.then_some(&address)));
+        if let Some((floor, _)) = &self.followers {
+            floor.set_server(provider.model().local.then_some(&address));
+        }
         Ok(provider)
     }
 }
@@ -114,7 +115,12 @@ impl Models {
 #[async_trait]
 impl Connector for Models {
     async fn connect(&self) -> Result<Box<dyn Provider>, ProviderError> {
-        self.connect_to(self.settings.endpoint().map_err(refusal)?).await
+        let provider = self.connect_to(self.settings.endpoint().map_err(refusal)?).await?;
+        if let Some((_, crew)) = &self.followers {
+            let (options, model) = (&mut lock(&crew.settings).options, provider.model().clone());
+            (options.provider, options.model) = (Some(model.provider), Some(model.name));
+        }
+        Ok(provider)
     }
 
     async fn fall_back(

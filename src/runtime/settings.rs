@@ -20,6 +20,7 @@ use crate::platform::store::Store;
 use crate::protocol::{Grant, SandboxMode};
 
 const DEFAULT_MAX_STEPS: u32 = 200;
+const LEAST_CONTEXT: u32 = 1_000;
 
 /// What the caller chose. Anything left out comes from `TROOP_*` variables or the config.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -125,6 +126,10 @@ impl Settings {
         if let (Some(text), Trust::Trusted) = (&now.offer.config, now.trust) {
             now.config.overlay(config::parse(&now.origin().join(CONFIG_FILE), text)?);
         }
+        ensure!(
+            now.options.context.or(now.config.context).is_none_or(|it| it.get() >= LEAST_CONTEXT),
+            "the context must be at least {LEAST_CONTEXT} tokens, to hold the prompt. Try 8192"
+        );
         now.config.sandbox.mode = now.options.sandbox.or(now.config.sandbox.mode);
         Ok(now)
     }

@@ -236,15 +236,32 @@ impl Hook for Checkpoints {
 
 /// A worker's hook. Its changes count as those of the parent's turn, which started it with a call
 /// that may change files and stays open until it has ended.
-pub struct OfParent(pub Arc<Checkpoints>);
+pub struct OfParent {
+    checkpoints: Arc<Checkpoints>,
+    /// The user has talked to the worker while its parent was idle.
+    has_own_turn: Mutex<bool>,
+}
+
+impl OfParent {
+    pub fn new(checkpoints: &Arc<Checkpoints>) -> Self {
+        Self { checkpoints: checkpoints.clone(), has_own_turn: Mutex::default() }
+    }
+}
 
 #[async_trait]
 impl Hook for OfParent {
     async fn before_change(&self, turn: &TurnInfo) -> Result<(), ToolError> {
-        self.0.before_change(turn).await
+        *lock(&self.has_own_turn) |= lock(&self.checkpoints.running).is_none();
+        self.checkpoints.before_change(turn).await
     }
 
     fn after_change(&self) {
-        self.0.after_change();
+        self.checkpoints.after_change();
+    }
+
+    async fn after_turn(&self, turn: &TurnInfo) {
+        if std::mem::take(&mut *lock(&self.has_own_turn)) {
+            self.checkpoints.after_turn(turn).await;
+        }
     }
 }

@@ -77,9 +77,7 @@ impl Goals {
     }
 
     /// Starts over from a session's events.
-    pub fn load(&self, events: &[Event]) {
-        let mut agenda = Agenda::default();
-        events.iter().for_each(|event| agenda.apply(event));
+    pub fn load(&self, agenda: Agenda) {
         lock(&self.state).agenda = agenda;
     }
 

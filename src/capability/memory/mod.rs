@@ -177,3 +177,12 @@ impl Hook for Memory {
         };
     }
 }
+
+/// All that a worker has of its parent's memory.
+pub struct Covenant(pub Arc<Memory>);
+
+impl Hook for Covenant {
+    fn notes(&self, _: &ModelInfo) -> Vec<Note> {
+        recall::covenant(&self.0.shelf).notes.into_iter().map(note).collect()
+    }
+}

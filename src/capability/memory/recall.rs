@@ -35,15 +35,16 @@ pub fn budget(model: &ModelInfo) -> usize {
     model.window.map_or(8_000, |tokens| (tokens as usize / 2).clamp(1_000, 16_000))
 }
 
+/// The user's rules are never cut, and so stand outside the budget.
+pub fn covenant(shelf: &Shelf) -> Recalled {
+    let (mut recalled, heading) =
+        (Recalled::default(), "The user's covenant, which nothing overrides:\n");
+    recalled.add(shelf, Page::Covenant, heading, usize::MAX);
+    recalled
+}
+
 pub fn standing(shelf: &Shelf, budget: usize) -> Recalled {
-    let mut recalled = Recalled::default();
-    // The user's rules are never cut, and so stand outside the budget.
-    recalled.add(
-        shelf,
-        Page::Covenant,
-        "The user's covenant, which nothing overrides:\n",
-        usize::MAX,
-    );
+    let mut recalled = covenant(shelf);
     let mut used = 0;
     for (page, heading, share) in STANDING {
         used += recalled.add(shelf, page, heading, budget * share / 100);

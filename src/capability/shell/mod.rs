@@ -18,6 +18,7 @@ pub use check::Checked;
 pub use query::Query;
 
 use crate::agent::AnyTool;
+use crate::platform::lock;
 use crate::platform::sandbox::{Blocked, Sandbox, SandboxConfig};
 
 /// One session's commands and background jobs.
@@ -28,7 +29,11 @@ pub struct Shell {
     spills: output::Spills,
     /// The latest job that the sandbox stopped. Starting its command again asks for the grant.
     blocked_job: Mutex<Option<(String, Blocked)>>,
+    company: Mutex<Option<Company>>,
 }
+
+/// Says whether other agents may be at work in the same repository.
+type Company = Arc<dyn Fn() -> bool + Send + Sync>;
 
 impl Shell {
     pub fn new(sandbox: &Arc<Sandbox>, config: &SandboxConfig) -> anyhow::Result<Arc<Self>> {
@@ -38,7 +43,12 @@ impl Shell {
             jobs: jobs::Jobs::default(),
             spills: output::Spills::new(sandbox),
             blocked_job: Mutex::default(),
+            company: Mutex::default(),
         }))
+    }
+
+    pub fn set_company(&self, has_company: impl Fn() -> bool + Send + Sync + 'static) {
+        *lock(&self.company) = Some(Arc::new(has_company));
     }
 
     pub fn sandbox(&self) -> &Sandbox {

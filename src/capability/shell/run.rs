@@ -141,9 +141,13 @@ impl Shell {
     ) -> Result<(), ToolError> {
         let (rules, sandbox) = (self.rules.clone(), self.sandbox.clone());
         let (text, grants) = (command.to_owned(), cx.grants().await);
+        let company = crate::platform::lock(&self.company).clone();
         let judge = move || {
-            rules
-                .judge(&text, &Situation { sandbox: &sandbox, enforced: confined, grants: &grants })
+            let has_company = &|| company.as_ref().is_some_and(|it| it());
+            rules.judge(
+                &text,
+                &Situation { sandbox: &sandbox, enforced: confined, grants: &grants, has_company },
+            )
         };
         // For a short command, the change of thread would cost more than the work.
         match if command.len() <= SHORT_COMMAND { judge() } else { blocking(judge).await } {

@@ -12,10 +12,10 @@ use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
 pub use self::tool::WorkerTool;
-use crate::agent::{Events, Hook, Inbox, TurnInfo};
+use crate::agent::{Events, Hook, Inbox, Note, TurnInfo};
 use crate::platform::lock;
 use crate::protocol::text::{clip_middle, one_line};
-use crate::protocol::{Command, EventKind, Notification, Outcome, WorkerInfo, text_of};
+use crate::protocol::{Command, EventKind, ModelInfo, Notification, Outcome, WorkerInfo, text_of};
 
 /// Those that have finished wait for a follow-up until there are more than this.
 const MAX_WORKERS: usize = 32;
@@ -37,6 +37,8 @@ pub struct Workers {
     /// By number, and the last number given.
     desks: Mutex<(BTreeMap<u32, Arc<Worker>>, u32)>,
     infos: watch::Sender<Vec<WorkerInfo>>,
+    /// Those that the end of the last turn stopped.
+    cut_off: Mutex<Vec<String>>,
 }
 
 struct Worker {
@@ -61,6 +63,7 @@ impl Workers {
             slots: Semaphore::new(at_once.clamp(1, MAX_WORKERS)),
             desks: Mutex::default(),
             infos: watch::Sender::default(),
+            cut_off: Mutex::default(),
         })
     }
 
@@ -206,7 +209,16 @@ impl Workers {
 
 #[async_trait]
 impl Hook for Workers {
+    fn notes(&self, _: &ModelInfo) -> Vec<Note> {
+        let cut = lock(&self.cut_off).join(", ");
+        let text =
+            format!("These workers were stopped with an earlier turn and will not report: {cut}");
+        Vec::from_iter((!cut.is_empty()).then(|| Note { source: "workers".into(), text }))
+    }
+
     async fn after_turn(&self, _: &TurnInfo) {
+        let working = self.infos.borrow().clone().into_iter().filter(|it| it.outcome.is_none());
+        *lock(&self.cut_off) = working.map(|it| it.name).collect();
         lock(&self.desks).0.values().for_each(|worker| lock(&worker.reclaim).cancel());
         self.wait_until_done(|_| true).await;
     }

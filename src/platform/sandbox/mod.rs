@@ -55,6 +55,9 @@ pub struct SandboxConfig {
     pub ask: Vec<String>,
     /// Commands that never run.
     pub deny: Vec<String>,
+    /// The workspace that this one is a worktree of. Its secrets are kept just as there.
+    #[serde(skip)]
+    pub origin: Option<PathBuf>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -100,6 +100,15 @@ impl Policy {
         folder.parent().is_none() || self.dirs.home.as_ref().is_some_and(holds_home)
     }
 
+    pub fn origin(&self) -> Option<&Path> {
+        self.config.origin.as_deref()
+    }
+
+    /// Whether it is in the workspace, or in the one that this is a worktree of.
+    pub fn is_in_project(&self, path: &Path) -> bool {
+        path.starts_with(&self.workspace) || self.origin().is_some_and(|it| path.starts_with(it))
+    }
+
     /// The real path that a user means by `~/notes` or `../lib`.
     pub fn resolve(&self, path: &Path) -> PathBuf {
         match (path.strip_prefix("~"), &self.dirs.home) {
@@ -119,6 +128,8 @@ impl Policy {
             let stores = stores.map(|path| if path.exists() { real(&path) } else { path });
             hidden.extend(stores.map(|path| (path, "it holds keys or passwords")));
             let configured = self.config.hidden.iter().map(|path| self.resolve(path));
+            let in_origin = self.config.hidden.iter().flat_map(|it| Some(self.origin()?.join(it)));
+            let configured = configured.chain(in_origin.map(|path| real(&path)));
             hidden.extend(configured.map(|path| (path, "the config hides it")));
             // Whoever starts troop in such a folder means to work there.
             hidden.retain(|(path, _)| !self.workspace.starts_with(path));
@@ -146,10 +157,7 @@ impl Policy {
             return Access::Denied("a process's memory and environment may hold keys".into());
         }
         // A Python environment is often a folder named `.env`.
-        if path.file_name().is_some_and(is_env_file)
-            && path.starts_with(&self.workspace)
-            && !path.is_dir()
-        {
+        if path.file_name().is_some_and(is_env_file) && self.is_in_project(path) && !path.is_dir() {
             return Access::Ask(".env files often hold secrets".into());
         }
         Access::Allowed

@@ -22,6 +22,7 @@ pub struct Watch {
     policy: Arc<Policy>,
     route: SandboxRoute,
     survey: Survey,
+    origin_survey: Survey,
     pub env_files: EnvFiles,
     caches: Option<Caches>,
     /// Found once, before any command could have forged it.
@@ -51,6 +52,7 @@ impl Watch {
             policy,
             route: SandboxRoute::Unenforced,
             survey: Survey::default(),
+            origin_survey: Survey::default(),
             env_files: EnvFiles::default(),
             caches: None,
             outer_git_folder: None,
@@ -92,12 +94,15 @@ impl Watch {
         let mut exposure = self.exposure.take().unwrap_or_default();
         exposure.swept = self.survey.is_sweep_due();
         self.survey.refresh(&policy.workspace, exposure.swept);
+        if let Some(origin) = policy.origin() {
+            self.origin_survey.refresh(origin, self.origin_survey.is_sweep_due());
+        }
         if order.mode == SandboxMode::Workspace {
             self.open(order, &mut plan, &mut exposure);
         }
         let mut repositories = self.repositories(&plan.writable);
         let mut only_readable = Vec::new();
-        for file in self.survey.env_files() {
+        for file in self.survey.env_files().chain(self.origin_survey.env_files()) {
             let is_open = env_files::is_granted(&order.grants, file);
             if is_open && !order.grants.contains(&Grant::Write(file.to_path_buf())) {
                 only_readable.push(file.to_path_buf());
@@ -168,7 +173,7 @@ impl Watch {
         paths.extend(places.own.iter().filter(|path| is_below(path, &plan.writable)).cloned());
         plan.protected = paths;
         plan.hidden.extend(places.hidden.iter().map(|(path, _)| path.clone()));
-        for path in plan.hidden.iter().filter(|path| path.starts_with(&policy.workspace)) {
+        for path in plan.hidden.iter().filter(|path| policy.is_in_project(path)) {
             self.env_files.mask(path);
         }
     }

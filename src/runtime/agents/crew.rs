@@ -47,6 +47,7 @@ impl Crew {
     pub async fn hatch(&self, mut spawn: Spawn) -> anyhow::Result<String> {
         (spawn.name, spawn.mission) = (spawn.name.trim().into(), spawn.mission.trim().into());
         let settings = lock(&self.settings).clone();
+        settings.redactor().mask(&mut spawn.mission);
         let mode = self.lent.sandbox.mode();
         check(&spawn, &settings, mode)?;
         let mut options = Options {

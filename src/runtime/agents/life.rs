@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::herald::Herald;
 use crate::agent::{Emitter, Hook, Inbox, Meter};
 use crate::capability::network::mail::Post;
-use crate::capability::network::{HUMAN, Itself, Network};
+use crate::capability::network::{HUMAN, Itself, LEAD, Network};
 use crate::platform::floor::Floor;
 use crate::platform::{blocking, lock};
 use crate::protocol::text::{clip_middle, one_line};
@@ -139,26 +139,31 @@ impl Life {
     }
 
     /// Mails a turn's answer to those who wait for it, unless the agent has written to them itself.
-    /// A failure goes to the parent in any case.
+    /// With no answer they wait on. A failure goes to the parent in any case, and what is for a
+    /// destroyed agent goes to the lead.
     pub async fn report(&self, text: String, is_failure: bool) {
+        let Parts { post, parent, network, .. } = self.parts.clone();
+        let written = post.take_recipients();
+        lock(&self.owed).retain(|to, _| is_failure || !written.contains(to));
+        if text.is_empty() {
+            return;
+        }
         let mut owed = std::mem::take(&mut *lock(&self.owed));
-        let (post, parent) = (self.parts.post.clone(), self.parts.parent.clone());
+        if let Some(parent) = parent.filter(|_| is_failure) {
+            owed.entry(parent).or_insert(("my work".into(), String::new()));
+        }
         let send = move || {
-            let written = post.take_recipients();
-            owed.retain(|to, _| is_failure || !(written.contains(to) || text.is_empty()));
-            if let Some(parent) = parent.filter(|_| is_failure) {
-                owed.entry(parent).or_insert(("my work".into(), String::new()));
-            }
-            let sent = owed.iter().try_for_each(|(to, (subject, id))| {
+            let sent = owed.iter().map(|(to, (subject, id))| {
+                let is_gone = to != HUMAN && !network.dir(to).is_ok_and(|dir| dir.exists());
+                let to = if is_gone { LEAD } else { to };
                 let topic = subject.strip_prefix("Re: ").unwrap_or(subject);
                 let subject = format!("{}: {topic}", if is_failure { "Stopped" } else { "Re" });
                 let answered = Some(id.as_str()).filter(|id| !id.is_empty());
                 post.send_text(to, &subject, &clip_middle(&text, REPORT_BYTES), answered)
             });
-            post.take_recipients();
-            sent
+            sent.filter_map(Result::err).collect::<Vec<_>>()
         };
-        if let Err(error) = blocking(send).await {
+        for error in blocking(send).await {
             self.parts.emitter.notice(Level::Error, format!("the report was not sent: {error:#}"));
         }
     }

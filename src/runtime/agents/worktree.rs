@@ -28,6 +28,8 @@ pub struct Worktree {
     /// Where the workspace is, below either top.
     prefix: PathBuf,
     branch: String,
+    /// The commit that it began at. Each merge adds a commit to a chain from there.
+    start: String,
     /// If not, it is the worktree of the avatar's parent.
     pub is_own: bool,
 }
@@ -51,9 +53,9 @@ impl Worktree {
             .arg(&top)
             .arg(&start))?;
         let git_dir = text(git(&top).args(["rev-parse", "--absolute-git-dir"]))?.into();
-        let worktree = Self { home, top, git_dir, prefix, branch, is_own: true };
+        let worktree = Self { home, top, git_dir, prefix, branch, start, is_own: true };
         std::fs::create_dir_all(worktree.workspace())?;
-        run(worktree.git().args(["update-ref", &worktree.merged(), &start]))?;
+        run(worktree.git().args(["update-ref", &worktree.last_merge(), &worktree.start]))?;
         Ok(worktree)
     }
 
@@ -71,8 +73,9 @@ impl Worktree {
     }
 
     pub fn diffs(&self) -> anyhow::Result<Vec<FileDiff>> {
-        let (before, after) = (self.merged(), self.snapshot()?);
-        let paths = self.changed(&after)?;
+        let before = self.merged()?;
+        let after = self.snapshot(&before)?;
+        let paths = self.changed(&before, &after)?;
         ensure!(
             paths.len() <= MAX_REVIEWED_FILES,
             "{} files have changed, which is too many to show. Review them with git in {}",
@@ -90,22 +93,14 @@ impl Worktree {
 
     /// Applies all of the changes or none, and gives the number of files.
     pub fn merge(&self) -> anyhow::Result<usize> {
-        let after = self.snapshot()?;
-        let files = self.changed(&after)?.len();
+        let before = self.merged()?;
+        let after = self.snapshot(&before)?;
+        let files = self.changed(&before, &after)?.len();
         if files > 0 {
-            let mut patch = tempfile::tempfile()?;
-            patch.write_all(&run(self.git().args([
-                "diff-tree",
-                "-p",
-                "--binary",
-                &self.merged(),
-                &after,
-            ]))?)?;
-            patch.rewind()?;
-            run(git(&self.home).args(["apply", "--whitespace=nowarn"]).stdin(patch)).with_context(|| {
+            self.apply(&before, &after, &[]).with_context(|| {
                 format!("nothing was merged, as the workspace has changed in the same places. Commit both sides, then run `git merge {}`", self.branch)
             })?;
-            run(self.git().args(["update-ref", &self.merged(), &after]))?;
+            run(self.git().args(["update-ref", &self.last_merge(), &after]))?;
         }
         Ok(files)
     }
@@ -114,48 +109,71 @@ impl Worktree {
     pub fn remove(&self) -> anyhow::Result<Option<String>> {
         let mut kept = Some(self.branch.clone());
         if self.top.exists() {
-            let last = self.snapshot()?;
-            kept.take_if(|_| self.changed(&last).is_ok_and(|paths| paths.is_empty()));
+            let last = self.snapshot("HEAD")?;
+            let unmerged = self.merged().and_then(|merged| self.changed(&merged, &last));
+            kept.take_if(|_| unmerged.is_ok_and(|paths| paths.is_empty()));
             run(self.git().args(["update-ref", &format!("refs/heads/{}", self.branch), &last]))?;
             std::fs::remove_dir_all(&self.top)
                 .with_context(|| format!("cannot remove {}", self.top.display()))?;
         }
         // What is left is only clutter, and the repository itself may be gone.
         let _ = run(git(&self.home).args(["worktree", "remove", "--force"]).arg(&self.top));
-        let _ = run(git(&self.home).args(["update-ref", "-d", &self.merged()]));
+        let _ = run(git(&self.home).args(["update-ref", "-d", &self.last_merge()]));
         if kept.is_none() {
             let _ = run(git(&self.home).args(["branch", "-D", &self.branch]));
         }
         Ok(kept)
     }
 
-    /// Names the commit up to which everything is merged.
-    fn merged(&self) -> String {
+    fn last_merge(&self) -> String {
         format!("refs/{}", self.branch)
     }
 
+    /// The commit up to which everything is merged. A merge that was undone does not count.
+    fn merged(&self) -> anyhow::Result<String> {
+        let commit = |name: &str| text(self.git().args(["rev-parse", name]));
+        let mut merged = commit(&self.last_merge())?;
+        while merged != self.start {
+            let before = commit(&format!("{merged}^"))?;
+            let fits = |from: &str, to: &str| self.apply(from, to, &["--check"]).is_ok();
+            if fits(&merged, &before) || !fits(&before, &merged) {
+                break;
+            }
+            merged = before;
+        }
+        Ok(merged)
+    }
+
+    /// Applies the change between two commits to the files at home.
+    fn apply(&self, from: &str, to: &str, flags: &[&str]) -> anyhow::Result<()> {
+        let mut patch = tempfile::tempfile()?;
+        patch.write_all(&run(self.git().args(["diff-tree", "-p", "--binary", from, to]))?)?;
+        patch.rewind()?;
+        run(git(&self.home).args(["apply", "--whitespace=nowarn"]).args(flags).stdin(patch))
+            .map(drop)
+    }
+
     /// A commit of the files as they are now. The avatar's own index stays as it is.
-    fn snapshot(&self) -> anyhow::Result<String> {
+    fn snapshot(&self, parent: &str) -> anyhow::Result<String> {
         let scratch = tempfile::tempdir()?;
         let step = |args: &[&str]| {
             text(self.git().env("GIT_INDEX_FILE", scratch.path().join("index")).args(args))
         };
-        step(&["read-tree", &self.merged()])?;
+        step(&["read-tree", parent])?;
         step(&["add", "--all", "--", &format!(":(literal,top){}", self.prefix.display())])?;
         let tree = step(&["write-tree"])?;
         let author = ["-c", "user.name=troop", "-c", "user.email=troop@invalid"];
         step(
             &[
                 &author[..],
-                &["commit-tree", "--no-gpg-sign", "-p", "HEAD", "-m", "Work of an avatar", &tree],
+                &["commit-tree", "--no-gpg-sign", "-p", parent, "-m", "Work of an avatar", &tree],
             ]
             .concat(),
         )
     }
 
-    fn changed(&self, commit: &str) -> anyhow::Result<Vec<String>> {
-        let names =
-            run(self.git().args(["diff-tree", "-r", "-z", "--name-only", &self.merged(), commit]))?;
+    fn changed(&self, from: &str, to: &str) -> anyhow::Result<Vec<String>> {
+        let names = run(self.git().args(["diff-tree", "-r", "-z", "--name-only", from, to]))?;
         Ok(String::from_utf8_lossy(&names).split_terminator('\0').map(Into::into).collect())
     }
 

@@ -76,7 +76,7 @@ impl Desk {
         Brain::new(Box::new(Models {
             settings: self.settings.clone(),
             emitter: self.emitter.clone(),
-            floor: Some(self.equipment.floor.clone()),
+            followers: Some((self.equipment.floor.clone(), self.equipment.crew.clone())),
         }))
     }
 
@@ -166,6 +166,7 @@ impl Desk {
             match command {
                 Command::Detach if busy != Busy::Turn => self.handle(command).await,
                 Command::Quit | Command::Detach => {
+                    self.inbox.close();
                     cancel.cancel();
                     self.is_detaching = command == Command::Detach;
                     self.later.push_front(Command::Quit);
@@ -281,7 +282,7 @@ impl Desk {
                     let options = &mut settings.options;
                     (options.provider, options.model) =
                         (Some(model.provider.clone()), Some(model.name.clone()));
-                    Box::new(Models { settings, emitter: emitter.clone(), floor: None })
+                    Box::new(Models { settings, emitter: emitter.clone(), followers: None })
                 };
                 anyhow::Ok(request_at(stored, step, connector).await?)
             };

@@ -17,8 +17,8 @@ use crate::capability::shell::validation::test_commands;
 use crate::platform::blocking;
 use crate::protocol::text::one_line;
 use crate::protocol::{
-    Command, EventKind, Goal, GoalCommand, GoalEvent, GoalOutcome, GoalPhase, Level, LimitChoices,
-    ModelInfo, Notification, surviving,
+    Agenda, Command, EventKind, Goal, GoalCommand, GoalEvent, GoalOutcome, GoalPhase, Level,
+    LimitChoices, ModelInfo, Notification, surviving,
 };
 
 const MOST_TEXT_BYTES: usize = 64 << 10;
@@ -29,10 +29,12 @@ impl Host {
     /// Takes up the goal and the items that the session's events leave. Starts nothing.
     pub(super) async fn restore_goal(&mut self) {
         let Desk { equipment, emitter, .. } = &self.desk;
+        let mut agenda = Agenda::default();
         match self.agent.journal.stored().await {
-            Ok(events) => equipment.goals.load(&surviving(events)),
+            Ok(events) => surviving(events).iter().for_each(|event| agenda.apply(event)),
             Err(error) => return emitter.notice(Level::Error, error.to_string()),
         }
+        equipment.goals.load(agenda);
         self.offer_goal();
     }
 

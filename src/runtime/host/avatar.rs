@@ -45,7 +45,9 @@ impl Host {
     }
 
     pub(super) async fn conclude_for_avatar(&mut self, outcome: Outcome) {
-        if !self.is_avatar() || outcome == Outcome::Interrupted {
+        let settings = &self.desk.settings;
+        // A lead that runs by itself has nobody to try again for it either.
+        if !settings.is_resident || settings.worker.is_some() || outcome == Outcome::Interrupted {
             return;
         }
         let (life, journal) = (&self.desk.equipment.life, &self.agent.journal);
@@ -63,7 +65,9 @@ impl Host {
                 )
                 .await;
             }
-            (Outcome::Failed, Some(seconds)) if journal.awaits_reply() => {
+            (Outcome::Failed, Some(seconds))
+                if journal.awaits_reply() || self.desk.inbox.has_held() =>
+            {
                 life.rest(AgentState::Stuck, &reason);
                 self.desk.retry_at = Some(Instant::now() + Duration::from_secs((*seconds).into()));
                 self.failures = failures + 1;

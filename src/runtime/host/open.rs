@@ -9,7 +9,7 @@ use super::Host;
 use crate::agent::{Agent, Emitter, Journal, Shape};
 use crate::platform::store::SessionKey;
 use crate::platform::{lock, random_id};
-use crate::protocol::{Command, EventKind};
+use crate::protocol::{Agenda, Command, EventKind};
 use crate::runtime::agents::Tenant;
 use crate::runtime::desk::Desk;
 use crate::runtime::equipment::equip;
@@ -42,7 +42,9 @@ impl Host {
         equipment.memory.join(&session);
         if lease.is_some() {
             equipment.checkpoints.join(&session);
-            journal.load(settings.options.replay).await?;
+            let mut agenda = Agenda::default();
+            journal.load(settings.options.replay, |event| agenda.apply(event)).await?;
+            equipment.goals.load(agenda);
         }
         // A fallback served only for want of the first choice, which is tried again.
         if let Some((provider, model)) =
@@ -66,9 +68,7 @@ impl Host {
         host.take_up_role(resumed).await?;
         emitter.emit(EventKind::SessionStart { session, workspace, resumed });
         host.agent.journal.close_crashed_turn();
-        if resumed {
-            host.restore_goal().await;
-        }
+        host.offer_goal();
         Ok(host)
     }
 

@@ -46,6 +46,10 @@ impl Settings {
             "a profile's name is up to {MAX_NAME_BYTES} letters, digits, dots, hyphens and underscores"
         );
         change.set.url.as_deref().map(parse_url).transpose()?;
+        ensure!(
+            change.set.tuning.temperature.is_none_or(|it| (0.0..=2.0).contains(&it)),
+            "a temperature is a number from 0 to 2, such as 0.7"
+        );
         config::edit(&self.dirs.config_file(), |mut config: Config, document| {
             name = stored_name(&config, &name).unwrap_or(name.clone());
             let existing = config.providers.remove(&name);

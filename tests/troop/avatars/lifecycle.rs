@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{
     agent, cast, letters, mail, network, process_id, requests_of, spawn, spawn_call, wait_for_state,
 };
-use crate::kit::{Rig, Say, assert_has, wait_until};
+use crate::kit::{Rig, Say, assert_has, assert_lacks, wait_until};
 
 fn act(rig: &Rig, verb: &str, name: &str) -> String {
     rig.run(&["agent", verb, name]).ok().stderr
@@ -119,4 +119,68 @@ fn unread_mail_outlasts_a_molt() {
     let messages = rig.model.last_messages();
     assert_has(&messages[0].1.to_lowercase(), "unread");
     assert_has(&messages[1].1, "Half done");
+}
+
+#[test]
+fn a_letter_that_an_interrupted_turn_never_came_to_waits_for_the_next() {
+    let rig = Rig::new();
+    cast(&rig, [("scout", vec![Say::shell("sleep 600"), Say::text("Both done.")])]);
+    spawn(&rig, "scout", &[]).ok();
+    wait_until("its tool shows", || agent(&rig, "scout")["tool"] == "shell sleep 600");
+    mail(&rig, "scout", "Count the lines too.");
+    act(&rig, "interrupt", "scout");
+    wait_for_state(&rig, "scout", "idle");
+    let session = agent(&rig, "scout")["session"].as_str().unwrap().to_owned();
+    assert_lacks(&rig.run(&["session", "show", &session]).ok().stdout, "Count the lines");
+    act(&rig, "wake", "scout");
+    assert_eq!(letters(&rig, "human", 1), ["Both done."]);
+    assert_eq!(requests_of(&rig, "scout")[1].matches("Count the lines too.").count(), 1);
+}
+
+#[test]
+fn a_report_is_owed_until_it_is_given_and_outlives_its_parent() {
+    let rig = Rig::new();
+    let child = vec![Say::call("system", json!({"action": "sleep"})), Say::text("Counted.")];
+    cast(&rig, [("scout", vec![spawn_call("child"), Say::text("Delegated.")]), ("child", child)]);
+    spawn(&rig, "scout", &[]).ok();
+    letters(&rig, "lead", 1);
+    wait_for_state(&rig, "child", "asleep");
+    act(&rig, "destroy", "scout");
+    act(&rig, "revive", "child");
+    act(&rig, "wake", "child");
+    assert!(letters(&rig, "lead", 2).contains(&"Counted.".into()));
+}
+
+#[test]
+fn a_lead_that_runs_by_itself_tries_again() {
+    let rig = Rig::new();
+    rig.configure("[agents]\nretry_seconds = [0]");
+    cast(
+        &rig,
+        [(
+            "lead",
+            vec![Say::error(400, "out of memory"), Say::shell("touch done"), Say::text("a")],
+        )],
+    );
+    mail(&rig, "lead", "Do it.");
+    let lead = rig.spawn(&["agent", "run", "lead"]);
+    wait_until("it has tried again", || rig.exists("done"));
+    act(&rig, "suspend", "lead");
+    crate::kit::Run::of(lead).ok();
+}
+
+#[test]
+fn a_suspended_turn_does_not_count_as_called_off() {
+    let rig = Rig::new();
+    cast(&rig, [("scout", vec![Say::nothing().and_stall(), Say::text("Counted.")])]);
+    spawn(&rig, "scout", &[]).ok();
+    wait_until("it waits for the model", || requests_of(&rig, "scout").len() == 1);
+    act(&rig, "suspend", "scout");
+    let session = agent(&rig, "scout")["session"].as_str().unwrap().to_owned();
+    assert_has(
+        &rig.run(&["session", "show", &session, "--json"]).ok().stdout,
+        "troop stopped during",
+    );
+    act(&rig, "revive", "scout");
+    assert_eq!(letters(&rig, "lead", 1), ["Counted."]);
 }

@@ -48,6 +48,7 @@ fn workers_run_side_by_side_up_to_the_limit_and_each_reports_once() {
 fn a_worker_has_no_memory_mail_or_means_to_spawn_and_its_steps_are_limited() {
     let rig = Rig::new();
     rig.configure("[agents]\nworker_steps = 2");
+    rig.write(rig.troop_home.join("config/COVENANT.md"), "Never push.");
     rig.tool("knowledge", &json!({"action": "submit", "content": "Deploy on Tuesdays"}), &[]).ok();
     let tries = ["knowledge", "memory", "mail", "avatar", "worker"].iter();
     let tries = tries.fold(Say::nothing(), |say, name| say.and_call(name, json!({})));
@@ -57,6 +58,7 @@ fn a_worker_has_no_memory_mail_or_means_to_spawn_and_its_steps_are_limited() {
     let second = &requests_of(&rig, "job")[1];
     assert_eq!(second.matches("There is no tool").count(), 5);
     assert_lacks(second, "Tuesdays");
+    assert_has(second, "Never push.");
     assert_has(&requests_of(&rig, "lead")[2], "Not finished: stopped at the limit of 2 steps");
     rig.run(&["undo"]).ok();
     assert!(!rig.exists("file"));
@@ -111,5 +113,6 @@ fn a_workers_question_reaches_the_user_and_an_interrupt_ends_it() {
     assert_eq!(live.turn_end(), Outcome::Interrupted);
     assert_eq!(live.turn("and now?"), Outcome::Done);
     assert_has(&requests_of(&rig, "lead")[3], "lead/w1 (stopped short)");
+    assert_has(&requests_of(&rig, "lead")[2], "will not report: lead/w1");
     assert!(outside.exists());
 }

@@ -1,7 +1,9 @@
 //! An avatar in a git worktree of its own.
 
-use super::{cast, letters, mail, spawn};
-use crate::kit::{Rig, Run, Say, assert_has};
+use serde_json::json;
+
+use super::{cast, letters, mail, requests_of, spawn};
+use crate::kit::{Rig, Run, Say, assert_has, assert_lacks};
 
 fn shell(rig: &Rig, script: &str) -> String {
     Run::of(rig.program("sh", &["-c", script]).spawn().unwrap()).ok().stdout
@@ -47,4 +49,70 @@ fn its_changes_are_reviewed_merged_undone_and_never_lost() {
     let branch = said.split_whitespace().last().unwrap();
     assert_has(&shell(&rig, &format!("git show {branch}:list")), "theirs");
     assert_eq!(shell(&rig, "git worktree list").lines().count(), 1);
+}
+
+fn repository(rig: &Rig) {
+    rig.write("list", "one\n");
+    shell(
+        rig,
+        "git init -q && git add list && git -c user.name=a -c user.email=a@invalid commit -qm start",
+    );
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_merge_that_was_undone_counts_as_unmerged() {
+    let rig = Rig::new();
+    repository(&rig);
+    cast(&rig, [("scout", vec![Say::shell("echo two >> list"), Say::text("a")])]);
+    spawn(&rig, "scout", &["--worktree"]).ok();
+    letters(&rig, "lead", 1);
+    for _ in 0..2 {
+        rig.run(&["agent", "merge", "scout"]).ok();
+        assert_eq!(rig.read("list"), "one\ntwo\n");
+        rig.run(&["undo"]).ok();
+    }
+    assert_has(&rig.run(&["agent", "destroy", "scout"]).ok().stderr, "unmerged work");
+}
+
+#[test]
+#[ignore = "needs git and a kernel sandbox"]
+fn the_secrets_of_the_workspace_it_came_from_stay_hidden() {
+    let rig = Rig::new();
+    repository(&rig);
+    rig.configure("[sandbox]\nhidden = ['private']");
+    rig.write(".env", "TOKEN=first-secret\n");
+    rig.write("private/notes", "second-secret\n");
+    let (env, notes) = (rig.workspace.join(".env"), rig.workspace.join("private/notes"));
+    let tries = Say::shell(&format!("cat {} {} | tr - +", env.display(), notes.display()))
+        .and_call("read", json!({"path": env}))
+        .and_call("read", json!({"path": notes}));
+    cast(&rig, [("scout", vec![tries, Say::text("a")])]);
+    spawn(&rig, "scout", &["--worktree"]).ok();
+    letters(&rig, "lead", 1);
+    for secret in ["-secret", "+secret"] {
+        assert_lacks(&requests_of(&rig, "scout")[1], secret);
+    }
+}
+
+#[test]
+#[ignore = "needs git"]
+fn one_agent_cannot_stash_the_work_of_another_unasked() {
+    let rig = Rig::new();
+    repository(&rig);
+    rig.write("list", "mine\n");
+    cast(
+        &rig,
+        [(
+            "scout",
+            vec![
+                Say::shell("git reset --hard").and_call("shell", json!({"command": "git stash"})),
+                Say::text("a"),
+            ],
+        )],
+    );
+    spawn(&rig, "scout", &[]).ok();
+    letters(&rig, "lead", 1);
+    assert_eq!(rig.read("list"), "mine\n");
+    assert_has(&requests_of(&rig, "scout")[1], "the work of another agent");
 }

@@ -24,12 +24,34 @@ pub fn harm(command: &[Word], folders: &[PathBuf]) -> Option<&'static str> {
     loses_repository.then_some(REPOSITORY)
 }
 
-fn git(mut arguments: &[Word]) -> Option<&'static str> {
+/// Whether it takes away every uncommitted change, whoever made it, or uses the stash, which all
+/// worktrees share.
+pub fn sweeps(command: &[Word]) -> bool {
+    let git =
+        command.split_first().filter(|(it, _)| it.program().is_some_and(|name| name == "git"));
+    let Some((verb, rest)) = git.and_then(|(_, arguments)| git_verb(arguments)) else {
+        return false;
+    };
+    match verb.text.as_str() {
+        "stash" => !rest.first().is_some_and(|action| is_one_of(&action.text, "list show")),
+        "reset" => has_option(rest, "", &["--hard"]),
+        "clean" => !has_option(rest, "n", &["--dry-run"]),
+        "checkout" | "restore" => rest.iter().any(|path| is_one_of(&path.text, ". ./ :/ *")),
+        _ => false,
+    }
+}
+
+/// The subcommand, and its arguments.
+fn git_verb(mut arguments: &[Word]) -> Option<(&Word, &[Word])> {
     const VALUED: &str = "-C -c --git-dir --work-tree --namespace --config-env";
     while let Some(option) = arguments.first().filter(|word| word.is_option()) {
         arguments = arguments.get(if is_one_of(&option.text, VALUED) { 2 } else { 1 }..)?;
     }
-    let (verb, rest) = arguments.split_first()?;
+    arguments.split_first()
+}
+
+fn git(arguments: &[Word]) -> Option<&'static str> {
+    let (verb, rest) = git_verb(arguments)?;
     let has = |letters, long: &[&str]| has_option(rest, letters, long);
     let action = rest.first().map_or("", |word| word.text.as_str());
     let forces = rest.iter().filter_map(Word::letters).flat_map(|it| it.matches('f')).count();

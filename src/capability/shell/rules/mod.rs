@@ -53,6 +53,8 @@ pub struct Situation<'a> {
     /// The kernel holds commands to the sandbox's mode.
     pub enforced: bool,
     pub grants: &'a [Grant],
+    /// Whether other agents may be at work in the same repository.
+    pub has_company: &'a dyn Fn() -> bool,
 }
 
 impl Rules {
@@ -105,6 +107,9 @@ impl Rules {
             }
             _ => match lasting_harm(&script, &allowed, &place.folders) {
                 Some(harm) => format!("it may {harm}, which undo cannot bring back"),
+                None if sweeps_work(&script, &allowed) && (situation.has_company)() => {
+                    "it may take away the work of another agent".into()
+                }
                 None if !situation.enforced => return unconfined(&script, &allowed, &place),
                 None if has_rules && script.clarity == Clarity::Opaque => {
                     "what it runs cannot be checked against your rules".into()
@@ -147,6 +152,12 @@ fn lasting_harm(script: &Script, allowed: &[Prefix], folders: &[PathBuf]) -> Opt
         allowed.iter().any(|it| it.allows(words) && lasting::harm(&it.0, folders).is_some())
     };
     script.suspects().find_map(|words| lasting::harm(words, folders).filter(|_| !is_allowed(words)))
+}
+
+fn sweeps_work(script: &Script, allowed: &[Prefix]) -> bool {
+    let is_allowed =
+        |words: &[Word]| allowed.iter().any(|it| it.allows(words) && lasting::sweeps(&it.0));
+    script.suspects().any(|words| lasting::sweeps(words) && !is_allowed(words))
 }
 
 /// With no sandbox, each part must be plainly read-only or allowed.

@@ -30,7 +30,10 @@ impl Court {
     }
 
     fn judge(&self, command: &str, enforced: bool) -> Verdict {
-        self.rules.judge(command, &Situation { sandbox: &self.sandbox, enforced, grants: &[] })
+        self.rules.judge(
+            command,
+            &Situation { sandbox: &self.sandbox, enforced, grants: &[], has_company: &|| false },
+        )
     }
 
     #[track_caller]
@@ -179,7 +182,12 @@ fn offered_grants_are_narrow_and_enough() {
         let Verdict::Ask { grants, .. } = court.judge(command, false) else { panic!("{command}") };
         let expected: Vec<_> = expected.iter().map(|it| Grant::Command(it.to_string())).collect();
         assert_eq!(grants, expected, "{command}");
-        let granted = Situation { sandbox: &court.sandbox, enforced: false, grants: &grants };
+        let granted = Situation {
+            sandbox: &court.sandbox,
+            enforced: false,
+            grants: &grants,
+            has_company: &|| false,
+        };
         assert_eq!(court.rules.judge(command, &granted) == Verdict::Run, !grants.is_empty());
     }
 }

@@ -111,11 +111,6 @@ impl Bench {
         self.click(x, y)
     }
 
-    fn wheel(&mut self, x: u16, y: u16, down: bool) -> &mut Self {
-        let kind = if down { MouseEventKind::ScrollDown } else { MouseEventKind::ScrollUp };
-        self.draw().mouse(kind, x, y)
-    }
-
     /// The column and the row of the first place on the screen that has this text.
     #[track_caller]
     fn find(&mut self, text: &str) -> (u16, u16) {
