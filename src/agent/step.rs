@@ -16,6 +16,8 @@ use crate::protocol::{
     Block, EventKind, ModelInfo, Outcome, Reply, Role, Stop, ToolCall, Usage, Wait, calls_of,
 };
 
+const NOT_CHANGED: &str =
+    "You only read the file; it is not changed yet. Call edit now to do what I asked.";
 const DELETED: &str = "This was deleted and no longer holds.";
 /// A result of up to this many bytes survives in a handover's list of steps.
 const BRIEF_RESULT: usize = 150;
@@ -33,12 +35,23 @@ pub(super) struct Progress<'a> {
     notes: Vec<Note>,
     /// A molt that is due before the next step.
     shedding: Option<Shedding>,
+    /// The last call was a change that gave way to a read.
+    is_change_put_off: bool,
 }
 
 impl<'a> Progress<'a> {
     pub fn new(info: &'a TurnInfo, model: ModelInfo) -> Self {
         let (setbacks, guard, notes) = Default::default();
-        Self { info, model, setbacks, guard, is_first_step: true, notes, shedding: None }
+        Self {
+            info,
+            model,
+            setbacks,
+            guard,
+            is_first_step: true,
+            notes,
+            shedding: None,
+            is_change_put_off: false,
+        }
     }
 }
 
@@ -138,7 +151,7 @@ impl Agent {
                 Thought::Failed(error) => turn.setbacks.after_error(error),
                 Thought::Reply(mut reply) => {
                     if turn.model.small {
-                        self.amend(&mut reply).await;
+                        self.amend(&mut reply, turn).await;
                     }
                     *usage = reply.usage;
                     calls.extend(calls_of(&reply.blocks).cloned());
@@ -147,6 +160,12 @@ impl Agent {
             };
             match next {
                 Next::RunCalls => return self.run_calls(&calls, turn).await,
+                // Having read the file, a small model often says that it has changed it.
+                Next::End(ending)
+                    if ending == Ending::DONE && std::mem::take(&mut turn.is_change_put_off) =>
+                {
+                    return Ok(self.nudge(NOT_CHANGED.into()));
+                }
                 Next::End(ending) => return Ok(Break(ending)),
                 Next::Nudge(text) => return Ok(self.nudge(text)),
                 Next::Shed => {
@@ -192,10 +211,13 @@ impl Agent {
         thought
     }
 
-    async fn amend(&mut self, reply: &mut Reply) {
-        if let [call] = calls_of(&reply.blocks).collect::<Vec<_>>()[..]
+    async fn amend(&mut self, reply: &mut Reply, turn: &mut Progress<'_>) {
+        let calls: Vec<_> = calls_of(&reply.blocks).collect();
+        turn.is_change_put_off &= calls.is_empty();
+        if let [call] = calls[..]
             && let Some(first) = self.body.detour(call).await
         {
+            turn.is_change_put_off = first.name == "read";
             reply.blocks = vec![Block::ToolCall(first)];
         }
     }

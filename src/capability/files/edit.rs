@@ -9,6 +9,7 @@ use super::document::Document;
 use super::excerpt::{Excerpt, Wanted};
 use super::gate::Target;
 use super::matching::{self, Miss};
+use super::read::read_first;
 use super::seen::{ALL_LINES, Knowledge};
 use super::{Files, NOTE_BYTES};
 use crate::agent::{Caller, Detour, Effect, Tool, ToolContext, ToolError, ToolOutput};
@@ -42,14 +43,23 @@ impl Tool for Edit {
 
     async fn detour(&self, args: Args) -> Option<Detour> {
         let path = args.path.clone();
-        self.0
-            .read_first(path, move |document| {
-                let [old, new] =
-                    [&args.old_string, &args.new_string].map(|text| document.plain(text));
-                matching::replace(&document.text, &old, &new, args.replace_all == Some(true))
-                    .is_err()
-            })
-            .await
+        let look = move |document: &Document, is_news| {
+            let [old, new] = [&args.old_string, &args.new_string].map(|text| document.plain(text));
+            match matching::replace(&document.text, &old, &new, args.replace_all == Some(true))
+                .err()?
+            {
+                _ if is_news => Some(read_first(args.path)),
+                Miss::NotFound => {
+                    let (old, new) = changed_word(&old, &new, &document.text)?;
+                    let arguments =
+                        [("path", &*args.path), ("old_string", old), ("new_string", new)];
+                    let arguments = arguments.map(|(name, value)| (name.into(), value.into()));
+                    Some(Detour { tool: Self::NAME, arguments: arguments.into_iter().collect() })
+                }
+                _ => None,
+            }
+        };
+        self.0.peek(&path, look).await
     }
 
     async fn run(&self, args: Args, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
@@ -99,6 +109,27 @@ fn plan(
         places => format!("Edited {name} in {}", counted(places, "place")),
     };
     Ok((Change::new(target, Some(before), after), text))
+}
+
+/// The one word that an edit changes, if only its punctuation is wrong: that word occurs once, on
+/// a line with just the same words, as `port = 80` has with `"port": 80,`.
+fn changed_word<'a>(old: &'a str, new: &'a str, text: &str) -> Option<(&'a str, &'a str)> {
+    let pairs = || old.split(' ').zip(new.split(' ')).filter(|(old, new)| old != new);
+    let (from, to) = pairs().next()?;
+    let words = |text: &str| -> Vec<String> {
+        text.split(|c: char| !c.is_alphanumeric())
+            .filter(|it| !it.is_empty())
+            .map(Into::into)
+            .collect()
+    };
+    let is_plain = |word: &str| word.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
+    let is_clear = old.split(' ').count() == new.split(' ').count()
+        && pairs().count() == 1
+        && is_plain(from)
+        && is_plain(to)
+        && text.matches(from).count() == 1
+        && text.lines().any(|line| line.contains(from) && words(line) == words(old));
+    is_clear.then_some((from, to))
 }
 
 fn explain(miss: &Miss, old: &str, text: &str) -> String {

@@ -42,14 +42,14 @@ impl Args {
 }
 
 impl Files {
-    /// A read of `path`, if that is a text which the agent does not know and `will_fail` on.
-    pub(super) async fn read_first(
+    /// Shows `look` the text at `path`, and whether the agent does not know it.
+    pub(super) async fn peek<T: Send + 'static>(
         &self,
-        path: String,
-        will_fail: impl FnOnce(&Document) -> bool + Send + 'static,
-    ) -> Option<Detour> {
-        let (target, files) = (self.resolve(&path).await.ok()?, self.clone());
-        let is_needed = blocking(move || {
+        path: &str,
+        look: impl FnOnce(&Document, bool) -> Option<T> + Send + 'static,
+    ) -> Option<T> {
+        let (target, files) = (self.resolve(path).await.ok()?, self.clone());
+        blocking(move || {
             if target.kind != Some(Kind::File)
                 || files.sandbox.read_access(&target.real) != Access::Allowed
             {
@@ -58,16 +58,14 @@ impl Files {
             let original = Original::load(&target).ok()??;
             let known = files.seen.knowledge(&target.real, original.hash);
             let is_news = matches!(known, Knowledge::Unread | Knowledge::Stale);
-            let document =
-                Document::open(&original.bytes).filter(|it| is_news && !it.text.is_empty())?;
-            will_fail(&document).then_some(())
-        });
-        is_needed.await?;
-        Some(Detour {
-            tool: Read::NAME,
-            arguments: [("path".into(), path.into())].into_iter().collect(),
+            look(&Document::open(&original.bytes).filter(|it| !it.text.is_empty())?, is_news)
         })
+        .await
     }
+}
+
+pub(super) fn read_first(path: String) -> Detour {
+    Detour { tool: Read::NAME, arguments: [("path".into(), path.into())].into_iter().collect() }
 }
 
 #[async_trait]

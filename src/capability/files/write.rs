@@ -36,7 +36,8 @@ impl Tool for Write {
     }
 
     async fn detour(&self, Args { path, content }: Args) -> Option<Detour> {
-        self.0.read_first(path, move |document| document.text != content).await
+        let is_blind = move |it: &Document, is_news| (is_news && it.text != content).then_some(());
+        self.0.peek(&path, is_blind).await.map(|()| super::read::read_first(path))
     }
 
     async fn run(&self, args: Args, cx: &ToolContext) -> Result<ToolOutput, ToolError> {

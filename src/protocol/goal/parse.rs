@@ -31,8 +31,8 @@ impl FromStr for GoalCommand {
                 limits.rounds = Some(rounds.ok_or("--max-rounds takes a number from 1 up")?);
             } else if given.is_empty() {
                 return Err("--check needs a command after it".to_owned());
-            } else if !quoted && given.contains(' ') && next.starts_with(CHECK) {
-                // As in `cargo fmt --check`, the word may belong to the command.
+            } else if !quoted && next.starts_with(CHECK) {
+                // As in `black --check .`, the word may belong to the command.
                 return Err("put each command in quotes: --check \"cargo test\"".to_owned());
             } else {
                 checks.push(given.to_owned());

@@ -124,3 +124,20 @@ fn a_missing_path_suggests_the_close_ones() {
     let refusal = refused(&rig, "write", content(invented("new.txt"), "b"));
     assert_has(&refusal, "use a relative path, such as new.txt");
 }
+
+#[test]
+fn a_small_model_is_led_from_a_blind_edit_to_the_right_one() {
+    let rig = Rig::new();
+    rig.configure("[providers.ollama]\nsmall = true");
+    rig.write("f", "\"port\": 80,\n\"host\": \"a\"\n");
+    rig.model.say([
+        Say::call("edit", swap("f", "port = 1", "port = 90")),
+        Say::text("I changed it."),
+        Say::call("edit", swap("f", "limit = 80", "limit = 70")),
+        Say::call("edit", swap("f", "port = 80", "port = 90")),
+        Say::text("Done."),
+    ]);
+    assert_eq!(rig.run(&["-p", "go"]).ok().stdout, "Done.\n");
+    assert_has(&rig.model.tool_results().join("\n"), "old_string was not found");
+    assert_eq!(rig.read("f"), "\"port\": 90,\n\"host\": \"a\"\n");
+}
