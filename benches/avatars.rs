@@ -5,13 +5,16 @@
 #[path = "../tests/troop/kit/mod.rs"]
 #[allow(unused, reason = "a benchmark needs little of the kit")]
 mod kit;
+#[path = "support/usage.rs"]
+#[allow(unused, reason = "each benchmark needs a part")]
+mod usage;
 
-use std::fs;
 use std::process::ExitCode;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use kit::{Rig, Say, wait_until};
+use usage::Family;
 
 const AVATARS: usize = 100;
 const MOST_KIB_EACH: f64 = 4e6 / 1024.0;
@@ -36,12 +39,11 @@ fn main() -> ExitCode {
     sleep(SETTLING);
 
     let processes = family(&rig);
-    let before = nanoseconds_run(&processes);
+    let before = processes.cpu();
     sleep(WATCHING);
-    let percent = (nanoseconds_run(&processes) - before) / WATCHING.as_nanos() as f64 * 100.0;
-    let pss = |id: &String| number_after("Pss:", &read(&format!("{id}/smaps_rollup")));
-    let each = processes.iter().map(pss).sum::<f64>() / AVATARS as f64;
-    println!("{AVATARS} idle avatars, each after one command, are {} processes", processes.len());
+    let percent = processes.cpu().saturating_sub(before).div_duration_f64(WATCHING) * 100.0;
+    let each = processes.pss_mib() * 1024.0 / AVATARS as f64;
+    println!("{AVATARS} idle avatars, each after one command, are {} processes", processes.0.len());
     println!("PSS of each: {each:.0} KiB (target {MOST_KIB_EACH:.0})");
     println!("CPU of all: {percent:.3}% of a core (target {MOST_PERCENT})");
     if each < MOST_KIB_EACH && percent < MOST_PERCENT {
@@ -51,39 +53,11 @@ fn main() -> ExitCode {
     }
 }
 
-fn read(below_proc: &str) -> String {
-    String::from_utf8_lossy(&fs::read(format!("/proc/{below_proc}")).unwrap_or_default()).into()
-}
-
-fn number_after(label: &str, text: &str) -> f64 {
-    let rest = text.split_once(label).map_or("", |(_, rest)| rest);
-    rest.split_whitespace().next().map_or(0.0, |number| number.parse().unwrap())
-}
-
 /// The avatars of the ledger, and all their descendants.
-fn family(rig: &Rig) -> Vec<String> {
+fn family(rig: &Rig) -> Family {
     let workspace = rig.troop_home.join("data/workspaces").read_dir().unwrap().next().unwrap();
     let ledger = rig.read(workspace.unwrap().path().join("network/lead/delegates/ledger.jsonl"));
-    let id = |line| serde_json::from_str::<serde_json::Value>(line).unwrap()["pid"].to_string();
-    let mut family: Vec<_> = ledger.lines().map(id).collect();
-    let all = fs::read_dir("/proc").unwrap().flatten().flat_map(|it| it.file_name().into_string());
-    let parents: Vec<_> = all
-        .map(|id| (number_after("PPid:", &read(&format!("{id}/status"))).to_string(), id))
-        .collect();
-    let mut at = 0;
-    while let Some(parent) = family.get(at).cloned() {
-        family.extend(parents.iter().filter(|it| it.0 == parent).map(|it| it.1.clone()));
-        at += 1;
-    }
-    family
-}
-
-fn nanoseconds_run(processes: &[String]) -> f64 {
-    let threads =
-        processes.iter().flat_map(|id| fs::read_dir(format!("/proc/{id}/task")).unwrap().flatten());
-    threads
-        .map(|thread| {
-            number_after("", &fs::read_to_string(thread.path().join("schedstat")).unwrap())
-        })
-        .sum()
+    let id =
+        |line| serde_json::from_str::<serde_json::Value>(line).unwrap()["pid"].as_u64().unwrap();
+    Family::of(ledger.lines().map(|line| id(line) as u32))
 }

@@ -7,12 +7,11 @@
 #[path = "../tests/troop/kit/mod.rs"]
 #[allow(unused, reason = "a benchmark needs little of the kit")]
 mod kit;
+#[path = "support/network.rs"]
+mod network;
 
-use std::path::Path;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
-
-use serde_json::json;
 
 use kit::Rig;
 use kit::pty::{Terminal, key};
@@ -26,7 +25,7 @@ const LIMIT: Duration = Duration::from_millis(100);
 fn main() -> ExitCode {
     let rig = Rig::new();
     let network = rig.root.join("network");
-    fill(&rig, &network);
+    network::fill(&rig, &network, AGENTS, LETTERS);
     let args = ["--network", network.to_str().unwrap()];
     let first = run(&rig, &args);
     let rounds: Vec<_> = (0..ROUNDS).map(|_| run(&rig, &args)).collect();
@@ -68,29 +67,4 @@ fn run(rig: &Rig, args: &[&str]) -> [(&'static str, Duration); 5] {
     terminal.send(key::ENTER).enter("/quit");
     assert_eq!(terminal.wait_for_exit(), 0);
     times
-}
-
-/// Writes the network as LingTai would. Each agent mails about 25 others.
-fn fill(rig: &Rig, network: &Path) {
-    let name = |n: usize| format!("a{:02}", n % AGENTS);
-    for n in 0..AGENTS {
-        let manifest =
-            json!({"agent_name": name(n), "address": name(n), "admin": {}, "state": "suspended"});
-        rig.write(network.join(name(n)).join(".agent.json"), manifest.to_string());
-    }
-    for n in 0..LETTERS {
-        let (thread, is_answer) = (n / 5, n % 2 == 1);
-        let pair = [name(thread), name(thread + 1 + thread / AGENTS)];
-        let [from, to] = if is_answer { [&pair[1], &pair[0]] } else { [&pair[0], &pair[1]] };
-        let at = jiff::Timestamp::from_second(1_790_000_000 + n as i64).unwrap();
-        let id = format!("{}-{n:04x}", at.strftime("%Y%m%dT%H%M%S"));
-        let subject = format!("{}Part {thread}", if n % 5 == 0 { "" } else { "Re: " });
-        let word = if n == LETTERS / 2 { "needle" } else { "hay" };
-        let body =
-            format!("Letter {n} is about {word}.\n\n{}", "- a line of the **report**\n".repeat(20));
-        let letter = json!({"_mailbox_id": id, "from": from, "to": [to], "subject": subject,
-            "message": body, "type": "normal", "received_at": at.to_string()});
-        let folder = network.join(to).join("mailbox/inbox").join(&id);
-        rig.write(folder.join("message.json"), letter.to_string());
-    }
 }

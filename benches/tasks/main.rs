@@ -3,6 +3,8 @@
 //! `cargo bench --bench tasks -- --model qwen3:8b`. Needs sh, git, python3 and timeout. The peers
 //! have no sandbox and run whatever the model asks for, so run those in a throwaway machine.
 
+#[path = "../support/agents.rs"]
+#[allow(unused, reason = "no task needs a terminal")]
 mod agents;
 
 use std::collections::BTreeMap;
@@ -19,6 +21,7 @@ use agents::{Agent, Target};
 
 /// Long enough for any agent's fixed prompt to be read on a slow CPU.
 const WARM_UP_SECONDS: u32 = 600;
+const MAX_STEPS: u32 = 12;
 
 #[derive(Parser)]
 struct Args {
@@ -142,11 +145,10 @@ impl Bench {
         fs::create_dir_all(&kept)?;
         let mut command = self.command("timeout");
         command.args(["--kill-after=2", &limit.to_string()]).arg(std::path::absolute(program)?);
-        agent.prepare(
-            &mut command,
-            &Target { url, model, window: *window, home: &home, workspace: &self.workspace },
-        )?;
-        command.arg(&task.prompt).env("HOME", &home);
+        let (window, max_steps, workspace) = (*window, MAX_STEPS, &self.workspace);
+        let launch =
+            agent.prepare(&Target { url, model, window, max_steps, home: &home, workspace })?;
+        command.envs(launch.env).args(launch.headless).arg(&task.prompt).env("HOME", &home);
         command
             .stdout(File::create(kept.join("stdout"))?)
             .stderr(File::create(kept.join("stderr"))?);

@@ -44,6 +44,8 @@ pub enum Part {
     /// Sent as one chunk. The headers go out with the first.
     Bytes(Vec<u8>),
     Wait(Gate),
+    #[allow(dead_code, reason = "only benchmarks may depend on time")]
+    Pause(std::time::Duration),
     /// Closes the connection with the response unfinished.
     HangUp,
 }
@@ -168,6 +170,7 @@ impl Shared {
                 Part::Wait(gate) => super::wait_until("the gate opens", || {
                     gate.0.load(Ordering::SeqCst) || self.stopped.load(Ordering::SeqCst)
                 }),
+                Part::Pause(time) => thread::sleep(time),
                 Part::HangUp => return Err(io::ErrorKind::ConnectionAborted.into()),
             }
         }
