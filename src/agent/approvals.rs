@@ -117,7 +117,7 @@ impl Approvals {
         mut question: Question,
         cancel: &CancellationToken,
     ) -> Result<(), ToolError> {
-        if self.mode == ApprovalMode::Accept {
+        if self.mode == ApprovalMode::Accept && !question.grants.iter().any(Grant::must_be_named) {
             return Ok(());
         }
         let Some(_turn) = cancel.run_until_cancelled(self.one_at_a_time.lock()).await else {
@@ -129,7 +129,7 @@ impl Approvals {
         if could_be_covered && question.grants.is_empty() {
             return Ok(());
         }
-        if self.mode == ApprovalMode::Refuse {
+        if self.mode != ApprovalMode::Ask {
             return Err(self.refuse(&question));
         }
         let grants = question.grants.clone();
@@ -174,9 +174,13 @@ impl Approvals {
             format!("--allow {} ", shlex::try_quote(&grant.to_string()).unwrap_or_default())
         };
         let flags: String = question.grants.iter().map(flag).collect();
-        let or = if flags.is_empty() { "" } else { "or " };
+        let way = match flags.trim_end() {
+            "" => "--yes".into(),
+            flags if question.grants.iter().any(Grant::must_be_named) => flags.into(),
+            flags => format!("{flags} or --yes"),
+        };
         let (action, reason) = (one_line(&question.action, 200), &question.reason);
-        let advice = format!("refused `{action}`: {reason}. To permit it, pass {flags}{or}--yes");
+        let advice = format!("refused `{action}`: {reason}. To permit it, pass {way}");
         self.emitter.notice(Level::Warning, advice);
         ToolError::refused(format!(
             "Not allowed: {reason}, and nobody is here to approve it. Go on without it."

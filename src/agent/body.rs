@@ -71,6 +71,14 @@ impl Body {
         attached
     }
 
+    pub(super) async fn fit_images(&self, output: &mut ToolOutput, cx: &ToolContext) {
+        if !output.images.is_empty() {
+            for hook in &self.hooks {
+                hook.fit_images(output, cx).await;
+            }
+        }
+    }
+
     pub(super) async fn after_news(&self, news: &[Notification]) {
         for hook in &self.hooks {
             hook.after_news(news).await;
@@ -191,9 +199,12 @@ impl Body {
             if turn.cancel.is_cancelled() {
                 return Err(ToolError::interrupted("Interrupted; not run."));
             }
-            let outcome = (prepared.start)(cx).await;
+            let mut outcome = (prepared.start)(cx.clone()).await;
             if prepared.effect == Effect::Changes {
                 self.hooks.iter().for_each(|hook| hook.after_change());
+            }
+            if let Ok(output) = &mut outcome {
+                self.fit_images(output, &cx).await;
             }
             outcome
         };

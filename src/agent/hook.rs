@@ -5,7 +5,7 @@ use std::path::Path;
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
-use super::{Emitter, ToolContext, ToolError};
+use super::{Emitter, ToolContext, ToolError, ToolOutput};
 use crate::protocol::{Image, ModelInfo, Molt, Notification};
 
 /// Something the model should know. It is appended only if the model was not told it already.
@@ -55,6 +55,10 @@ pub trait Hook: Send + Sync {
     async fn attachments(&self, _prompt: &str, _cx: &ToolContext) -> Vec<Attachment> {
         Vec::new()
     }
+
+    /// Gets the images of each prompt and result before the history does. It may change them, and
+    /// add lines about them to the text.
+    async fn fit_images(&self, _output: &mut ToolOutput, _cx: &ToolContext) {}
 
     /// Runs when notifications are safe in the history, before the model sees them.
     async fn after_news(&self, _news: &[Notification]) {}

@@ -12,7 +12,7 @@ pub struct Meter {
 }
 
 impl Meter {
-    pub(super) fn add(&self, usage: Usage) {
+    pub fn add(&self, usage: Usage) {
         *lock(&self.spent) += usage;
     }
 

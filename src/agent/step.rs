@@ -111,7 +111,7 @@ impl Agent {
                 self.tell([attachment.note]);
                 prompt.images.extend(attachment.images);
             }
-            self.record_prompt(prompt);
+            self.record_prompt(prompt, info).await;
         }
         if self.journal.history.messages().last().is_some_and(|last| last.role == Role::Assistant) {
             let _ = self.nudge("You were cut off. Go on.".into());
@@ -120,7 +120,7 @@ impl Agent {
     }
 
     /// Appends the notes that are news to the model.
-    fn tell(&mut self, notes: impl IntoIterator<Item = Note>) {
+    pub(super) fn tell(&mut self, notes: impl IntoIterator<Item = Note>) {
         for mut note in notes {
             self.body.redactor.mask(&mut note.text);
             if !self.journal.history.knows(&note) {

@@ -10,7 +10,8 @@ use super::inbox::Prompt;
 use super::journal::CUT_OFF;
 use super::next::Ending;
 use super::step::Progress;
-use super::{Body, Brain, Inbox, Journal, Shape, TurnInfo};
+use super::{Body, Brain, Caller, Inbox, Journal, Note, Shape, ToolOutput, TurnInfo, window};
+use crate::platform::random_id;
 use crate::platform::store::StoreError;
 use crate::protocol::text::{counted, one_line};
 use crate::protocol::{EventKind, Level, ModelInfo, Outcome, Usage, Wait};
@@ -64,7 +65,7 @@ impl Agent {
         while let Some(prompt) =
             (ending != Ending::DONE).then(|| self.inbox.take_prompt()).flatten()
         {
-            self.record_prompt(prompt);
+            self.record_prompt(prompt, &info).await;
         }
         if ending != Ending::DONE {
             self.inbox.hold_letters();
@@ -111,7 +112,20 @@ impl Agent {
         self.journal.is_saved()
     }
 
-    pub(super) fn record_prompt(&mut self, Prompt { mut text, images }: Prompt) {
+    pub(super) async fn record_prompt(&mut self, prompt: Prompt, info: &TurnInfo) {
+        let Prompt { mut text, mut images } = prompt;
+        if !images.is_empty() {
+            let model = self.journal.history.model();
+            let budget = window::output_budget(model.and_then(|model| model.window));
+            let mut cx = self.body.context(info, "prompt", budget);
+            cx.caller = Caller::Model { vision: model.is_none_or(|model| model.vision) };
+            let mut shown = ToolOutput { images, ..ToolOutput::default() };
+            self.body.fit_images(&mut shown, &cx).await;
+            // A source of its own, or it would supersede the note on an earlier prompt's images.
+            let (source, about) = (format!("images-{}", random_id(4)), shown.text.trim());
+            self.tell((!about.is_empty()).then(|| Note { source, text: about.into() }));
+            images = shown.images;
+        }
         self.body.redactor.mask(&mut text);
         self.journal.record(EventKind::User { text, images });
     }

@@ -6,6 +6,7 @@ pub mod config;
 pub mod dirs;
 pub mod floor;
 pub mod fs;
+pub mod limits;
 pub mod machine;
 pub mod process;
 pub mod sandbox;

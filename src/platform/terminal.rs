@@ -20,6 +20,15 @@ pub enum Colors {
     True,
 }
 
+/// How images are drawn.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Images {
+    None,
+    Blocks,
+    Kitty,
+}
+
 /// Its value, unless it is unset or empty.
 pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
@@ -39,6 +48,13 @@ pub fn colors() -> Colors {
     } else {
         Colors::Sixteen
     }
+}
+
+/// Only these two terminals have kitty's placeholders. Zellij keeps their `TERM` and lacks them.
+pub fn images() -> Images {
+    let has_them = matches!(variable("TERM").as_deref(), Some("xterm-kitty" | "xterm-ghostty"));
+    let is_inside_another = ["TMUX", "ZELLIJ"].into_iter().any(|name| variable(name).is_some());
+    if has_them && !is_inside_another { Images::Kitty } else { Images::Blocks }
 }
 
 /// With no locale at all, as in most containers, the terminal is still likely to have UTF-8.

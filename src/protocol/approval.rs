@@ -1,6 +1,7 @@
 //! The sandbox's boundary, and asking to cross it.
 
 use std::fmt;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
 use std::str::FromStr;
 
@@ -72,6 +73,10 @@ pub enum Grant {
     Net,
     /// A port on the host's loopback.
     Port(u16),
+    /// A public web host, for the web tools.
+    Host(String),
+    /// A private address, for `web_read`: one of its ports, or all.
+    Address(IpAddr, Option<u16>),
     /// A file, or a folder and all below it.
     Write(PathBuf),
     /// A file that is hidden by default, such as `.env`.
@@ -85,6 +90,23 @@ pub enum Grant {
 }
 
 impl Grant {
+    /// A host is the same with and without its `www.`.
+    pub fn host(name: &str) -> Self {
+        let name = name.trim_end_matches('.').to_lowercase();
+        Self::Host(name.strip_prefix("www.").filter(|it| it.contains('.')).unwrap_or(&name).into())
+    }
+
+    /// `localhost` has an address of each version, and they count as one.
+    pub fn address(ip: IpAddr, port: Option<u16>) -> Self {
+        let ip = if ip == Ipv6Addr::LOCALHOST { Ipv4Addr::LOCALHOST.into() } else { ip };
+        Self::Address(ip.to_canonical(), port)
+    }
+
+    /// A yes to everything in advance does not give it.
+    pub fn must_be_named(&self) -> bool {
+        matches!(self, Self::Address(..))
+    }
+
     pub fn covers(&self, needed: &Self) -> bool {
         match (self, needed) {
             (Self::Write(held), Self::Write(path)) | (Self::Read(held), Self::Read(path)) => {
@@ -93,6 +115,11 @@ impl Grant {
             (Self::Command(held), Self::Command(command)) => command
                 .strip_prefix(held.as_str())
                 .is_some_and(|rest| rest.is_empty() || rest.starts_with(' ')),
+            (Self::Net, Self::Host(_)) => true,
+            (Self::Address(held, None), Self::Address(ip, _)) => held == ip,
+            (Self::Port(port), Self::Address(..)) => {
+                *needed == Self::address(Ipv4Addr::LOCALHOST.into(), Some(*port))
+            }
             _ => self == needed,
         }
     }
@@ -105,6 +132,9 @@ impl fmt::Display for Grant {
             Self::Agents => f.write_str("agents"),
             Self::Destroy => f.write_str("destroy"),
             Self::Port(port) => write!(f, "port:{port}"),
+            Self::Host(name) => write!(f, "host:{name}"),
+            Self::Address(ip, None) => write!(f, "address:{ip}"),
+            Self::Address(ip, Some(port)) => write!(f, "address:{}", SocketAddr::new(*ip, *port)),
             Self::Write(path) => write!(f, "write:{}", path.display()),
             Self::Read(path) => write!(f, "read:{}", path.display()),
             Self::Command(words) => write!(f, "command:{words}"),
@@ -124,11 +154,20 @@ impl FromStr for Grant {
             ("port", false) => {
                 value.parse().map(Self::Port).map_err(|_| format!("{value} is not a port number"))
             }
+            ("host", false) if !value.contains(['/', ':', '*']) || value.parse::<IpAddr>().is_ok() => {
+                Ok(Self::host(value))
+            }
+            ("host", _) => Err("a host is only a name, as in host:example.com".to_owned()),
+            ("address", _) => match (value.parse::<SocketAddr>(), value.parse()) {
+                (Ok(with_port), _) => Ok(Self::address(with_port.ip(), Some(with_port.port()))),
+                (_, Ok(ip)) => Ok(Self::address(ip, None)),
+                _ => Err("an address is IP or IP:PORT, as in address:192.168.1.5:8080".to_owned()),
+            },
             ("write", false) => Ok(Self::Write(value.into())),
             ("read", false) => Ok(Self::Read(value.into())),
             ("command", false) => Ok(Self::Command(value.to_owned())),
             _ => {
-                Err("expected net, port:N, write:PATH, read:PATH, command:WORDS, agents or destroy"
+                Err("expected net, port:N, host:NAME, address:IP, write:PATH, read:PATH, command:WORDS, agents or destroy"
                     .to_owned())
             }
         }

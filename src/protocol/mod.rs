@@ -7,6 +7,7 @@ mod command;
 mod context;
 mod event;
 mod goal;
+mod image;
 mod mail;
 mod memory;
 mod message;

@@ -80,6 +80,23 @@ pub fn lines_within(lines: impl Iterator<Item = String>, max_bytes: usize) -> Op
     }
 }
 
+/// About `max_bytes` of a text from `offset` on, and how to get the rest. It ends after a
+/// paragraph, else a line, else a word, if that wastes under half of the room.
+pub fn page(text: &str, offset: usize, max_bytes: usize) -> Result<String, String> {
+    let (size, start) = (text.len(), text.floor_char_boundary(offset));
+    if offset >= size {
+        return Err(format!("The text has only {size} bytes. Give a smaller offset, or none."));
+    }
+    let most = &text[start..text.ceil_char_boundary(start.saturating_add(max_bytes))];
+    if start + most.len() == size {
+        return Ok(most.into());
+    }
+    let after =
+        |gap: &str| most.rfind(gap).filter(|at| *at > max_bytes / 2).map(|at| at + gap.len());
+    let length = ["\n\n", "\n", " "].into_iter().find_map(after).unwrap_or(most.len());
+    Ok(format!("{}\n[{size} bytes in all; go on with offset {}]", &most[..length], start + length))
+}
+
 /// "1 step", "2 steps".
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

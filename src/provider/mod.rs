@@ -19,6 +19,7 @@ pub use encoded::EncodedMessages;
 pub use endpoint::{Endpoint, Kind, LimitField, Prices, Thinking, Tuning};
 pub use error::{ErrorKind, ProviderError};
 pub use profile::{OLLAMA, Profile, presets};
+pub use remote::audio;
 
 use crate::protocol::{Message, ModelInfo, Prefix, Reply};
 

@@ -8,8 +8,10 @@ use serde::Deserialize;
 use super::agents::AgentsConfig;
 use super::workspace::WorkbenchConfig;
 use crate::capability::goal::GoalConfig;
+use crate::capability::media::MediaConfig;
 use crate::capability::memory::MemoryConfig;
 use crate::capability::network::mail::MailConfig;
+use crate::capability::web::WebConfig;
 use crate::platform::sandbox::SandboxConfig;
 use crate::provider::Profile;
 
@@ -26,6 +28,8 @@ pub struct Config {
     pub goal: GoalConfig,
     pub agents: AgentsConfig,
     pub mail: MailConfig,
+    pub web: WebConfig,
+    pub media: MediaConfig,
     pub workbench: WorkbenchConfig,
     pub providers: BTreeMap<String, Profile>,
 }

@@ -2,8 +2,9 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::Settings;
 use super::agents::{Birth, Crew, Lent, Life, Parts, Role};
+use super::senses::Senses;
+use super::{Settings, link};
 use crate::agent::{AnyTool, Approvals, Body, Emitter, Hook, Inbox, Toolbox};
 use crate::capability::briefing::Briefing;
 use crate::capability::checkpoint::{Checkpoints, OfParent};
@@ -14,7 +15,7 @@ use crate::capability::network::{AvatarTool, SystemTool};
 use crate::capability::shell::Shell;
 use crate::capability::skills::Skills;
 use crate::capability::workers::{WorkerTool, Workers};
-use crate::capability::{self, files, git, memory, molt, shell, skills};
+use crate::capability::{self, files, git, media, memory, molt, shell, skills, web};
 use crate::platform::floor::Floor;
 use crate::platform::sandbox::{Sandbox, SandboxConfig};
 
@@ -70,6 +71,10 @@ pub fn equip(settings: &Settings, emitter: &Emitter) -> anyhow::Result<(Body, Eq
         Arc::new(Briefing::new(&sandbox, dirs, emitter)),
         mentions,
     ];
+    let senses = Arc::new(Senses(settings.clone()));
+    hooks.push(media::sight(&config.media, senses.clone(), &meter, emitter));
+    tools.push(media::tools(&config.media, senses, &sandbox));
+    tools.push(web::tools(&config.web, link::program, |name| settings.key_variable(name)));
     if settings.worker.is_some() {
         hooks.extend([
             Arc::new(memory::Covenant(memory.clone())) as _,

@@ -7,6 +7,7 @@ mod host;
 mod link;
 mod models;
 mod prompt;
+mod senses;
 mod settings;
 
 pub(crate) mod agents;

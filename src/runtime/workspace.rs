@@ -11,7 +11,7 @@ use super::config::Config;
 use super::{ApprovalMode, Settings, tools};
 use crate::capability::files::Walk;
 use crate::platform::sandbox::Sandbox;
-use crate::platform::terminal::Colors;
+use crate::platform::terminal::{Colors, Images};
 use crate::platform::{blocking, config, lock};
 use crate::protocol::{Arguments, EventKind, SandboxMode, ToolStatus};
 
@@ -22,7 +22,8 @@ const MOST_FILES: usize = 200_000;
 #[serde(default, deny_unknown_fields)]
 pub struct WorkbenchConfig {
     pub theme: Option<String>,
-    /// These two are found from the environment if left out.
+    /// These three are found from the environment if left out.
+    pub images: Option<Images>,
     pub colors: Option<Colors>,
     pub ascii: Option<bool>,
     /// These three are on if left out.

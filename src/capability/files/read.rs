@@ -2,9 +2,9 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read as _};
+use std::sync::Arc;
 
 use async_trait::async_trait;
-use base64::Engine;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -14,14 +14,12 @@ use super::excerpt::{Excerpt, Wanted};
 use super::gate::Target;
 use super::seen::Knowledge;
 use super::{Files, MAX_FILE_BYTES};
-use crate::agent::{Caller, Detour, Effect, Tool, ToolContext, ToolError, ToolOutput};
+use crate::agent::{Detour, Effect, Tool, ToolContext, ToolError, ToolOutput};
 use crate::platform::blocking;
 use crate::platform::fs::{self, Kind};
-use crate::platform::sandbox::Access;
+use crate::platform::sandbox::{Access, Sandbox};
 use crate::protocol::Image;
 
-/// In base64 this is 5 MB, the lowest limit among the providers.
-const MAX_IMAGE_BYTES: u64 = 3_750_000;
 const CHUNK_BYTES: usize = 64 << 10;
 
 pub struct Read(pub(super) Files);
@@ -140,8 +138,8 @@ fn file(
     wanted.to_the_end = size <= MAX_FILE_BYTES;
     source.get_mut().hasher = wanted.to_the_end.then(blake3::Hasher::new);
     let head = source.fill_buf()?;
-    if let Some(media_type) = image_type(head) {
-        return image(source, media_type, size, &target.name, cx.caller);
+    if Image::type_of(head).is_some() {
+        return image(source, size, &target.name);
     }
     if is_binary(head) || head.starts_with(b"%PDF-") {
         return Ok(Err(format!(
@@ -172,54 +170,50 @@ impl io::Read for Hashing {
     }
 }
 
-/// The formats that every provider takes.
-fn image_type(head: &[u8]) -> Option<&'static str> {
-    match head {
-        [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
-        [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
-        _ => {
-            (head.starts_with(b"RIFF") && head.get(8..12) == Some(b"WEBP")).then_some("image/webp")
-        }
-    }
+/// The agent checks and scales it.
+fn image(source: impl io::Read, size: u64, name: &str) -> io::Result<Answer> {
+    let bytes = match whole(source, size, Image::MAX_BYTES, name)? {
+        Ok(bytes) => bytes,
+        Err(too_large) => return Ok(Err(too_large)),
+    };
+    let image = Image::of(&bytes).ok_or(io::ErrorKind::InvalidData)?;
+    let text = format!("{name} is an image ({}, {size} bytes).", image.media_type);
+    Ok(Ok(ToolOutput { text, images: vec![image], ..ToolOutput::default() }))
 }
 
-/// A server refuses a broken image, and then every later request that has it in its history.
-fn is_complete(image: &[u8]) -> bool {
-    let has = |end: &[u8]| memchr::memmem::rfind(image, end).is_some();
-    match *image {
-        [0x89, ..] => has(b"IEND"),
-        [b'R', _, _, _, a, b, c, d, ref rest @ ..] => {
-            rest.len() >= u32::from_le_bytes([a, b, c, d]) as usize
-        }
-        _ => has(&[0xff, 0xd9]),
-    }
-}
-
-fn image(
-    source: impl BufRead,
-    media_type: &str,
+fn whole(
+    source: impl io::Read,
     size: u64,
+    most: u64,
     name: &str,
-    caller: Caller,
-) -> io::Result<Answer> {
-    let text = format!("{name} is an image ({media_type}, {size} bytes).");
-    match caller {
-        Caller::User => Ok(Ok(ToolOutput::text(text))),
-        Caller::Model { vision: false } => {
-            Ok(Ok(ToolOutput::text(text + " This model cannot see images.")))
-        }
-        _ if size > MAX_IMAGE_BYTES => {
-            Ok(Err(format!("{text} The limit is {MAX_IMAGE_BYTES} bytes; read a smaller copy.")))
-        }
-        _ => {
-            let mut bytes = Vec::new();
-            source.take(MAX_IMAGE_BYTES).read_to_end(&mut bytes)?;
-            if !is_complete(&bytes) {
-                return Ok(Err(format!("{name} is an incomplete image. Make it again.")));
-            }
-            let base64 = base64::engine::general_purpose::STANDARD.encode(bytes);
-            let images = vec![Image { media_type: media_type.into(), base64 }];
-            Ok(Ok(ToolOutput { text, images, ..ToolOutput::default() }))
-        }
+) -> io::Result<Result<Vec<u8>, String>> {
+    if size > most {
+        let limit = most >> 20;
+        return Ok(Err(format!(
+            "{name} has {size} bytes, and the limit is {limit} MiB. Use a smaller copy."
+        )));
     }
+    let mut bytes = Vec::new();
+    source.take(most).read_to_end(&mut bytes)?;
+    Ok(Ok(bytes))
+}
+
+/// A whole file for another capability's tool, under the rules of `read`.
+pub async fn load(
+    sandbox: &Arc<Sandbox>,
+    path: &str,
+    most: u64,
+    cx: &ToolContext,
+) -> Result<Vec<u8>, ToolError> {
+    let target =
+        Files { sandbox: sandbox.clone(), seen: Arc::default() }.readable(path, cx).await?;
+    if target.kind != Some(Kind::File) {
+        return Err(target.not_a_file());
+    }
+    blocking(move || {
+        let read = fs::open(&target.real)
+            .and_then(|file| whole(&file, file.metadata()?.len(), most, &target.name));
+        read.map_err(|error| target.cannot("read", &error))?.map_err(ToolError::failed)
+    })
+    .await
 }

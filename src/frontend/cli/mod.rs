@@ -25,6 +25,7 @@ use clap::{CommandFactory, Parser};
 
 use super::print::{self, Output};
 use super::{console, node, tui, wizard};
+use crate::capability::web;
 use crate::platform::dirs::read_optional;
 use crate::platform::sandbox;
 use crate::runtime::{self, ApprovalMode, Options, Resume, Settings};
@@ -80,6 +81,9 @@ enum Subcommand {
     /// Hosts a detached session, as told on stdin
     #[command(hide = true)]
     Host { label: Option<String> },
+    /// Turns a page on stdin into text, for web_read
+    #[command(hide = true)]
+    Convert { format: web::Format, url: reqwest::Url, seconds: u64 },
     /// List and download models
     #[command(subcommand)]
     Model(model::Verb),
@@ -155,6 +159,9 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Subcommand::Mail(verb) => mail::run(verb, &settings()?).await,
         Subcommand::Node(args) => node::run(args, &settings()?).await,
         Subcommand::Host { .. } => host::run().await,
+        Subcommand::Convert { format, url, seconds } => {
+            Ok(web::serve_conversion(format, &url, seconds)?)
+        }
         Subcommand::Model(verb) => model::run(verb, &settings()?).await,
         Subcommand::Provider(verb) => provider::run(*verb, model, &settings()?).await,
         Subcommand::Trust(args) => trust::run(&args, &settings()?),

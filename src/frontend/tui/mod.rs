@@ -22,6 +22,7 @@ mod layout;
 mod mouse;
 mod panes;
 mod pen;
+mod picture;
 mod screen;
 mod slash;
 mod status;

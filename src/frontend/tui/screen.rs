@@ -19,6 +19,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
 use super::pen;
+use super::picture::kitty;
 use crate::frontend::console;
 use crate::platform::lock;
 use crate::protocol::text::one_line;
@@ -34,6 +35,7 @@ pub struct Screen {
     next: Buffer,
     caret: Option<Position>,
     needs_clearing: bool,
+    images: kitty::Sent,
     /// What goes to the terminal with the next frame, in one write.
     bytes: Vec<u8>,
 }
@@ -42,7 +44,8 @@ impl Screen {
     pub fn enter(mouse: bool) -> io::Result<Self> {
         hold_back_panics();
         let [shown, next] = Default::default();
-        let mut screen = Self { shown, next, caret: None, needs_clearing: true, bytes: Vec::new() };
+        let (images, bytes) = Default::default();
+        let mut screen = Self { shown, next, caret: None, needs_clearing: true, images, bytes };
         terminal::enable_raw_mode()?;
         // With no wrapping, a glyph that is wider than expected cannot push the rows below it.
         queue!(screen.bytes, EnterAlternateScreen, DisableLineWrap)?;
@@ -78,12 +81,17 @@ impl Screen {
         self.send()
     }
 
+    pub fn place(&mut self, image: &kitty::Placement) -> io::Result<()> {
+        self.images.add(image, &mut self.bytes)?;
+        self.send()
+    }
+
     /// Takes the terminal's size anew, and has the next frame draw every cell.
     pub fn start_over(&mut self) -> io::Result<()> {
         let (columns, rows) = terminal::size()?;
         let area = Rect::new(0, 0, columns, rows);
         (self.shown, self.next) = (Buffer::empty(area), Buffer::empty(area));
-        self.needs_clearing = true;
+        (self.needs_clearing, self.images) = (true, kitty::Sent::default());
         Ok(())
     }
 

@@ -34,6 +34,10 @@ impl Server {
         Ok(Self { url, access })
     }
 
+    pub fn url(&self) -> &Url {
+        &self.url
+    }
+
     pub fn is_local(&self) -> bool {
         http::is_loopback(&self.url)
     }

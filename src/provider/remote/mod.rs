@@ -4,6 +4,7 @@
 //! request that troop can do without or say another way, the request is mended and sent again.
 
 mod anthropic;
+pub mod audio;
 mod catalog;
 mod chat;
 mod draft;

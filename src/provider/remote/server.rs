@@ -72,7 +72,7 @@ impl Server {
         Ok(serde_json::from_slice(&start_of(response, MAX_LISTING_BYTES).await)?)
     }
 
-    async fn send(&self, mut request: RequestBuilder) -> Result<Response, Failure> {
+    pub async fn send(&self, mut request: RequestBuilder) -> Result<Response, Failure> {
         if self.kind == Kind::Anthropic {
             request = request.header("anthropic-version", "2023-06-01");
         }
@@ -114,7 +114,7 @@ impl fmt::Display for Server {
 }
 
 /// As much of the body as arrives, up to about `limit`.
-async fn start_of(mut response: Response, limit: usize) -> Vec<u8> {
+pub async fn start_of(mut response: Response, limit: usize) -> Vec<u8> {
     let mut body = Vec::new();
     while body.len() < limit
         && let Ok(Some(chunk)) = response.chunk().await

@@ -42,6 +42,11 @@ pub fn be_the_program() {
     IS_THE_PROGRAM.store(true, Relaxed);
 }
 
+pub fn program() -> Option<PathBuf> {
+    let own = std::env::current_exe().ok().filter(|it| IS_THE_PROGRAM.load(Relaxed) && it.exists());
+    own.or_else(|| machine::find_program("troop"))
+}
+
 /// Starts or resumes a session in a process of its own, and gives its id. That process ends when
 /// it has carried out `commands` and nobody is attached.
 pub async fn detach(settings: &Settings, commands: Vec<Command>) -> anyhow::Result<String> {
@@ -51,10 +56,8 @@ pub async fn detach(settings: &Settings, commands: Vec<Command>) -> anyhow::Resu
 
 /// Gives the ids of the process and of its session, once that can be attached to.
 pub async fn launch(launch: Launch) -> anyhow::Result<(u32, String)> {
-    let own = std::env::current_exe().ok().filter(|it| IS_THE_PROGRAM.load(Relaxed) && it.exists());
-    let program = own.or_else(|| machine::find_program("troop"));
     let program =
-        program.context("a detached agent needs the troop program. Put it on the PATH")?;
+        program().context("a detached agent needs the troop program. Put it on the PATH")?;
     let mut command = std::process::Command::new(&program);
     // The name is only for whoever lists the processes.
     command.args(["host", "--", launch.agent.as_deref().unwrap_or(LEAD)]);

@@ -210,7 +210,7 @@ impl Settings {
         }
     }
 
-    fn key_variable(&self, name: &str) -> Option<String> {
+    pub(super) fn key_variable(&self, name: &str) -> Option<String> {
         let from_file =
             || self.offer.keys.get(name).filter(|_| self.trust == Trust::Trusted).cloned();
         super::settings::variable(name).or_else(from_file)

@@ -94,7 +94,7 @@ fn mentions_attach_files_and_images_but_no_secrets() {
     rig.write("my notes", "second text");
     rig.write("example.com", "third text");
     rig.write(".env", "TOKEN=hunter2");
-    rig.write("shot.png", b"\x89PNG....IEND");
+    rig.write("shot.png", crate::kit::images::png(1, 1));
     rig.model.say([
         Say::call("write", json!({"path": "src/a.txt", "content": "new"})),
         Say::text("Done."),

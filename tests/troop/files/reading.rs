@@ -79,7 +79,7 @@ fn a_binary_file_is_refused() {
 #[test]
 fn an_image_goes_only_to_a_model_that_can_see() {
     let look = |rig: &Rig| {
-        rig.write("shot", b"\x89PNG\r\n\x1a\n\0IEND\xaeB`\x82");
+        rig.write("shot", crate::kit::images::png(1, 1));
         rig.write("half.png", b"\x89PNG\r\n\x1a\n\0");
         let told = session(rig, [Say::call("read", at("shot")), Say::call("read", at("half.png"))]);
         (told, rig.model.chats().pop().unwrap().text())

@@ -98,10 +98,7 @@ fn thinking_is_kept_from_the_answer_and_sent_back() {
 #[test]
 fn only_a_model_with_vision_is_sent_an_image() {
     let rig = Rig::new();
-    rig.write(
-        "dot.png",
-        b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01\x08\x06\0\0\0\0\0\0\0IEND\xaeB`\x82",
-    );
+    rig.write("dot.png", crate::kit::images::png(1, 1));
     rig.model.say([Say::call("read", json!({"path": "dot.png"})), Say::text("A dot.")]);
     rig.run(&["-p", "Look", "--model", VISION_MODEL]).ok();
     assert_has(&rig.model.chats()[1].text(), "\"images\":[\"iVBOR");

@@ -4,6 +4,7 @@
 //! nothing running there is no timer.
 
 mod effects;
+mod pictures;
 mod sessions;
 
 use std::pin::pin;
@@ -223,6 +224,7 @@ impl Driver {
             let mut effects = update(&mut self.app, message, now());
             if is_frame {
                 screen.draw(|buffer| view(&mut self.app, buffer))?;
+                self.tend_pictures(&mut screen)?;
                 (drawn, due) = (Instant::now(), None);
                 effects.extend(update(&mut self.app, Message::Drawn, now()));
             }

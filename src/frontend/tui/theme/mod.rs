@@ -8,6 +8,7 @@ mod tests;
 use ratatui::buffer::Buffer;
 use ratatui::style::{Color, Style};
 
+pub use self::depth::reduced;
 pub use self::file::{DEFAULT, Themes};
 use super::keymap::Keymap;
 

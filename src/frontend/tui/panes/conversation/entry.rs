@@ -5,6 +5,7 @@ use ratatui::text::Span;
 
 use super::call::Call;
 use super::card::Card;
+use crate::frontend::tui::picture::Picture;
 use crate::frontend::tui::text::{Document, Row, decoration, fit, hang, padded};
 use crate::frontend::tui::theme::{Look, Theme};
 use crate::protocol::Level;
@@ -18,6 +19,7 @@ pub enum Entry {
     Said(Said),
     Call(Box<Call>),
     Card(Box<Card>),
+    Picture(Picture),
     Notice(Level, String),
     /// The context was shed here.
     Molt {
@@ -47,7 +49,7 @@ impl Entry {
             Self::Said(said) if said.voice == Voice::Answer => said.text.pieces(),
             Self::Said(said) if look.unfolded => 1 + said.text.pieces(),
             Self::Molt { handover, .. } if look.unfolded => 1 + handover.pieces(),
-            Self::Said(_) | Self::Notice(..) | Self::Molt { .. } => 1,
+            Self::Said(_) | Self::Picture(_) | Self::Notice(..) | Self::Molt { .. } => 1,
             Self::Call(call) => call.parts(look),
             Self::Card(card) => card.parts(look),
         }
@@ -59,6 +61,7 @@ impl Entry {
             (Self::Prompt(text), _) => text.piece(part),
             (Self::Said(said), _) => said.piece(part).map_or("", |piece| said.text.piece(piece)),
             (Self::Call(call), _) => call.text(part),
+            (Self::Picture(_), _) => "",
             (Self::Card(card), None) => &card.title,
             (Self::Card(card), Some(piece)) => card.body.piece(piece),
             (Self::Notice(_, text), _) | (Self::Molt { label: text, .. }, None) => text,
@@ -107,6 +110,7 @@ impl Entry {
             }
             Self::Call(call) => call.rows(part, width, look),
             Self::Card(card) => card.rows(part, width, look),
+            Self::Picture(picture) => beside("  ".into(), picture.rows(inner, look)),
             Self::Notice(level, text) => {
                 let (marker, style) = match level {
                     Level::Info => (Span::styled("· ", theme.muted), theme.muted),

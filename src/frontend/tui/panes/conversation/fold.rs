@@ -4,6 +4,7 @@ use super::call::{CHECK, Call};
 use super::card::Card;
 use super::entry::{Entry, Said, Voice};
 use super::{Conversation, changes};
+use crate::frontend::tui::picture::Picture;
 use crate::frontend::tui::text::Document;
 use crate::frontend::tui::text::figures::{duration, tokens};
 use crate::protocol::text::one_line;
@@ -28,9 +29,8 @@ impl Conversation {
                     waiting.extract_if(.., |queued| queued == text).next();
                 }
                 self.turns.extend(self.new_turn.take().map(|seq| (seq, transcript.entries.len())));
-                let mut prompt = Document::plain(text.trim_end());
-                images.iter().for_each(|_| prompt.push("\n[image]"));
-                transcript.entries.push(Entry::Prompt(prompt));
+                transcript.entries.push(Entry::Prompt(Document::plain(text.trim_end())));
+                transcript.entries.extend(images.iter().map(Picture::new).map(Entry::Picture));
             }
             EventKind::Notification(news) => self.add_card(Card::notification(news)),
             EventKind::Mail(MailEvent::MailToHuman { letter }) => {
@@ -79,6 +79,8 @@ impl Conversation {
                 if let Some(call) = self.running(&result.id) {
                     call.finish(result, diffs, *elapsed_ms);
                 }
+                let pictures = result.images.iter().map(Picture::new);
+                self.transcript.entries.extend(pictures.map(Entry::Picture));
             }
             EventKind::TurnEnd { outcome, reason } => self.end_turn(*outcome, reason.as_deref()),
             EventKind::Molt(molt) => {

@@ -18,6 +18,7 @@ use self::entry::{Entry, Voice};
 use self::search::Search;
 use super::{Pane, Pointer, Showing};
 use crate::frontend::tui::app::Effect;
+use crate::frontend::tui::picture::Picture;
 use crate::frontend::tui::text::highlight::{Coloured, Job};
 use crate::frontend::tui::text::{Document, Row, spread};
 use crate::frontend::tui::theme::Look;
@@ -103,6 +104,15 @@ impl Conversation {
             Entry::Prompt(text) => Some(("your message", text)),
             Entry::Said(said) if said.voice == Voice::Answer => Some(("answer", &said.text)),
             Entry::Card(card) => Some((card.kind, &card.body)),
+            _ => None,
+        })
+    }
+
+    /// Those that were on the screen in the last frame.
+    pub fn pictures(&self) -> impl Iterator<Item = &Picture> {
+        let shown = self.scroll.shown.chunk_by(|a, b| a == b);
+        shown.filter_map(|rows| match self.transcript.entries.get(rows[0].section)? {
+            Entry::Picture(picture) => Some(picture),
             _ => None,
         })
     }

@@ -1,0 +1,97 @@
+//! Turns HTML and PDF into text, in a process of its own.
+//!
+//! A strange document can make a parser overflow its stack, fill the memory or run for hours. A
+//! process can be limited and ended, which a thread cannot.
+
+use std::io::{self, Read, Write};
+use std::path::PathBuf;
+use std::process::{ExitCode, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail};
+use clap::ValueEnum;
+use reqwest::Url;
+use tokio::io::AsyncWriteExt;
+use tokio::process::Command;
+
+use super::{html, pdf};
+use crate::platform::{blocking, limits};
+use crate::protocol::text::one_line;
+
+const MAX_MEMORY_BYTES: u64 = 2 << 30;
+const MAX_TEXT_BYTES: usize = 32 << 20;
+
+/// Gives troop's own program.
+pub type FindProgram = fn() -> Option<PathBuf>;
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+pub enum Format {
+    Html,
+    Pdf,
+}
+
+/// HTML is given as UTF-8. With no `program`, as when troop is only a library, a thread does it.
+pub async fn convert(
+    program: Option<PathBuf>,
+    format: Format,
+    url: &Url,
+    input: Vec<u8>,
+    limit: Duration,
+) -> anyhow::Result<String> {
+    let url = url.clone();
+    let work = async {
+        match program {
+            Some(program) => in_process(program, format, &url, &input, limit).await,
+            None => blocking(move || to_text(format, &url, &input)).await,
+        }
+    };
+    let late = || anyhow!("it could not be turned into text in {limit:?}. Try another source");
+    tokio::time::timeout(limit, work).await.map_err(|_| late())?
+}
+
+async fn in_process(
+    program: PathBuf,
+    format: Format,
+    url: &Url,
+    input: &[u8],
+    limit: Duration,
+) -> anyhow::Result<String> {
+    let mut command = Command::new(&program);
+    command.args(["convert", &format!("{format:?}").to_lowercase(), url.as_str()]);
+    command.arg((limit.as_secs() + 1).to_string()).kill_on_drop(true);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child =
+        command.spawn().with_context(|| format!("cannot start {}", program.display()))?;
+    if let Some(mut stdin) = child.stdin.take() {
+        // It reads all of this before it writes, and its status tells of any failure.
+        let _ = stdin.write_all(input).await;
+    }
+    let output = child.wait_with_output().await?;
+    match output.status.code() {
+        Some(0) => Ok(String::from_utf8(output.stdout)?),
+        Some(1) => bail!(one_line(&String::from_utf8_lossy(&output.stderr), 300)),
+        _ => bail!("it is damaged, or too complex to turn into text. Try another source"),
+    }
+}
+
+/// The other end: stdin to stdout. `seconds` ends it even if its parent is gone.
+pub fn serve(format: Format, url: &Url, seconds: u64) -> io::Result<ExitCode> {
+    limits::restrict_self(MAX_MEMORY_BYTES, seconds);
+    std::panic::set_hook(Box::new(|_| {}));
+    let mut input = Vec::new();
+    io::stdin().read_to_end(&mut input)?;
+    match to_text(format, url, &input) {
+        Ok(text) => io::stdout().write_all(text.as_bytes()).map(|()| ExitCode::SUCCESS),
+        Err(error) => write!(io::stderr(), "{error:#}").map(|()| ExitCode::FAILURE),
+    }
+}
+
+fn to_text(format: Format, url: &Url, input: &[u8]) -> anyhow::Result<String> {
+    let text = std::panic::catch_unwind(|| match format {
+        Format::Html => html::to_markdown(&String::from_utf8_lossy(input), url),
+        Format::Pdf => pdf::to_text(input),
+    });
+    let text = text.map_err(|_| anyhow!("it is damaged. Try another source"))??;
+    anyhow::ensure!(text.len() <= MAX_TEXT_BYTES, "its text is over {} MiB", MAX_TEXT_BYTES >> 20);
+    Ok(text)
+}

@@ -1,0 +1,77 @@
+//! The main content of a page, as Markdown.
+//!
+//! A page that marks its content is believed, since scoring drops the code, tables and lists of
+//! links that documentation consists of. Other pages are scored as a browser's reader view does it.
+
+use anyhow::ensure;
+use dom_smoothie::{Config, Readability, TextMode};
+use reqwest::Url;
+
+use crate::protocol::text::one_line;
+
+/// What browsers allow.
+const MAX_DEPTH: usize = 512;
+
+const NOT_TEXT: &str = "script, style, template, noscript, svg, canvas, iframe, object, select, \
+    dialog, [hidden]:not([hidden=until-found]):not([role=tabpanel]):not([id^='S:']), \
+    img[src^='data:'], img:not([alt]), img[alt='']";
+const AROUND_CONTENT: &str = "nav, [role=navigation], [role=banner], [role=contentinfo], \
+    [role=search], body > header, body > footer, body > aside";
+/// The writer of Markdown would run these into their neighbours.
+const BLOCKS: &str = "dt, dd, summary, details, figure, figcaption, caption, header, footer, aside";
+
+pub fn to_markdown(html: &str, url: &Url) -> anyhow::Result<String> {
+    let config = Config { text_mode: TextMode::Markdown, keep_classes: true, ..Config::default() };
+    let mut page = Readability::new(html, None, Some(config))?;
+    let is_too_deep = page.doc.root().descendants_it().any(|node| {
+        node.first_child().is_none() && node.ancestors_it(None).nth(MAX_DEPTH).is_some()
+    });
+    ensure!(!is_too_deep, "its elements nest more than {MAX_DEPTH} deep");
+    let title = one_line(&page.doc.select_single("head > title").text(), 300);
+    tidy(&page, url);
+
+    let marked = page.doc.select("main, [role=main]");
+    let marked = marked.nodes().iter().map(|node| node.md(None).to_string());
+    let content = match marked.max_by_key(String::len).filter(|text| !text.trim().is_empty()) {
+        Some(text) => text,
+        None => {
+            let whole = page.doc.md(None).to_string();
+            let article = page.is_probably_readable().then(|| page.parse().ok()).flatten();
+            article.map_or(whole, |article| article.text_content.to_string())
+        }
+    };
+    let content = content.trim();
+    let needs_title = !title.is_empty() && !content.is_empty() && !content.starts_with("# ");
+    Ok(if needs_title { format!("# {title}\n\n{content}") } else { content.into() })
+}
+
+fn tidy(page: &Readability, url: &Url) {
+    let doc = &page.doc;
+    doc.select(NOT_TEXT).remove();
+    doc.select(AROUND_CONTENT).remove();
+    doc.select(BLOCKS).rename("div");
+    for line_break in doc.select("pre br").nodes() {
+        line_break.replace_with(&doc.tree.new_text("\n"));
+    }
+    // A table with merged cells is written as plain lines.
+    for cell in doc.select("td, th").nodes() {
+        cell.append_child(&doc.tree.new_text(" "));
+    }
+
+    let base = doc.base_uri().and_then(|base| url.join(&base).ok()).unwrap_or_else(|| url.clone());
+    for (selector, attribute) in [("a", "href"), ("img", "src")] {
+        for node in doc.select(selector).nodes() {
+            node.remove_attrs(&["title", "srcset"]);
+            let target = node.attr(attribute).filter(|it| !it.starts_with('#'));
+            let target = target.and_then(|it| base.join(&it).ok());
+            match target.filter(|it| matches!(it.scheme(), "http" | "https" | "mailto")) {
+                Some(target) => node.set_attr(attribute, target.as_str()),
+                // The sign that links to a heading.
+                None if matches!(node.text().trim(), "#" | "¶" | "§") => {
+                    node.remove_from_parent()
+                }
+                None => node.rename("span"),
+            }
+        }
+    }
+}
