@@ -16,8 +16,14 @@ const COMMIT_MARK: char = '\u{1}';
 #[derive(Debug, Default)]
 pub struct Recent {
     pub uncommitted: Vec<PathBuf>,
-    /// The files of each commit, newest first.
-    pub commits: Vec<Vec<PathBuf>>,
+    /// Newest first.
+    pub commits: Vec<Commit>,
+}
+
+#[derive(Debug)]
+pub struct Commit {
+    pub subject: String,
+    pub files: Vec<PathBuf>,
 }
 
 /// Empty outside a repository, and where git is missing or not allowed.
@@ -39,14 +45,17 @@ async fn ask_git(shell: &Shell, cx: &ToolContext) -> Result<Recent, ToolError> {
 
     // Checking a signature would run the program that the repository's config names.
     let log = ["log", COMMITS, "--no-show-signature", "--no-renames", "--name-only", "-z"];
-    let log = [&log[..], &["--no-relative", "--format=%x01"]].concat();
+    let log = [&log[..], &["--no-relative", "--format=%x01%s"]].concat();
     // A repository with no commit has no log.
     let log = repository.git(&log).await.unwrap_or_default();
-    let files_of = |commit: &str| {
-        let names = commit.split(['\0', '\n']).filter(|name| !name.is_empty());
+    let read = |commit: &str| {
+        let (subject, names) = commit.split_once('\0')?;
+        let names = names.split(['\0', '\n']).filter(|name| !name.is_empty());
         let is_small = names.clone().nth(LARGEST_COMMIT).is_none();
-        is_small.then(|| names.filter_map(|name| repository.visible(name)).collect())
+        let files =
+            is_small.then(|| names.filter_map(|name| repository.visible(name)).collect())?;
+        Some(Commit { subject: subject.into(), files })
     };
-    let commits = String::from_utf8_lossy(&log).split(COMMIT_MARK).filter_map(files_of).collect();
+    let commits = String::from_utf8_lossy(&log).split(COMMIT_MARK).filter_map(read).collect();
     Ok(Recent { uncommitted, commits })
 }

@@ -41,7 +41,10 @@ pub async fn choose(
     let (survey, budget) = (survey?, cx.budget);
     Ok(blocking(move || {
         // Git also lists what was deleted, and new folders.
-        recent.uncommitted.retain(|path| workspace.join(path).is_file());
+        let lists = recent.commits.iter_mut().map(|commit| &mut commit.files);
+        for files in lists.chain([&mut recent.uncommitted]) {
+            files.retain(|path| workspace.join(path).is_file());
+        }
         write_out(&workspace, survey.best(&recent, MOST_FILES), budget)
     })
     .await)

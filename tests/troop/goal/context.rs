@@ -59,7 +59,8 @@ fn a_definition_comes_before_its_uses_in_any_spelling() {
 fn git_changes_count() {
     let rig = Rig::new();
     let script = "git init -q; echo total | tee a.py b.py > c.py; git add .; git commit -qm one
-        echo total. > b.py; git commit -qam two; echo total. > c.py";
+        echo total. > b.py; git commit -qam two
+        echo 2 > pins; git add .; git commit -qm 'Raise the runtime version'; echo total. > c.py";
     let names =
         ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"];
     let mut git = rig.program("sh", &["-ec", script]);
@@ -67,4 +68,5 @@ fn git_changes_count() {
     let files = ranked(&rig, "total");
     assert_eq!(files.iter().map(|it| &it["path"]).collect::<Vec<_>>(), ["c.py", "b.py", "a.py"]);
     assert_has(files[0]["reason"].as_str().unwrap(), "has uncommitted changes");
+    assert_eq!(ranked(&rig, "Raise the version of the runtime again")[0]["path"], "pins");
 }

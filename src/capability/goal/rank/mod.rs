@@ -27,6 +27,10 @@ const IN_FOLDER: f32 = 0.6;
 const DEFINED: f32 = 0.8;
 const NAMED: f32 = 40.0;
 const UNCOMMITTED: f32 = 1.0;
+/// A commit just like the goal is worth this many mentions of each of its first terms.
+const PRECEDENT: f32 = 3.0;
+const TELLING_TERMS: usize = 8;
+const LEAST_LIKENESS: f32 = 0.3;
 /// A commit counts half as much after this many later ones.
 const HALF_LIFE: f32 = 40.0;
 
@@ -53,8 +57,9 @@ impl Survey {
 
     /// The best first.
     pub fn best(mut self, recent: &Recent, most: usize) -> Vec<Ranked> {
-        let history = History::new(recent);
+        let history = History::new(recent, &self.terms);
         let mut absent = history.uncommitted.clone();
+        absent.extend(history.precedents.keys().cloned());
         for document in &self.corpus.documents {
             absent.remove(&document.path);
         }
@@ -86,18 +91,34 @@ struct History {
     uncommitted: HashSet<String>,
     /// How many commits changed each path, with the older ones counting less.
     churn: HashMap<String, f32>,
+    /// For each path, the likeness of the goal to the closest commit that changed it, up to 1.
+    precedents: HashMap<String, f32>,
 }
 
 impl History {
-    fn new(recent: &Recent) -> Self {
+    fn new(recent: &Recent, terms: &[Term]) -> Self {
         let shown = |path: &PathBuf| path.to_string_lossy().replace(MAIN_SEPARATOR, "/");
-        let mut churn = HashMap::new();
-        for (age, files) in recent.commits.iter().enumerate() {
+        let (mut churn, mut precedents) = (HashMap::new(), HashMap::<_, f32>::new());
+        for (age, commit) in recent.commits.iter().enumerate() {
             let weight = 0.5f32.powf(age as f32 / HALF_LIFE);
-            files.iter().for_each(|path| *churn.entry(shown(path)).or_default() += weight);
+            let likeness = likeness(&commit.subject, terms);
+            for path in commit.files.iter().map(shown) {
+                if likeness >= LEAST_LIKENESS {
+                    let best = precedents.entry(path.clone()).or_default();
+                    *best = best.max(likeness);
+                }
+                *churn.entry(path).or_default() += weight;
+            }
         }
-        Self { uncommitted: recent.uncommitted.iter().map(shown).collect(), churn }
+        Self { uncommitted: recent.uncommitted.iter().map(shown).collect(), churn, precedents }
     }
+}
+
+/// The share of a commit's subject that the terms have too.
+fn likeness(subject: &str, terms: &[Term]) -> f32 {
+    let own = Clues { goal: subject.into(), ..Clues::default() }.terms();
+    let shared = own.iter().filter_map(|own| terms.iter().find(|term| term.stem == own.stem));
+    shared.map(|term| term.weight.min(1.0)).sum::<f32>() / (own.len() + 1) as f32
 }
 
 struct Scorer<'a> {
@@ -108,6 +129,8 @@ struct Scorer<'a> {
     /// How many files each named path may mean.
     meanings: Vec<usize>,
     usual_bytes: f32,
+    /// What a commit just like the goal is worth.
+    ideal: f32,
 }
 
 impl<'a> Scorer<'a> {
@@ -118,12 +141,14 @@ impl<'a> Scorer<'a> {
         let count = corpus.count.max(1) as f32;
         let rarity = |holders: f32| (1.0 + (count - holders + 0.5) / (holders + 0.5)).ln();
         let worth = terms.iter().zip(holders).map(|(term, holders)| term.weight * rarity(holders));
+        let worth: Vec<_> = worth.collect();
         let meanings =
             |named: &NamedPath| corpus.documents.iter().filter(|it| named.names(&it.path)).count();
         Self {
             survey,
             history,
-            worth: worth.collect(),
+            ideal: PRECEDENT * worth.iter().take(TELLING_TERMS).sum::<f32>(),
+            worth,
             meanings: named.iter().map(meanings).collect(),
             usual_bytes: (corpus.bytes as f32 / count).max(1.0),
         }
@@ -138,7 +163,8 @@ impl<'a> Scorer<'a> {
         let is_uncommitted = self.history.uncommitted.contains(path);
         let (factor, floor) = if is_uncommitted { (1.5, UNCOMMITTED) } else { (1.0, 0.0) };
         let churn = self.history.churn.get(path).map_or(0.0, |churn| churn.ln_1p());
-        (words * (1.0 + 0.4 * churn) * factor + floor) * likelihood(path) + named
+        let precedent = self.history.precedents.get(path).map_or(0.0, |it| it * self.ideal);
+        (words * (1.0 + 0.4 * churn) * factor + floor) * likelihood(path) + named + precedent
     }
 
     fn hit(&self, document: &Document, hit: &Hit) -> f32 {
@@ -166,7 +192,10 @@ impl<'a> Scorer<'a> {
             self.named(&path).map(|(named, _)| format!("named in {}", named.source)),
             (!terms.is_empty()).then(|| format!("matches {words}")),
             self.history.uncommitted.contains(&path).then(|| "has uncommitted changes".into()),
-            self.history.churn.contains_key(&path).then(|| "in recent commits".into()),
+            match self.history.precedents.contains_key(&path) {
+                true => Some("in a commit like the goal".into()),
+                false => self.history.churn.contains_key(&path).then(|| "in recent commits".into()),
+            },
         ];
         Ranked { path, reason: reasons.into_iter().flatten().collect::<Vec<_>>().join("; "), terms }
     }
