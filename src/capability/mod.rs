@@ -9,6 +9,7 @@ pub mod media;
 pub mod memory;
 pub mod molt;
 pub mod network;
+pub mod schedule;
 pub mod shell;
 pub mod skills;
 pub mod web;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Answer, GoalCommand, Grant, Image, MailCommand, MemoryCommand, NetworkCommand, ProfileCommand,
-    SandboxMode, SkillCommand, Spawn, UndoCommand,
+    SandboxMode, ScheduleCommand, SkillCommand, Spawn, UndoCommand,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -79,6 +79,8 @@ pub enum Command {
     Profile(ProfileCommand),
     #[serde(untagged)]
     Memory(MemoryCommand),
+    #[serde(untagged)]
+    Schedule(ScheduleCommand),
     #[serde(untagged)]
     Skill(SkillCommand),
     #[serde(untagged)]

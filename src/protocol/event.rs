@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Answer, Arguments, ContextReport, FileDiff, GoalEvent, HeldGrant, Image, MailEvent,
     MemoryEvent, ModelInfo, Molt, NetworkEvent, Notification, Prefix, ProfileEvent, Question,
-    Reply, SandboxStatus, SkillEvent, ToolResult, UndoEvent, Usage,
+    Reply, SandboxStatus, ScheduleEvent, SkillEvent, ToolResult, UndoEvent, Usage,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -183,6 +183,8 @@ pub enum EventKind {
     #[serde(untagged)]
     Memory(MemoryEvent),
     #[serde(untagged)]
+    Schedule(ScheduleEvent),
+    #[serde(untagged)]
     Skill(SkillEvent),
     #[serde(untagged)]
     Undo(UndoEvent),
@@ -231,6 +233,7 @@ impl EventKind {
                 | Self::SessionEnd { .. }
                 | Self::Profile(_)
                 | Self::Memory(_)
+                | Self::Schedule(_)
                 | Self::Skill(_)
                 | Self::Undo(_)
         )

@@ -163,7 +163,7 @@ pub struct WorkerInfo {
 /// News for the model from somebody other than the user. Like a prompt, it starts a turn.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Notification {
-    /// `mail`, `worker`, `mission`, `goal` or `system`.
+    /// `mail`, `worker`, `mission`, `goal`, `cron`, `heartbeat` or `system`.
     pub source: String,
     /// Empty if troop itself speaks.
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -171,7 +171,7 @@ pub struct Notification {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub subject: String,
     pub text: String,
-    /// The letter's id, for mail.
+    /// That of the letter, or of the job's run.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub id: String,
 }

@@ -12,6 +12,7 @@ use crate::capability::media::MediaConfig;
 use crate::capability::memory::MemoryConfig;
 use crate::capability::network::mail::MailConfig;
 use crate::capability::web::WebConfig;
+use crate::capability::schedule::ScheduleConfig;
 use crate::platform::sandbox::SandboxConfig;
 use crate::provider::Profile;
 
@@ -30,6 +31,7 @@ pub struct Config {
     pub mail: MailConfig,
     pub web: WebConfig,
     pub media: MediaConfig,
+    pub schedule: ScheduleConfig,
     pub workbench: WorkbenchConfig,
     pub providers: BTreeMap<String, Profile>,
 }
@@ -46,6 +48,7 @@ impl Config {
         self.max_steps = workspace.max_steps.or(self.max_steps);
         self.goal.overlay(workspace.goal);
         self.mail.overlay(workspace.mail);
+        self.schedule.overlay(workspace.schedule);
         self.providers.extend(workspace.providers);
         let (ours, theirs) = (&mut self.sandbox, workspace.sandbox);
         ours.mode = theirs.mode.or(ours.mode);

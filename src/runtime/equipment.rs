@@ -12,6 +12,7 @@ use crate::capability::goal::Goals;
 use crate::capability::memory::Memory;
 use crate::capability::network::mail::{self, Post};
 use crate::capability::network::{AvatarTool, SystemTool};
+use crate::capability::schedule::{self, Schedule};
 use crate::capability::shell::Shell;
 use crate::capability::skills::Skills;
 use crate::capability::workers::{WorkerTool, Workers};
@@ -31,6 +32,7 @@ pub struct Equipment {
     pub skills: Arc<Skills>,
     pub goals: Arc<Goals>,
     pub post: Arc<Post>,
+    pub schedule: Arc<Schedule>,
     pub crew: Arc<Crew>,
     pub life: Arc<Life>,
 }
@@ -49,6 +51,8 @@ pub fn equip(settings: &Settings, emitter: &Emitter) -> anyhow::Result<(Body, Eq
     let skills = Skills::new(settings.agent_dir(), &sandbox, dirs, emitter);
     let goals = Goals::new(emitter);
     let post = Post::new(&network, name, &sandbox, &config.mail, emitter);
+    let chat = settings.options.chat.clone();
+    let schedule = Schedule::new(settings.into(), chat, &sandbox, store, &inbox, emitter);
     let crew =
         Arc::new(Crew { settings: Mutex::new(settings.clone()), lent, memory: memory.clone() });
     let workers = Workers::new(name, crew.clone(), &inbox, config.agents.workers_at_once);
@@ -98,6 +102,7 @@ pub fn equip(settings: &Settings, emitter: &Emitter) -> anyhow::Result<(Body, Eq
             capability::goal::tools(&goals),
             mail::tools(&post),
             troop,
+            schedule::tools(&schedule, settings.birth.is_none()),
         ]);
         hooks.extend([
             memory.clone() as _,
@@ -106,6 +111,7 @@ pub fn equip(settings: &Settings, emitter: &Emitter) -> anyhow::Result<(Body, Eq
             checkpoints.clone() as _,
             goals.clone() as _,
             post.clone() as _,
+            schedule.clone() as _,
             life.clone() as _,
         ]);
     }
@@ -128,6 +134,7 @@ pub fn equip(settings: &Settings, emitter: &Emitter) -> anyhow::Result<(Body, Eq
         skills,
         goals,
         post,
+        schedule,
         crew,
         life,
     };

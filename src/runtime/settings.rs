@@ -32,6 +32,8 @@ pub struct Options {
     pub home: Option<PathBuf>,
     /// A folder of agents to join in place of the workspace's own, such as LingTai's.
     pub network: Option<PathBuf>,
+    /// The chat that the session speaks in. Jobs made in it fire back into it.
+    pub chat: Option<String>,
     pub provider: Option<String>,
     pub model: Option<String>,
     /// The model's window, in tokens.

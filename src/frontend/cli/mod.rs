@@ -1,6 +1,7 @@
 //! The command line: the table of subcommands, and the start of the program.
 
 mod agent;
+mod cron;
 mod doctor;
 mod goal;
 mod graph;
@@ -76,6 +77,9 @@ enum Subcommand {
     /// Send and read the network's mail
     #[command(subcommand)]
     Mail(mail::Verb),
+    /// Have the agent act later, once or again and again
+    #[command(subcommand)]
+    Cron(cron::Verb),
     /// Serve MCP on stdio, so that another runtime can join the network
     Node(node::Args),
     /// Hosts a detached session, as told on stdin
@@ -157,6 +161,7 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Subcommand::Goal(verb) => goal::run(verb, &trust::warn(settings()?)).await,
         Subcommand::Agent(verb) => agent::run(verb, settings()?).await,
         Subcommand::Mail(verb) => mail::run(verb, &settings()?).await,
+        Subcommand::Cron(verb) => cron::run(verb, &settings()?).await,
         Subcommand::Node(args) => node::run(args, &settings()?).await,
         Subcommand::Host { .. } => host::run().await,
         Subcommand::Convert { format, url, seconds } => {

@@ -258,6 +258,9 @@ impl Desk {
             }
             Command::Memory(command) => self.later.extend(memory.serve(command).await),
             Command::Skill(command) => skills.serve(command).await,
+            Command::Schedule(command) => {
+                self.equipment.schedule.serve(command, self.session(), self.work.is_none()).await;
+            }
             Command::ListGrants => self.report_grants().await,
             Command::Revoke { grant } => {
                 approvals.revoke(&grant).await;

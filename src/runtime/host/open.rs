@@ -90,6 +90,9 @@ impl Host {
                 equipment.life.begin().await,
                 "{name} is running already, or its folder cannot be watched. Try `troop agent attach {name}`"
             );
+            if settings.birth.is_none() {
+                equipment.schedule.watch(self.agent.journal.session());
+            }
         }
         Ok(())
     }

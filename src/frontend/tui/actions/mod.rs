@@ -50,6 +50,7 @@ pub static ACTIONS: &[Action] = &[
     action("/stop", &[], "Stop the goal or the turn", |app, _| app.send(Command::Goal(GoalCommand::StopGoal))),
     action("/detach", &[], "Quit, and let the work go on", |app, _| app.send_home(Command::Detach)),
     action("/spawn", &[], "Start another agent: NAME MISSION", session::spawn),
+    action("/cron", &[], "List jobs, or add one: in 5m TEXT", super::dialogs::cron::open),
     action("/trace", &["Ctrl+T"], "Zoom in on the trace, and out", |app, _| moving::zoom(app, "Trace")),
     action("/mail", &[], "Zoom in on the mail", |app, _| moving::zoom(app, "Mail")),
     action("/agents", &[], "Zoom in on the agents", |app, _| moving::zoom(app, "Agents")),

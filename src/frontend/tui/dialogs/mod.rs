@@ -4,6 +4,7 @@ mod approval;
 pub mod branch;
 pub mod context;
 pub mod copy;
+pub mod cron;
 pub mod diff;
 pub mod help;
 pub mod history;

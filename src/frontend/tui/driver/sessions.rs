@@ -5,12 +5,13 @@ use crate::frontend::tui::app::Message;
 use crate::frontend::tui::dialogs::quit::is_working;
 use crate::frontend::tui::update::update;
 use crate::platform::signals::StopSignal;
-use crate::protocol::{Command, Event, EventKind, Level, NetworkCommand};
+use crate::protocol::{Command, Event, EventKind, Level, NetworkCommand, ScheduleCommand};
 use crate::runtime::{self, Resume, Session};
 
 pub fn greet(session: &Session) {
     session.commands.send(Command::WarmUp);
     session.commands.send(Command::Network(NetworkCommand::WatchNetwork));
+    session.commands.send(Command::Schedule(ScheduleCommand::WatchJobs));
 }
 
 impl Driver {
