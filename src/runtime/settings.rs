@@ -1,5 +1,6 @@
 //! Merges a run's options with the environment and the config files, and checks the result.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -17,7 +18,7 @@ use crate::capability::network::Network;
 use crate::platform::config;
 use crate::platform::dirs::{Dirs, create_private};
 use crate::platform::store::Store;
-use crate::protocol::{Grant, SandboxMode};
+use crate::protocol::{Grant, McpServer, SandboxMode};
 
 const DEFAULT_MAX_STEPS: u32 = 200;
 const LEAST_CONTEXT: u32 = 1_000;
@@ -52,6 +53,9 @@ pub struct Options {
     pub replay: bool,
     /// Refuse a session that runs in another process, and do not attach to it.
     pub exclusive: bool,
+    /// MCP servers for this session alone, by name. Their values are taken as they are.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub mcp_servers: BTreeMap<String, McpServer>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -57,6 +57,8 @@ impl Crew {
             replay: false,
             output_schema: None,
             timeout: None,
+            // A birth is stored, and these may hold secrets.
+            mcp_servers: Default::default(),
             ..settings.portable_options()
         };
         if let Some(profile) = &spawn.provider {
