@@ -29,9 +29,13 @@ pub trait Tool: Send + Sync + 'static {
     const BRIEF: Option<&'static str> = None;
 
     /// What this call works on, for the panes: a path, a command, a pattern.
-    fn title(&self, args: &Self::Args) -> String;
+    fn title(&self, _args: &Self::Args) -> String {
+        String::new()
+    }
 
-    fn effect(&self, args: &Self::Args) -> Effect;
+    fn effect(&self, _args: &Self::Args) -> Effect {
+        Effect::Changes
+    }
 
     /// The call that a small model should have made first, if this one is a guess that will fail.
     /// It takes this one's place in the history, since such a model copies its own mistakes.

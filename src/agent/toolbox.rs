@@ -62,6 +62,9 @@ impl Toolbox {
                 Some(brief) => others.push(format!("{} ({brief})", entry.tool.name())),
             }
         }
+        if others.is_empty() {
+            return specs;
+        }
         specs.push(ToolSpec {
             name: USE_TOOL.into(),
             description: format!(

@@ -1,5 +1,6 @@
 //! The ways in: the command line, headless runs and the workbench.
 
+mod acp;
 mod cli;
 mod console;
 mod node;

@@ -97,6 +97,16 @@ pub fn page(text: &str, offset: usize, max_bytes: usize) -> Result<String, Strin
     Ok(format!("{}\n[{size} bytes in all; go on with offset {}]", &most[..length], start + length))
 }
 
+/// The fence is longer than any inside the text, so the text cannot close it.
+pub fn fenced(language: &str, text: &str) -> String {
+    let fence = "`".repeat(longest_backtick_run(text).max(2) + 1);
+    format!("\n{fence}{language}\n{}\n{fence}\n", text.trim_end())
+}
+
+pub(crate) fn longest_backtick_run(text: &str) -> usize {
+    text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
+}
+
 /// "1 step", "2 steps".
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

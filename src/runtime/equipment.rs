@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use super::agents::{Birth, Crew, Lent, Life, Parts, Role};
 use super::senses::Senses;
-use super::{Settings, link};
+use super::{Capability, Settings, link};
 use crate::agent::{AnyTool, Approvals, Body, Emitter, Hook, Inbox, Toolbox};
 use crate::capability::briefing::Briefing;
 use crate::capability::checkpoint::{Checkpoints, OfParent};
@@ -68,22 +68,34 @@ pub fn equip(settings: &Settings, emitter: &Emitter) -> anyhow::Result<(Body, Eq
         workers: workers.watch(),
     });
 
+    let recipe = &settings.recipe;
+    let of = |capability, tools: Vec<Box<dyn AnyTool>>| {
+        if recipe.has(capability) { tools } else { Vec::new() }
+    };
+    let hook_of = |capability, hook: Arc<dyn Hook>| recipe.has(capability).then_some(hook);
     let (file_tools, mentions) = files::equip(&sandbox);
-    let mut tools = vec![file_tools, shell::tools(&shell), git::tools(&shell), molt::tools(store)];
-    let mut hooks: Vec<Arc<dyn Hook>> = vec![
-        Arc::new(Role::of(settings)),
-        Arc::new(Briefing::new(&sandbox, dirs, emitter)),
-        mentions,
+    let mut tools = vec![
+        of(Capability::Files, file_tools),
+        of(Capability::Shell, shell::tools(&shell)),
+        of(Capability::Git, git::tools(&shell)),
+        of(Capability::Molt, molt::tools(store)),
+    ];
+    let mut hooks: Vec<Option<Arc<dyn Hook>>> = vec![
+        Some(Arc::new(Role::of(settings))),
+        Some(recipe.clone()),
+        Some(Arc::new(Briefing::new(&sandbox, dirs, emitter))),
+        hook_of(Capability::Files, mentions),
     ];
     let senses = Arc::new(Senses(settings.clone()));
-    hooks.push(media::sight(&config.media, senses.clone(), &meter, emitter));
-    tools.push(media::tools(&config.media, senses, &sandbox));
-    tools.push(web::tools(&config.web, link::program, |name| settings.key_variable(name)));
+    hooks.push(Some(media::sight(&config.media, senses.clone(), &meter, emitter)));
+    tools.push(of(Capability::Media, media::tools(&config.media, senses, &sandbox)));
+    let web = web::tools(&config.web, link::program, |name| settings.key_variable(name));
+    tools.push(of(Capability::Web, web));
     if settings.worker.is_some() {
         hooks.extend([
-            Arc::new(memory::Covenant(memory.clone())) as _,
-            skills.clone() as _,
-            Arc::new(OfParent::new(&checkpoints)) as _,
+            hook_of(Capability::Memory, Arc::new(memory::Covenant(memory.clone()))),
+            hook_of(Capability::Skills, skills.clone()),
+            Some(Arc::new(OfParent::new(&checkpoints)) as _),
         ]);
     } else {
         let (own, working) = (settings.clone(), workers.watch());
@@ -91,33 +103,33 @@ pub fn equip(settings: &Settings, emitter: &Emitter) -> anyhow::Result<(Body, Eq
             working.borrow().iter().any(|it| it.outcome.is_none()) || Birth::count(&own) > 0
         });
         let keeper = Arc::new((crew.clone(), life.clone()));
-        let troop: Vec<Box<dyn AnyTool>> = vec![
-            Box::new(AvatarTool { network, keeper }),
-            Box::new(WorkerTool(workers.clone())),
-            Box::new(SystemTool(life.clone())),
-        ];
+        let avatar = recipe.is_plain().then(|| Box::new(AvatarTool { network, keeper }) as _);
         tools.extend([
-            memory::tools(&memory),
-            skills::tools(&skills),
-            capability::goal::tools(&goals),
-            mail::tools(&post),
-            troop,
-            schedule::tools(&schedule, settings.birth.is_none()),
+            of(Capability::Memory, memory::tools(&memory)),
+            of(Capability::Skills, skills::tools(&skills)),
+            of(Capability::Plan, capability::goal::tools(&goals)),
+            of(Capability::Mail, mail::tools(&post)),
+            Vec::from_iter(avatar),
+            of(Capability::Workers, vec![Box::new(WorkerTool(workers.clone())) as _]),
+            of(Capability::Mail, vec![Box::new(SystemTool(life.clone())) as _]),
+            of(Capability::Schedule, schedule::tools(&schedule, settings.birth.is_none())),
         ]);
         hooks.extend([
-            memory.clone() as _,
-            skills.clone() as _,
-            workers as _,
-            checkpoints.clone() as _,
-            goals.clone() as _,
-            post.clone() as _,
-            schedule.clone() as _,
-            life.clone() as _,
+            hook_of(Capability::Memory, memory.clone()),
+            hook_of(Capability::Skills, skills.clone()),
+            Some(workers as _),
+            Some(checkpoints.clone() as _),
+            Some(goals.clone() as _),
+            hook_of(Capability::Mail, post.clone()),
+            Some(schedule.clone() as _),
+            Some(life.clone() as _),
         ]);
     }
+    let mut tools = tools.into_iter().flatten().collect();
+    recipe.tailor(&mut tools, settings.worker.is_some())?;
     let body = Body {
-        toolbox: Toolbox::new(tools.into_iter().flatten()),
-        hooks,
+        toolbox: Toolbox::new(tools),
+        hooks: hooks.into_iter().flatten().collect(),
         approvals: approvals.clone(),
         redactor: settings.redactor(),
         meter,

@@ -1,5 +1,6 @@
 //! Builds an agent from settings and hosts it. The only layer that wires the others together.
 
+mod builder;
 mod config;
 mod desk;
 mod equipment;
@@ -23,6 +24,7 @@ pub(crate) mod workspace;
 
 pub use crate::agent::{ApprovalMode, Events};
 pub use agents::visit;
+pub use builder::{Builder, Capability};
 pub use host::{Commands, Session, start};
 pub(crate) use link::{Launch, be_the_program, detached_session};
 pub use link::{detach, is_running};

@@ -31,11 +31,15 @@ pub fn prefix(model: &ModelInfo, tools: Vec<ToolSpec>, notes: &[Note]) -> Prefix
         system.push_str(&note.text);
     }
     let notes = notes.iter().map(|note| (note.source.clone(), note.text.clone())).collect();
-    Prefix { system, tools, examples: if model.small { examples() } else { Vec::new() }, notes }
+    let examples = if model.small { examples(&tools) } else { Vec::new() };
+    Prefix { system, tools, examples, notes }
 }
 
-fn examples() -> Vec<Message> {
-    let examples: Vec<Example> = serde_json::from_str(EXAMPLES).unwrap_or_default();
+/// Only those that call no tool which the agent lacks.
+fn examples(tools: &[ToolSpec]) -> Vec<Message> {
+    let mut examples: Vec<Example> = serde_json::from_str(EXAMPLES).unwrap_or_default();
+    let is_offered = |call: &ExampleCall| tools.iter().any(|tool| tool.name == call.name);
+    examples.retain(|example| example.calls.iter().all(is_offered));
     let mut messages = Vec::new();
     let mut say = |role, block| messages.push(Message { role, blocks: vec![block] });
     let mut ids = (1..).map(|number| format!("example{number:02}"));

@@ -9,7 +9,7 @@ use super::equipment::equip;
 use super::{LEAD, Settings};
 use crate::agent::event_stream;
 use crate::platform::store::{SearchHit, SessionSummary};
-use crate::protocol::text::one_line;
+use crate::protocol::text::{fenced, longest_backtick_run, one_line};
 use crate::protocol::{
     Event, EventKind, GoalEvent, Notification, ToolStatus, Usage, surviving, text_of,
 };
@@ -144,14 +144,4 @@ impl Transcript {
         }
         out
     }
-}
-
-/// The fence is longer than any inside the text, so the text cannot close it.
-fn fenced(language: &str, text: &str) -> String {
-    let fence = "`".repeat(longest_backtick_run(text).max(2) + 1);
-    format!("\n{fence}{language}\n{}\n{fence}\n", text.trim_end())
-}
-
-fn longest_backtick_run(text: &str) -> usize {
-    text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
 }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ApprovalMode;
 use super::agents::{Birth, Lent};
+use super::builder::Recipe;
 use super::config::Config;
 use super::trust::{CONFIG_FILE, Offer, Trust};
 use crate::agent::Limits;
@@ -86,6 +87,7 @@ pub struct Settings {
     pub(super) is_detached: bool,
     /// It stays when it is idle, to hear mail.
     pub(super) is_resident: bool,
+    pub(super) recipe: Arc<Recipe>,
 }
 
 impl Settings {
@@ -120,6 +122,7 @@ impl Settings {
             worker,
             is_detached,
             is_resident,
+            recipe: Arc::default(),
         }
         .reload()
     }

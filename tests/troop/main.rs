@@ -4,10 +4,12 @@
 
 mod kit;
 
+mod acp;
 mod agent;
 mod avatars;
 mod files;
 mod goal;
+mod library;
 mod lingtai;
 mod mail;
 mod media;
@@ -15,6 +17,7 @@ mod memory;
 mod ollama;
 mod panes;
 mod sandbox;
+mod schedule;
 mod shell;
 mod skills;
 mod undo;

@@ -82,6 +82,8 @@ enum Subcommand {
     Cron(cron::Verb),
     /// Serve MCP on stdio, so that another runtime can join the network
     Node(node::Args),
+    /// Let an editor such as Zed drive troop, by the Agent Client Protocol on stdio
+    Acp,
     /// Hosts a detached session, as told on stdin
     #[command(hide = true)]
     Host { label: Option<String> },
@@ -163,6 +165,7 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Subcommand::Mail(verb) => mail::run(verb, &settings()?).await,
         Subcommand::Cron(verb) => cron::run(verb, &settings()?).await,
         Subcommand::Node(args) => node::run(args, &settings()?).await,
+        Subcommand::Acp => super::acp::run(options).await,
         Subcommand::Host { .. } => host::run().await,
         Subcommand::Convert { format, url, seconds } => {
             Ok(web::serve_conversion(format, &url, seconds)?)

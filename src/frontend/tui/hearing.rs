@@ -46,6 +46,9 @@ pub fn hear_home(app: &mut App, event: &Event) {
                 app.effects.push(Effect::Notify(text));
             }
         }
+        EventKind::Notification(news) if is_news && news.source == "cron" => {
+            app.effects.push(Effect::Notify(news.subject.clone()));
+        }
         EventKind::TurnEnd { .. } | EventKind::Undo(UndoEvent::Restore(_)) if is_news => {
             app.start(Chore::ReadRepository);
         }

@@ -51,7 +51,9 @@ impl Moment {
         if lower.starts_with(|c: char| c.is_ascii_digit()) && lower.get(10..11) == Some("t") {
             lower.replace_range(10..11, " ");
         }
-        let words = lower.split_whitespace().filter(|word| !["at", "on"].contains(word));
+        let is_filler = |word: &&str| ["at", "on"].contains(word);
+        lower.split_whitespace().next_back().filter(|last| !is_filler(last))?;
+        let words = lower.split_whitespace().filter(|word| !is_filler(word));
         let (days, clock): (Vec<_>, Vec<_>) = words.partition(|word| day(word).is_some());
         let time = time_of_day(&clock)?;
         (days.len() < 2).then(|| Self::Local(days.first().and_then(|word| day(word)), time))

@@ -101,6 +101,7 @@ impl Crew {
 }
 
 fn check(spawn: &Spawn, settings: &Settings, mode: SandboxMode) -> anyhow::Result<()> {
+    settings.recipe.ensure_plain()?;
     let Spawn { name, mission, .. } = spawn;
     let is_plain = name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-');
     ensure!(

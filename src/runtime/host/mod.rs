@@ -11,7 +11,7 @@ pub use self::session::{Commands, Session, start};
 pub(super) use self::session::{session, start_with};
 use super::desk::{Busy, Desk};
 use super::link::{self, Mark};
-use super::{Options, Resume, Settings, undo};
+use super::{Capability, Options, Resume, Settings, undo};
 use crate::agent::Agent;
 use crate::platform::dirs::create_private;
 use crate::platform::store::SessionLease;
@@ -93,7 +93,8 @@ impl Host {
     pub(super) async fn take_turn(&mut self) -> Outcome {
         self.take_lease();
         let life = self.desk.equipment.life.clone();
-        if self.desk.settings.worker.is_none() && life.has_mail() {
+        let Settings { worker, recipe, .. } = &self.desk.settings;
+        if worker.is_none() && recipe.has(Capability::Mail) && life.has_mail() {
             life.begin().await;
         }
         let cancel = CancellationToken::new();

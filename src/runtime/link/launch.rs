@@ -50,6 +50,7 @@ pub fn program() -> Option<PathBuf> {
 /// Starts or resumes a session in a process of its own, and gives its id. That process ends when
 /// it has carried out `commands` and nobody is attached.
 pub async fn detach(settings: &Settings, commands: Vec<Command>) -> anyhow::Result<String> {
+    settings.recipe.ensure_plain()?;
     let options = Options { replay: false, ..settings.portable_options() };
     Ok(launch(Launch { options, agent: None, commands }).await?.1)
 }

@@ -27,7 +27,7 @@ impl Live {
         Self::open(rig, |_| {}, |settings| runtime::visit(&settings, agent))
     }
 
-    fn open(
+    pub fn open(
         rig: &Rig,
         adjust: impl FnOnce(&mut Options),
         begin: impl FnOnce(Settings) -> Session,
