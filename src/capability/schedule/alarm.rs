@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::book::{Book, Entry, JOBS_FILE, Keeper, now};
+use super::heartbeat;
 use crate::platform::blocking;
 use crate::platform::watch::Watch;
 
@@ -58,6 +59,10 @@ impl Alarm {
             presence.lock_shared()?;
             let due = pages.jobs.iter_mut().filter(|job| job.next <= now());
             due.for_each(|job| job.was_missed = true);
+            // Or a service that restarts more often than it beats would never beat.
+            if keeper == Keeper::Service && book.workspace.join(heartbeat::FILE).exists() {
+                pages.last_heartbeat.get_or_insert_with(now);
+            }
             Ok((presence, pages.last_heartbeat))
         });
         let (_presence, last_beat) = arrive.await?;

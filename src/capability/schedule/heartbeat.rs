@@ -10,7 +10,7 @@ use crate::platform::dirs::read_text;
 use crate::platform::sandbox::{Access, Sandbox};
 use crate::protocol::{HEARTBEAT_OK, Notification};
 
-const FILE: &str = "HEARTBEAT.md";
+pub const FILE: &str = "HEARTBEAT.md";
 const SOURCE: &str = "heartbeat";
 const MAX_FILE_BYTES: usize = 32 << 10;
 
