@@ -89,7 +89,8 @@ fn with_no_capability_the_model_hears_of_no_tool() {
 #[test]
 fn a_slip_in_a_name_stops_the_start() {
     let rig = Rig::new();
-    let cases: [(fn(Builder) -> Builder, _); 4] = [
+    type Describe = fn(Builder) -> Builder;
+    let cases: [(Describe, _); 4] = [
         (|it| it.remove_tool("shel"), "there is no tool `shel`"),
         (|it| it.replace_tool(Shout::<0>), "there is no tool `shout`"),
         (|it| it.add_tool(Shout::<1>), "Use replace_tool"),
