@@ -11,8 +11,8 @@ use crate::capability::goal::GoalConfig;
 use crate::capability::media::MediaConfig;
 use crate::capability::memory::MemoryConfig;
 use crate::capability::network::mail::MailConfig;
-use crate::capability::web::WebConfig;
 use crate::capability::schedule::ScheduleConfig;
+use crate::capability::web::WebConfig;
 use crate::platform::sandbox::SandboxConfig;
 use crate::provider::Profile;
 
