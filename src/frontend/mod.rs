@@ -3,6 +3,7 @@
 mod acp;
 mod cli;
 mod console;
+mod gateway;
 mod node;
 mod print;
 mod tui;

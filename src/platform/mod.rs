@@ -2,6 +2,7 @@
 //!
 //! All code that depends on the operating system lives here.
 
+pub mod accounts;
 pub mod config;
 pub mod dirs;
 pub mod floor;

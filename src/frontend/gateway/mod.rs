@@ -1,0 +1,3 @@
+//! `troop serve`: agents with no terminal, behind a WebSocket and chat channels.
+
+pub mod channel;
