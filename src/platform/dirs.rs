@@ -15,6 +15,17 @@ pub struct Dirs {
     pub home: Option<PathBuf>,
     /// A network that was joined in place of the workspace's own. Absolute, with no links in it.
     pub network: Option<PathBuf>,
+    /// Set in a tenant's workspace. The cache is then the tenant's own, and there is no home.
+    pub tenant: Option<Tenancy>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Tenancy {
+    /// Holds the tenant's workspace, cache and temp folders. Absolute, with no links in it.
+    pub folder: PathBuf,
+    pub owners_home: Option<PathBuf>,
+    /// More folders of which the tenant sees nothing but its own.
+    pub closed: Vec<PathBuf>,
 }
 
 impl Dirs {
@@ -25,7 +36,7 @@ impl Dirs {
         if let Some(root) = root.filter(|root| !root.as_os_str().is_empty()) {
             let root = std::path::absolute(root).context("TROOP_HOME is not a usable path")?;
             let [config, data, cache] = ["config", "data", "cache"].map(|name| root.join(name));
-            return Ok(Self { config, data, cache, home, network: None });
+            return Ok(Self { config, data, cache, home, network: None, tenant: None });
         }
         let usual = directories::ProjectDirs::from("", "", "troop")
             .context("there is no home folder; set TROOP_HOME to a folder for troop's files")?;
@@ -35,7 +46,22 @@ impl Dirs {
             cache: usual.cache_dir().into(),
             home,
             network: None,
+            tenant: None,
         })
+    }
+
+    pub fn tenants(&self) -> PathBuf {
+        self.data.join("tenants")
+    }
+
+    /// The place of a workspace makes it a tenant's, so no way of opening it can forget that.
+    pub fn note_tenancy(&mut self, workspace: &Path) {
+        let Ok(all) = dunce::canonicalize(self.tenants()) else { return };
+        if let Some(folder) = workspace.ancestors().find(|it| it.parent() == Some(&all)) {
+            let closed = vec![all, std::mem::replace(&mut self.cache, folder.join("cache"))];
+            self.tenant =
+                Some(Tenancy { folder: folder.into(), owners_home: self.home.take(), closed });
+        }
     }
 
     pub fn config_file(&self) -> PathBuf {

@@ -12,6 +12,7 @@ pub mod machine;
 pub mod process;
 pub mod sandbox;
 pub mod secrets;
+pub mod service;
 pub mod signals;
 pub mod socket;
 pub mod store;
@@ -39,7 +40,10 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stat
 pub fn random_id(count: usize) -> String {
     use std::hash::{BuildHasher, RandomState};
 
-    const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
     let random = RandomState::new();
-    (0..count).map(|at| char::from(ALPHABET[(random.hash_one(at) % 32) as usize])).collect()
+    (0..count).map(|at| id_char(random.hash_one(at))).collect()
+}
+
+fn id_char(number: u64) -> char {
+    char::from(b"0123456789abcdefghjkmnpqrstvwxyz"[(number % 32) as usize])
 }

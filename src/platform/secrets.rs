@@ -52,22 +52,7 @@ impl Vault {
 
     /// Makes a master key if there is none. One that exists is never replaced.
     pub fn open_or_create(data: &Path) -> anyhow::Result<Self> {
-        let file = Self::key_file(data);
-        if !file.try_exists()? {
-            let create = || -> anyhow::Result<()> {
-                create_private(data)?;
-                let mut draft = tempfile::NamedTempFile::new_in(data)?;
-                writeln!(draft, "{}", BASE64.encode(random::<[u8; 32]>()?))?;
-                draft.as_file().sync_all()?;
-                match draft.persist_noclobber(&file) {
-                    Err(lost) if lost.error.kind() != io::ErrorKind::AlreadyExists => {
-                        Err(lost.into())
-                    }
-                    _ => Ok(()),
-                }
-            };
-            create().with_context(|| format!("cannot create {}", file.display()))?;
-        }
+        write_once(&Self::key_file(data), || Ok(BASE64.encode(random::<[u8; 32]>()?)))?;
         Self::open(data)
     }
 
@@ -104,6 +89,33 @@ impl Vault {
 
 const ADVICE: &str = "Restore the master key from a backup, or remove each profile that has a \
                       stored key (`troop provider remove NAME`) and add it again";
+
+/// Makes a private file of one line, unless it exists or another process is quicker.
+pub fn write_once(
+    file: &Path,
+    line: impl FnOnce() -> anyhow::Result<String>,
+) -> anyhow::Result<()> {
+    if file.try_exists()? {
+        return Ok(());
+    }
+    let create = || -> anyhow::Result<()> {
+        let folder = file.parent().unwrap_or(file);
+        create_private(folder)?;
+        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+        writeln!(draft, "{}", line()?)?;
+        draft.as_file().sync_all()?;
+        match draft.persist_noclobber(file) {
+            Err(lost) if lost.error.kind() != io::ErrorKind::AlreadyExists => Err(lost.into()),
+            _ => Ok(()),
+        }
+    };
+    create().with_context(|| format!("cannot create {}", file.display()))
+}
+
+/// `count` lower-case letters and digits that nobody can guess, five bits each; at most 64.
+pub fn random_word(count: usize) -> anyhow::Result<String> {
+    Ok(random::<[u8; 64]>()?.into_iter().take(count).map(|it| super::id_char(it.into())).collect())
+}
 
 fn random<T: RandomlyConstructable>() -> anyhow::Result<T> {
     let random = ring::rand::generate(&SystemRandom::new());

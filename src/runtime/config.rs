@@ -6,6 +6,7 @@ use std::num::NonZeroU32;
 use serde::Deserialize;
 
 use super::agents::AgentsConfig;
+use super::serve::ServeConfig;
 use super::workspace::WorkbenchConfig;
 use crate::capability::goal::GoalConfig;
 use crate::capability::media::MediaConfig;
@@ -32,6 +33,7 @@ pub struct Config {
     pub web: WebConfig,
     pub media: MediaConfig,
     pub schedule: ScheduleConfig,
+    pub serve: ServeConfig,
     pub workbench: WorkbenchConfig,
     pub providers: BTreeMap<String, Profile>,
 }

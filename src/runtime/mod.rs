@@ -15,6 +15,7 @@ pub(crate) mod agents;
 pub(crate) mod goal;
 pub(crate) mod profiles;
 pub(crate) mod schedule;
+pub(crate) mod serve;
 pub(crate) mod sessions;
 pub(crate) mod setup;
 pub(crate) mod tools;

@@ -88,6 +88,8 @@ pub struct Settings {
     /// It stays when it is idle, to hear mail.
     pub(super) is_resident: bool,
     pub(super) recipe: Arc<Recipe>,
+    /// `troop serve` hosts it, and it ends after this long with no work and no guest.
+    pub(super) linger: Option<Duration>,
 }
 
 impl Settings {
@@ -107,6 +109,7 @@ impl Settings {
             .as_deref()
             .map(|folder| find_network(folder, &workspace))
             .transpose()?;
+        dirs.note_tenancy(&workspace);
         let store = Store::in_folder(&dirs.data);
         let (config, offer, trust) = (Config::default(), Offer::default(), Trust::NotNeeded);
         let (birth, worker, is_detached, is_resident) = Default::default();
@@ -123,6 +126,7 @@ impl Settings {
             is_detached,
             is_resident,
             recipe: Arc::default(),
+            linger: None,
         }
         .reload()
     }
@@ -140,6 +144,7 @@ impl Settings {
             "the context must be at least {LEAST_CONTEXT} tokens, to hold the prompt. Try 8192"
         );
         now.config.sandbox.mode = now.options.sandbox.or(now.config.sandbox.mode);
+        now.confine_tenant();
         Ok(now)
     }
 

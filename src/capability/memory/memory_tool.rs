@@ -93,7 +93,7 @@ impl Tool for MemoryTool {
         }
         let content =
             args.content.ok_or_else(|| ToolError::failed("Give the text as `content`."))?;
-        if page.is_global() {
+        if memory.shelf.is_global(&page) {
             let verb = if args.action == Action::Append { "add to" } else { "replace" };
             let action = format!("{verb} {}:\n{content}", memory.shelf.path(&page).display());
             let reason = "this file is part of the prompt in every project".into();

@@ -71,8 +71,9 @@ impl Memory {
         config: &MemoryConfig,
         emitter: &Emitter,
     ) -> Arc<Self> {
+        let (user, is_tenants) = (dirs.config.clone(), dirs.tenant.is_some());
         Arc::new(Self {
-            shelf: Arc::new(Shelf { agent, user: dirs.config.clone(), session: OnceLock::new() }),
+            shelf: Arc::new(Shelf { agent, user, is_tenants, session: OnceLock::new() }),
             sandbox: sandbox.clone(),
             emitter: emitter.clone(),
             reflect_after: config
@@ -91,8 +92,8 @@ impl Memory {
 
     /// Copies the identity, the pad and the knowledge to a new agent's folder and first session.
     pub fn bequeath(&self, agent: PathBuf, session: &str) -> anyhow::Result<()> {
-        let heir =
-            Shelf { agent, user: self.shelf.user.clone(), session: String::from(session).into() };
+        let (user, is_tenants) = (self.shelf.user.clone(), self.shelf.is_tenants);
+        let heir = Shelf { agent, user, is_tenants, session: String::from(session).into() };
         let mut pages =
             [Page::Identity, Page::Pad].into_iter().chain(self.shelf.knowledge().into_iter().rev());
         pages.try_for_each(|page| heir.change(&page, |_| self.shelf.read(&page)))

@@ -52,11 +52,6 @@ impl Page {
     pub fn is_knowledge(&self) -> bool {
         matches!(self, Self::Knowledge(_))
     }
-
-    /// A change to it reaches every project.
-    pub fn is_global(&self) -> bool {
-        matches!(self, Self::Covenant | Self::Soul | Self::User)
-    }
 }
 
 impl fmt::Display for Page {
@@ -94,6 +89,8 @@ pub struct Shelf {
     pub agent: PathBuf,
     /// troop's config folder.
     pub user: PathBuf,
+    /// The page about the user is then about the tenant, and is kept with the agent.
+    pub is_tenants: bool,
     pub session: OnceLock<String>,
 }
 
@@ -109,8 +106,13 @@ impl Shelf {
         })
     }
 
+    /// A change to it reaches every project.
+    pub fn is_global(&self, page: &Page) -> bool {
+        matches!(page, Page::Covenant | Page::Soul) || *page == Page::User && !self.is_tenants
+    }
+
     fn root(&self, page: &Page) -> &Path {
-        if page.is_global() { &self.user } else { &self.agent }
+        if self.is_global(page) { &self.user } else { &self.agent }
     }
 
     fn versions(&self, page: &Page) -> PathBuf {
@@ -185,7 +187,7 @@ impl Shelf {
             if after.is_empty() {
                 return fs::remove_file(&file);
             }
-            if !page.is_global() {
+            if !self.is_global(page) {
                 ["skills", "mailbox/inbox", "mailbox/sent", "mailbox/archive"]
                     .iter()
                     .try_for_each(|folder| create_private(&root.join(folder)))?;

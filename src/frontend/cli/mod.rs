@@ -2,6 +2,7 @@
 
 mod agent;
 mod cron;
+mod channel;
 mod doctor;
 mod goal;
 mod graph;
@@ -10,6 +11,7 @@ mod mail;
 mod model;
 mod options;
 mod provider;
+mod serve;
 mod session;
 mod skill;
 mod tool;
@@ -84,6 +86,11 @@ enum Subcommand {
     Node(node::Args),
     /// Let an editor such as Zed drive troop, by the Agent Client Protocol on stdio
     Acp,
+    /// Run with no terminal: chat channels, schedules and a WebSocket gateway
+    Serve(serve::Args),
+    /// Manage the chat channels of `troop serve`, and who is heard on them
+    #[command(subcommand)]
+    Channel(channel::Verb),
     /// Hosts a detached session, as told on stdin
     #[command(hide = true)]
     Host { label: Option<String> },
@@ -166,6 +173,8 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Subcommand::Cron(verb) => cron::run(verb, &settings()?).await,
         Subcommand::Node(args) => node::run(args, &settings()?).await,
         Subcommand::Acp => super::acp::run(options).await,
+        Subcommand::Serve(args) => serve::run(args, trust::warn(settings()?)).await,
+        Subcommand::Channel(verb) => channel::run(verb, &settings()?.dirs).await,
         Subcommand::Host { .. } => host::run().await,
         Subcommand::Convert { format, url, seconds } => {
             Ok(web::serve_conversion(format, &url, seconds)?)

@@ -193,7 +193,7 @@ impl Fields {
     }
 }
 
-fn read_key(prompt: &str) -> anyhow::Result<Secret> {
+pub(super) fn read_key(prompt: &str) -> anyhow::Result<Secret> {
     let key = if io::stdin().is_terminal() {
         rpassword::prompt_password(prompt)
     } else {

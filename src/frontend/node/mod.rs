@@ -129,7 +129,7 @@ impl Node {
     /// The node's knowledge, and the user's covenant, as troop's own agents keep them.
     fn shelf(&self) -> Shelf {
         let user = self.settings.dirs.config.clone();
-        Shelf { agent: self.dir.clone(), user, session: Default::default() }
+        Shelf { agent: self.dir.clone(), user, is_tenants: false, session: Default::default() }
     }
 }
 

@@ -31,6 +31,21 @@ pub fn graphics_memory() -> Option<u64> {
     mebibytes.map(|size| u64::from(size) << 20).reduce(|a, b| a + b)
 }
 
+/// Each session holds several files open, and systems start a process with as few as 256.
+pub fn allow_many_open_files() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+        // The most that macOS grants.
+        const WANTED: u64 = 10_240;
+        let now = getrlimit(Resource::Nofile);
+        let wanted = now.maximum.map_or(WANTED, |most| most.min(WANTED));
+        let current = now.current.map(|current| current.max(wanted));
+        let _ = setrlimit(Resource::Nofile, Rlimit { current, ..now });
+    }
+}
+
 /// The bytes that can still be written on the disk that holds `path`, or would hold it.
 #[cfg(unix)]
 pub fn free_space(path: &Path) -> Option<u64> {

@@ -67,7 +67,8 @@ pub struct Caches {
 
 impl Caches {
     pub fn prepare(policy: &Policy, route: SandboxRoute) -> io::Result<Self> {
-        let existing = |cache| usual(policy, cache).filter(|path| path.is_dir());
+        let is_owner = policy.dirs.tenant.is_none();
+        let existing = |cache| usual(policy, cache).filter(|path| is_owner && path.is_dir());
         let mut layered = Vec::new();
         if route == SandboxRoute::Namespaces {
             layered.extend(STORES.into_iter().chain(LAYERED).filter_map(existing));

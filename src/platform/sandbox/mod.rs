@@ -165,6 +165,9 @@ impl Sandbox {
         }
         let mode = self.mode();
         let route = self.route(mode).await;
+        if route == SandboxRoute::Unenforced && self.policy.dirs.tenant.is_some() {
+            return Err(io::Error::other("a tenant's commands need a sandbox, and there is none"));
+        }
         self.temp_folder()?;
         let order = plan::Order { mode, route, script: script.into(), grants: grants.into() };
         let watch = self.watch.clone();

@@ -32,6 +32,7 @@ pub struct Plan {
     /// Read-only, although they lie below a writable path.
     pub protected: Vec<PathBuf>,
     pub hidden: Vec<PathBuf>,
+    pub wall: Option<Wall>,
     /// Files to show with another text.
     pub covers: Vec<(PathBuf, String)>,
     /// Caches whose changes go to another folder.
@@ -46,6 +47,25 @@ pub struct Plan {
     pub identities: Vec<u64>,
 }
 
+/// A hidden folder in which one folder, a tenant's, stays in sight.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Wall {
+    pub outer: PathBuf,
+    pub inner: PathBuf,
+}
+
+impl Wall {
+    /// The widest of the hidden folders that hold `inner`. No command would run without the root.
+    pub fn around<'a>(inner: &Path, hidden: impl Iterator<Item = &'a PathBuf>) -> Option<Self> {
+        let holders = hidden.filter(|path| inner.starts_with(path) && path.parent().is_some());
+        Some(Self { outer: holders.min()?.clone(), inner: inner.into() })
+    }
+
+    pub fn hides(&self, path: &Path) -> bool {
+        path.starts_with(&self.outer) && !path.starts_with(&self.inner)
+    }
+}
+
 impl Plan {
     /// A plan that allows reading and nothing more.
     pub fn closed(route: SandboxRoute, workspace: &Path) -> Self {
@@ -55,6 +75,7 @@ impl Plan {
             writable: Vec::new(),
             protected: Vec::new(),
             hidden: Vec::new(),
+            wall: None,
             covers: Vec::new(),
             layers: Vec::new(),
             shared_temp: Vec::new(),
@@ -71,6 +92,7 @@ impl Plan {
         Self {
             net: order.route == SandboxRoute::Unenforced || order.grants.contains(&Grant::Net),
             ports: order.grants.iter().filter_map(port).collect(),
+            wall: policy.places().wall.clone(),
             ..Self::closed(order.route, &policy.workspace)
         }
     }
@@ -128,6 +150,9 @@ impl Plan {
 /// The git folder of a linked worktree, a submodule or a repository that holds the workspace.
 /// Commits need it, although it lies outside.
 pub fn outer_git_folder(policy: &Policy) -> Option<PathBuf> {
+    if policy.dirs.tenant.is_some() {
+        return None;
+    }
     let trees = Repositories::around(policy, &policy.workspace).trees;
     let (tree, folder) = trees.into_iter().next_back()?;
     let points_back = |path: &str, to: &Path| real(&folder.join(path.trim())) == to;

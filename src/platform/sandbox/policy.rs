@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use super::git::Repositories;
+use super::plan::Wall;
 use super::{Access, SandboxConfig};
 use crate::platform::dirs::Dirs;
 use crate::platform::fs;
@@ -55,6 +56,7 @@ const KEY_STORES: &[&str] = &[
 const GIT_REASON: &str = "git's hooks and settings are protected, as git would run what they \
                               name outside the sandbox";
 const TROOP_REASON: &str = "troop's own files are protected";
+const TENANT_REASON: &str = "it belongs to somebody else";
 
 pub struct Policy {
     pub workspace: PathBuf,
@@ -74,6 +76,7 @@ pub struct Places {
     pub hidden: Vec<(PathBuf, &'static str)>,
     /// troop's folders, and the workspace's `.troop`.
     pub own: Vec<PathBuf>,
+    pub wall: Option<Wall>,
 }
 
 impl Policy {
@@ -119,10 +122,13 @@ impl Policy {
 
     pub fn places(&self) -> &Places {
         self.places.get_or_init(|| {
-            let Dirs { config, data, cache, home, network } = &self.dirs;
+            let Dirs { config, data, cache, home, network, tenant } = &self.dirs;
             let mut hidden = vec![(real(config), TROOP_REASON), (real(data), TROOP_REASON)];
             hidden.extend(network.clone().map(|path| (path, "the network's folder is protected")));
-            let home = home.as_deref().map(real);
+            let owners_home = tenant.as_ref().and_then(|it| it.owners_home.as_deref());
+            let closed = tenant.iter().flat_map(|it| &it.closed).map(PathBuf::as_path);
+            hidden.extend(closed.chain(owners_home).map(|path| (real(path), TENANT_REASON)));
+            let home = home.as_deref().or(owners_home).map(real);
             let stores = home.iter().flat_map(|home| KEY_STORES.iter().map(|it| home.join(it)));
             // Most are missing, and resolving those would be most of the work.
             let stores = stores.map(|path| if path.exists() { real(&path) } else { path });
@@ -131,6 +137,9 @@ impl Policy {
             let in_origin = self.config.hidden.iter().flat_map(|it| Some(self.origin()?.join(it)));
             let configured = configured.chain(in_origin.map(|path| real(&path)));
             hidden.extend(configured.map(|path| (path, "the config hides it")));
+            let wall = tenant.as_ref().and_then(|tenant| {
+                Wall::around(&tenant.folder, hidden.iter().map(|(path, _)| path))
+            });
             // Whoever starts troop in such a folder means to work there.
             hidden.retain(|(path, _)| !self.workspace.starts_with(path));
 
@@ -139,8 +148,9 @@ impl Policy {
             let settings = self.workspace.join(".troop");
             let mut own = Vec::from([config, data, cache, &settings].map(|path| real(path)));
             own.retain(|path| !self.workspace.starts_with(path));
-            let session = real(&std::env::temp_dir()).join(&self.session_name);
-            Places { temp: session.join("tmp"), session, writable, hidden, own }
+            let temp = tenant.as_ref().map_or_else(std::env::temp_dir, |it| it.folder.join("temp"));
+            let session = real(&temp).join(&self.session_name);
+            Places { temp: session.join("tmp"), session, writable, hidden, own, wall }
         })
     }
 
@@ -152,6 +162,9 @@ impl Policy {
         };
         if let Some((_, reason)) = self.places().hidden.iter().find(|(hidden, _)| holds(hidden)) {
             return Access::Denied((*reason).into());
+        }
+        if self.places().wall.as_ref().is_some_and(|wall| wall.hides(path)) {
+            return Access::Denied(TENANT_REASON.into());
         }
         if bytes.strip_prefix(b"/proc/").and_then(<[u8]>::first).is_some_and(u8::is_ascii_digit) {
             return Access::Denied("a process's memory and environment may hold keys".into());

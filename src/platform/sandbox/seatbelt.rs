@@ -42,6 +42,10 @@ pub fn arguments(plan: &Plan) -> Vec<OsString> {
     };
     let covered = plan.covers.iter().filter(|(_, text)| text == COVER).map(|(path, _)| path);
     let hidden: Vec<_> = plan.hidden.iter().chain(covered).collect();
+    if let Some(wall) = &plan.wall {
+        rule("deny file-read-data", "subpath", &wall.outer);
+        rule("allow file-read-data", "subpath", &wall.inner);
+    }
     plan.writable.iter().for_each(|path| rule("allow file-write*", "subpath", path));
     plan.protected.iter().for_each(|path| rule("deny file-write*", "subpath", path));
     hidden.iter().for_each(|path| rule("deny file-read-data file-write*", "subpath", path));

@@ -127,6 +127,9 @@ impl Watch {
 
         plan.allow_writes(policy.places().temp.clone());
         plan.set("TMPDIR", &policy.places().temp);
+        if plan.wall.is_some() {
+            plan.set("HOME", &policy.workspace);
+        }
         let caches = self.caches.take().map_or_else(|| Caches::prepare(policy, order.route), Ok)?;
         self.caches.insert(caches).provide(order, &mut plan);
         plan.share_temp(policy, &order.script);

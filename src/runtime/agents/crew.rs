@@ -195,6 +195,7 @@ impl Launcher for Crew {
         options.max_steps = Some(limits.worker_steps);
         options.timeout = Some(Duration::from_secs(limits.worker_seconds.get().into()));
         (settings.worker, settings.is_detached) = (Some((name.into(), self.lent.clone())), false);
+        settings.linger = None;
         let Session { commands, events } = crate::runtime::start(settings);
         (Box::new(move |command| commands.send(command)), events)
     }

@@ -93,6 +93,10 @@ impl Life {
         *self.begun.get_or_init(|| start).await
     }
 
+    pub fn has_begun(&self) -> bool {
+        self.begun.initialized()
+    }
+
     pub fn has_mail(&self) -> bool {
         let inbox = self.parts.network.dir(self.name()).ok().map(|dir| dir.join("mailbox/inbox"));
         inbox.and_then(|inbox| inbox.read_dir().ok()).is_some_and(|mut it| it.next().is_some())

@@ -107,7 +107,7 @@ impl Desk {
         if let Some(command) = self.later.pop_front() {
             return Some(command);
         }
-        let Equipment { life, memory, .. } = &self.equipment;
+        let Equipment { life, memory, sandbox, .. } = &self.equipment;
         if !self.inbox.has_prompts() {
             life.set_busy(false);
         }
@@ -120,6 +120,15 @@ impl Desk {
             lingering?.deserted().await;
             Some(())
         };
+        // A served session stays while mail can wake it, or a job of its own runs.
+        let forgotten = async {
+            let (server, linger) = self.server.as_ref().zip(self.settings.linger)?;
+            server.deserted_for(linger).await;
+            while sandbox.has_processes() {
+                server.deserted_for(linger).await;
+            }
+            (!life.has_begun()).then_some(())
+        };
         let command = tokio::select! {
             biased;
             command = self.commands.recv() => return command,
@@ -128,6 +137,7 @@ impl Desk {
             () = self.inbox.arrival() => Command::prompt(""),
             () = sleep_until(self.retry_at.unwrap_or_else(Instant::now)), if self.retry_at.is_some() => Command::prompt(""),
             Some(()) = deserted => Command::Quit,
+            Some(()) = forgotten => Command::Quit,
             reflect = memory.reflection() => reflect,
         };
         Some(command)

@@ -74,6 +74,9 @@ impl Host {
 
     async fn take_up_role(&mut self, resumed: bool) -> anyhow::Result<()> {
         if self.desk.settings.is_on_screen() {
+            if self.desk.settings.linger.is_some() {
+                self.claim();
+            }
             return Ok(());
         }
         self.claim();

@@ -75,6 +75,16 @@ impl Server {
         let _ = self.shared.guests.subscribe().wait_for(|guests| *guests == 0).await;
     }
 
+    /// Returns when nobody has been attached for this long.
+    pub async fn deserted_for(&self, time: Duration) {
+        let mut guests = self.shared.guests.subscribe();
+        while guests.wait_for(|guests| *guests == 0).await.is_ok() {
+            if tokio::time::timeout(time, guests.changed()).await.is_err() {
+                return;
+            }
+        }
+    }
+
     /// Sends the guests what is left.
     pub async fn close(self) {
         self.accepting.abort();

@@ -52,7 +52,8 @@ pub fn gaps() -> Vec<&'static str> {
 /// Hidden paths that rules can leave out, and `/dev`, whose disks would show every file.
 fn left_out(plan: &Plan) -> Vec<PathBuf> {
     let outside = plan.hidden.iter().filter(|path| !path.starts_with(&plan.workspace));
-    outside.cloned().chain(["/dev".into()]).collect()
+    let walled = plan.wall.iter().map(|wall| &wall.outer);
+    outside.chain(walled).cloned().chain(["/dev".into()]).collect()
 }
 
 /// Rules name the entries that these folders held when the rules were made.
@@ -77,8 +78,13 @@ pub fn rules(plan: &Plan) -> anyhow::Result<Option<OwnedFd>> {
     }
 
     let left_out = left_out(plan);
-    allow(&mut ruleset, Path::new("/"), AccessFs::ReadDir.into(), &[])?;
-    allow(&mut ruleset, Path::new("/"), read, &left_out)?;
+    let look = read | AccessFs::ReadDir;
+    allow(&mut ruleset, Path::new("/"), look, &left_out)?;
+    match &plan.wall {
+        // Not even names show through a wall, so the folders above it cannot be listed.
+        Some(wall) => allow(&mut ruleset, &wall.inner, look, &[])?,
+        None => allow(&mut ruleset, Path::new("/"), AccessFs::ReadDir.into(), &[])?,
+    }
     for path in &plan.writable {
         allow(&mut ruleset, path, change, &left_out)?;
     }

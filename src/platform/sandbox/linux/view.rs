@@ -17,7 +17,7 @@ use rustix::thread::{UnshareFlags, unshare_unsafe};
 
 use super::checked;
 use super::namespaces::Stage;
-use crate::platform::sandbox::plan::Plan;
+use crate::platform::sandbox::plan::{Plan, Wall};
 use crate::platform::sandbox::policy::is_below;
 
 /// A device works on a read-only mount too, unless devices are ruled out.
@@ -75,7 +75,19 @@ pub fn show(stage: &mut Stage, plan: &Plan) -> anyhow::Result<()> {
     for (path, cover) in covers {
         unless_gone(attach(&cover, path), path)?;
     }
+    if let Some(wall) = &plan.wall {
+        raise(wall).with_context(|| failure(&wall.outer))?;
+    }
     plan.hidden.iter().try_for_each(|path| unless_gone(hide(path), path))
+}
+
+/// Leaves nothing in the outer folder but the way to the inner one, which keeps its mounts.
+fn raise(Wall { outer, inner }: &Wall) -> io::Result<()> {
+    let kept = copy(inner, 0)?;
+    mount("tmpfs", outer, "tmpfs", MountFlags::empty(), c"mode=755")?;
+    fs::create_dir_all(inner)?;
+    restrict(&File::open(outer)?, SEALED)?;
+    attach(&kept, inner)
 }
 
 /// Keeps the folders that hold a protected or hidden path from being renamed, which would free it.

@@ -1,0 +1,134 @@
+//! Who is heard: pairing, the allow list, proof of the sender, and the length of the queue.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+
+use super::{Line, State};
+use crate::frontend::gateway::channel::{ChannelError, Incoming, Intake};
+use crate::frontend::gateway::conversation::{HELP, Order};
+use crate::frontend::gateway::hub::Hub;
+use crate::frontend::gateway::ledger::{Admission, Party};
+use crate::platform::dirs::workspace_key;
+use crate::platform::{accounts, blocking, lock};
+use crate::protocol::text::one_line;
+
+const MOST_WAITING: u32 = 100;
+/// A sender who is turned away is told so, or logged, this often at most.
+const QUIET: Duration = Duration::from_secs(3600);
+const MOST_TURNED_AWAY: usize = 1000;
+
+const UNPROVEN: &str = "I cannot tell that this is from you, so I have not acted on it. \
+                        Reply to this message with your request, and I will.";
+const FULL: &str = "Too many messages are waiting, so I am dropping new ones. /stop clears them.";
+
+pub struct Door {
+    hub: Arc<Hub>,
+    line: Arc<Line>,
+    turned_away: Mutex<HashMap<(String, Cause), Instant>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Cause {
+    Stranger,
+    Unproven,
+    Full,
+}
+
+impl Door {
+    pub fn new(hub: Arc<Hub>, line: Arc<Line>) -> Self {
+        Self { hub, line, turned_away: Mutex::default() }
+    }
+
+    async fn receive(&self, message: Incoming) -> anyhow::Result<()> {
+        let (ledger, dirs) = (&self.hub.ledger, self.hub.settings.dirs.clone());
+        let (name, sender) = (self.line.name.clone(), message.sender.clone());
+        let who = format!("{} ({})", one_line(&sender, 80), one_line(&message.sender_name, 40));
+        if let Some(code) = ledger.pairing_in(name.clone(), message.text.clone()).await? {
+            blocking(move || accounts::set_allowed(&dirs, &name, &sender, true)).await?;
+            ledger.spend_pairing(code).await?;
+            self.line.log(format_args!("paired with {who}"));
+            return self.dismiss(&message, &format!("You are paired.\n\n{HELP}")).await;
+        }
+        // Read each time, so that whoever is taken off the list is shut out at once.
+        let all = blocking(move || accounts::load(&dirs)).await?;
+        if !all.iter().any(|account| account.name == name && account.allows(&sender)) {
+            if self.is_news(&sender, Cause::Stranger) {
+                self.line.log(format_args!(
+                    "{who} is not heard. `troop channel allow` or `troop channel pair` lets them in"
+                ));
+            }
+            return Ok(());
+        }
+        if !message.is_proven {
+            return self.turn_away(&message, Cause::Unproven, UNPROVEN).await;
+        }
+        // The order that empties a full queue must get into it.
+        let most = MOST_WAITING * if Order::of(&message.text) == Order::Stop { 2 } else { 1 };
+        let party = self.party(&message);
+        match ledger.admit(party.clone(), message.clone(), most).await? {
+            Admission::Full => self.turn_away(&message, Cause::Full, FULL).await?,
+            Admission::Queued => drop(self.hub.wake(&party.key)),
+            Admission::Repeat => {}
+        }
+        Ok(())
+    }
+
+    fn party(&self, message: &Incoming) -> Party {
+        let (channel, sender) = (self.line.name.clone(), message.sender.trim().to_lowercase());
+        let person = format!("{channel}:{sender}");
+        let tenant = self.line.has_tenants.then(|| workspace_key(Path::new(&person)));
+        let suffix = tenant.as_ref().map(|tenant| format!(":{tenant}")).unwrap_or_default();
+        let key = format!("{channel}:{}{suffix}", message.from.chat);
+        Party { key, channel, tenant, sender, is_group: message.is_group }
+    }
+
+    async fn turn_away(&self, message: &Incoming, cause: Cause, text: &str) -> anyhow::Result<()> {
+        match self.is_news(&message.sender, cause) {
+            true => self.dismiss(message, text).await,
+            false => Ok(()),
+        }
+    }
+
+    async fn dismiss(&self, message: &Incoming, text: &str) -> anyhow::Result<()> {
+        let (name, parts) = (self.line.name.clone(), self.line.parts(text));
+        self.hub.ledger.dismiss(name, message.clone(), parts).await?;
+        self.line.posted.notify_one();
+        Ok(())
+    }
+
+    fn is_news(&self, sender: &str, cause: Cause) -> bool {
+        let mut known = lock(&self.turned_away);
+        known.retain(|_, time| time.elapsed() < QUIET);
+        let has_room = cause != Cause::Stranger || known.len() < MOST_TURNED_AWAY;
+        let key = (sender.to_lowercase(), cause);
+        has_room && !known.contains_key(&key) && known.insert(key, Instant::now()).is_none()
+    }
+}
+
+/// The service keeps the message, and it comes again with the next connection.
+fn passing(error: anyhow::Error) -> ChannelError {
+    ChannelError::Passing(format!("{error:#}"))
+}
+
+#[async_trait]
+impl Intake for Door {
+    fn connected(&self) {
+        self.line.set_state(State::Connected);
+    }
+
+    async fn accept(&self, message: Incoming) -> Result<(), ChannelError> {
+        self.receive(message).await.map_err(passing)
+    }
+
+    async fn cursor(&self) -> Result<Option<String>, ChannelError> {
+        self.hub.ledger.bookmark(self.line.name.clone()).await.map_err(passing)
+    }
+
+    async fn save_cursor(&self, cursor: &str) -> Result<(), ChannelError> {
+        self.hub.ledger.set_bookmark(self.line.name.clone(), cursor.into()).await.map_err(passing)
+    }
+}
