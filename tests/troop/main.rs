@@ -18,6 +18,7 @@ mod ollama;
 mod panes;
 mod sandbox;
 mod schedule;
+mod serve;
 mod shell;
 mod skills;
 mod undo;

@@ -5,6 +5,7 @@ pub mod live;
 pub mod model;
 pub mod pty;
 pub mod rig;
+pub mod served;
 pub mod server;
 
 use std::time::{Duration, Instant};

@@ -73,7 +73,7 @@ async fn fetch(content: Content, channel: &dyn Channel) -> anyhow::Result<Vec<u8
 }
 
 fn receive(bytes: &[u8], name: &str, folder: &Path) -> anyhow::Result<Received> {
-    if let Some(image) = IMAGE_OF(bytes) {
+    if let Some(image) = Image::of(bytes) {
         return Ok(Received::Image(image));
     }
     create_private(folder)?;

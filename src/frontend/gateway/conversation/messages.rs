@@ -114,8 +114,8 @@ impl Conversation {
     fn stop(&self, has_dropped: bool) -> &'static str {
         match &self.open {
             Some(Open { session, progress, .. }) if progress.is_in_goal() => {
-                session.commands.send(Command::Interrupt);
                 session.commands.send(Command::Goal(GoalCommand::StopGoal));
+                session.commands.send(Command::Interrupt);
                 ""
             }
             Some(Open { session, progress, .. })

@@ -66,7 +66,7 @@ struct Open {
     dirs: Dirs,
     progress: Progress,
     questions: Questions,
-    has_avatars: bool,
+    is_on_network: bool,
 }
 
 /// After a fault, such as a full disk, it starts again from the ledger.
@@ -142,7 +142,7 @@ impl Conversation {
             session: serve::host(settings, LINGER),
             progress: Progress::after(told, errand),
             questions: Questions::default(),
-            has_avatars: false,
+            is_on_network: false,
         });
         Ok(())
     }
@@ -151,8 +151,13 @@ impl Conversation {
         let Some(open) = &mut self.open else { return Ok(()) };
         let (report, questions) = (open.progress.hear(event), open.questions.hear(event));
         match &event.kind {
-            EventKind::ToolCall { name, .. } if name == "avatar" && !open.has_avatars => {
-                open.has_avatars = true;
+            // Replies by mail then wake the agent, and its avatars' questions show.
+            EventKind::ToolCall { name, .. }
+                if matches!(name.as_str(), "avatar" | "mail")
+                    && self.party.tenant.is_none()
+                    && !open.is_on_network =>
+            {
+                open.is_on_network = true;
                 open.session.commands.send(Command::Network(NetworkCommand::WatchNetwork));
             }
             EventKind::Notice { level: Level::Error | Level::Warning, text } => {

@@ -38,6 +38,8 @@ pub struct Progress {
     errand: Option<Errand>,
     has_message: bool,
     has_news: bool,
+    /// What the news was, for when the model fails to say. A heartbeat just comes again.
+    subjects: Vec<String>,
     /// A turn that something joins has more than one answer.
     answers: Vec<String>,
     last_answer: Option<String>,
@@ -109,7 +111,7 @@ impl Progress {
             }
             // A goal's turns answer nobody, and a reminder must not get lost in one.
             EventKind::Notification(news) if self.is_in_goal() && news.source == "cron" => {
-                return Some(Report::News(news.text.clone()));
+                return Some(Report::News(format!("Due now: {}", news.subject)));
             }
             _ if self.is_in_goal() => {}
             kind => return self.follow_turn(kind),
@@ -150,6 +152,7 @@ impl Progress {
             EventKind::Notification(news) if news.source != "worker" => {
                 self.keep_answer();
                 self.has_news = true;
+                self.subjects.extend((news.source != "heartbeat").then(|| news.subject.clone()));
             }
             EventKind::StepStart { .. } => self.last_answer = None,
             EventKind::Reply(reply)
@@ -183,7 +186,10 @@ impl Progress {
         let (has_message, has_news) = (take(&mut self.has_message), take(&mut self.has_news));
         let mut texts = take(&mut self.answers);
         texts.retain(|text| !text.is_empty() && !(has_news && is_quiet(text)));
-        texts.extend(ending);
+        let subjects = take(&mut self.subjects);
+        if let Some(ending) = ending.filter(|_| has_message || !subjects.is_empty()) {
+            texts.extend(subjects.into_iter().chain([ending]));
+        }
         let text = texts.join("\n\n");
         match (has_message, has_news) {
             (true, _) if text.is_empty() => Some(Report::Answer("Done.".into())),

@@ -1,0 +1,99 @@
+use serde_json::json;
+
+use super::{ANN, all_replies, telegram};
+use crate::kit::chat::Fault;
+use crate::kit::served::Served;
+use crate::kit::{Say, assert_has, wait_until};
+
+#[test]
+fn a_reminder_set_in_a_chat_comes_back_there_after_a_restart() {
+    let (rig, chat) = telegram();
+    let job = json!({"action": "add", "in": "5m", "text": "Remind Ann of the tea"});
+    rig.model.say([Say::call("cron", job), Say::text("I will."), Say::text("Your tea is ready.")]);
+    let served = Served::start(&rig, &[]);
+    chat.say(ANN, "Remind me of the tea in five minutes");
+    chat.wait_for(ANN, "I will.");
+    served.stop();
+
+    let jobs = rig.run(&["cron", "list", "--json"]).ok().json();
+    let folder = rig.troop_home.join("data/workspaces");
+    let due = jobs[0]["next"].as_i64().unwrap();
+    // Five minutes pass.
+    for file in ignore::Walk::new(folder).flatten().filter(|it| it.file_name() == "jobs.json") {
+        let sooner = (due - 300_000).to_string();
+        rig.write(file.path(), rig.read(file.path()).replace(&due.to_string(), &sooner));
+    }
+    let _served = Served::start(&rig, &[]);
+    chat.wait_for(ANN, "Your tea is ready.");
+    assert_has(&rig.model.last_messages().last().unwrap().1, "Remind Ann of the tea");
+    assert_eq!(all_replies(&chat), ["I will.", "Your tea is ready."]);
+    assert_eq!(rig.run(&["cron", "list", "--json"]).ok().json(), json!([]));
+}
+
+#[test]
+fn accepted_messages_are_answered_once_after_a_crash_or_a_stop_in_mid_turn() {
+    for end in [drop, Served::stop] {
+        let (rig, chat) = telegram();
+        let write = Say::call("write", json!({"path": "note", "content": "x"}));
+        rig.model.say([write, Say::nothing().and_stall(), Say::text("One."), Say::text("Two.")]);
+        let served = Served::start(&rig, &[]);
+        chat.say(ANN, "First");
+        chat.say(ANN, "Second");
+        wait_until("the turn is under way", || rig.model.chats().len() == 2);
+        end(served);
+
+        chat.repeat_last();
+        let _served = Served::start(&rig, &[]);
+        assert_eq!(all_replies(&chat), ["One.", "Two."]);
+        let history = rig.model.last_messages().into_iter().map(|(_, text)| text);
+        assert_eq!(history.filter(|text| text.contains("First")).count(), 1);
+        assert_eq!((rig.model.chats().len(), rig.model.tool_results().len()), (4, 1));
+    }
+}
+
+#[test]
+fn an_undelivered_answer_outlasts_the_process_and_costs_no_new_request() {
+    let (rig, chat) = telegram();
+    rig.model.say([Say::text("One.")]);
+    chat.fail_next_send(Fault::Throttle);
+    let served = Served::start(&rig, &[]);
+    chat.say(ANN, "First");
+    served.wait_for_log("has to wait");
+    served.stop();
+    let _served = Served::start(&rig, &[]);
+    assert_eq!((all_replies(&chat), rig.model.chats().len()), (vec!["One.".to_owned()], 1));
+}
+
+#[test]
+fn a_message_that_ends_the_process_each_time_is_given_up() {
+    let (rig, chat) = telegram();
+    rig.model.script(|_| Say::nothing().and_stall());
+    chat.say(ANN, "Doom");
+    for attempt in 1..=6 {
+        let _served = Served::start(&rig, &[]);
+        wait_until("it is tried", || rig.model.chats().len() == attempt);
+    }
+    let _served = Served::start(&rig, &[]);
+    chat.wait_for(ANN, "given this up");
+}
+
+#[test]
+fn a_goal_that_was_cut_off_is_offered_again() {
+    for end in [drop, Served::stop] {
+        let (rig, chat) = telegram();
+        rig.configure("[sandbox]\nmode = 'off'\nallow = ['test']");
+        rig.model.script(|_| Say::nothing().and_stall());
+        let served = Served::start(&rig, &[]);
+        chat.say(ANN, "/goal leave a note --check \"test -f note\"");
+        wait_until("the goal works", || rig.model.chats().len() == 1);
+        end(served);
+
+        let _served = Served::start(&rig, &[]);
+        chat.wait_for(ANN, "/goal resume");
+        assert_eq!(rig.model.chats().len(), 1);
+        chat.say(ANN, "/goal resume");
+        wait_until("the goal works again", || rig.model.chats().len() == 2);
+        chat.say(ANN, "/stop");
+        chat.wait_for(ANN, "Goal stopped");
+    }
+}
