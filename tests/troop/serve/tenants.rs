@@ -31,7 +31,7 @@ fn on_feishu_each_user_has_a_workspace_memory_history_and_schedule_of_their_own(
     rig.write(rig.troop_home.join("config/COVENANT.md"), "Never rhyme.");
     rig.model.say([
         Say::call("write", json!({"path": "zebra.txt", "content": "x"})),
-        Say::call("memory", json!({"action": "append", "name": "user", "content": "A zebra."})),
+        Say::call("memory", json!({"action": "append", "file": "user", "content": "A zebra."})),
         Say::call("cron", json!({"action": "add", "in": "5h", "text": "Feed the zebra"})),
         Say::text("Noted."),
         Say::call("glob", json!({"pattern": "*"})),

@@ -101,7 +101,7 @@ pub(super) async fn listen(hub: Arc<Hub>, line: Arc<Line>) {
         }
         let pause = backoff.after(ending.as_ref().err());
         line.set_state(match ending {
-            Ok(()) => State::Connecting,
+            Ok(()) | Err(ChannelError::Throttled(_)) => State::Connecting,
             Err(ChannelError::Fatal(reason)) => State::Failed(reason),
             Err(error) => State::Retrying(error.to_string()),
         });
