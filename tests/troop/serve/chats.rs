@@ -164,3 +164,30 @@ fn jobs_of_no_chat_go_to_the_last_one_also_when_the_model_fails() {
     rig.run(&["cron", "add", "--in", "1s", "Water the fern"]).ok();
     assert_has(&chat.wait_for(ANN, "Water the fern"), "the script ran out");
 }
+
+#[test]
+fn a_heartbeat_writes_only_when_it_has_something_to_say() {
+    let (rig, chat) = telegram();
+    rig.configure("[schedule]\nheartbeat = '1s'");
+    let mut says =
+        vec![Say::text("The fern is dry."), Say::error(400, "busy"), Say::text("HEARTBEAT_OK")];
+    rig.model.script(move |_| says.pop().unwrap_or_else(|| Say::text("HEARTBEAT_OK")));
+    let _served = Served::start(&rig, &[]);
+    chat.say(ANN, "/cron");
+    chat.wait_for(ANN, "There are no jobs");
+    rig.write("HEARTBEAT.md", "- Look at the fern");
+    chat.wait_for(ANN, "The fern is dry.");
+    assert_eq!(chat.replies(ANN).len(), 2);
+}
+
+#[test]
+fn a_full_queue_is_told_once_and_still_takes_a_stop() {
+    let (rig, chat) = telegram();
+    rig.model.say([Say::nothing().and_stall()]);
+    let _served = Served::start(&rig, &[]);
+    (0..105).for_each(|number| chat.say(ANN, &format!("Message {number}")));
+    chat.wait_for(ANN, "Too many messages");
+    chat.say(ANN, "/stop");
+    chat.wait_for(ANN, "Stopped.");
+    assert_eq!(all_replies(&chat).len(), 2);
+}
