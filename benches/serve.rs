@@ -6,8 +6,10 @@
 #[path = "../tests/troop/kit/mod.rs"]
 #[allow(unused, reason = "a benchmark needs little of the kit")]
 mod kit;
+#[path = "support/usage.rs"]
+#[allow(unused, reason = "each benchmark needs a part")]
+mod usage;
 
-use std::fs;
 use std::process::ExitCode;
 use std::sync::Barrier;
 use std::thread::{scope, sleep};
@@ -17,8 +19,9 @@ use kit::chat::{Chat, SECRET, Service};
 use kit::postal::{PASSWORD, Postal};
 use kit::served::{Served, token};
 use kit::{Rig, Say, wait_until};
+use usage::Family;
 
-const MOST_MB: f64 = 15.0;
+const MOST_MIB: f64 = 15e6 / 1_048_576.0;
 const MOST_PERCENT: f64 = 0.1;
 /// The threads that did the disk's work leave after ten seconds.
 const SETTLING: Duration = Duration::from_secs(12);
@@ -46,21 +49,19 @@ fn idle() -> bool {
     let served = Served::start(&rig, &[]);
     wait_until("all four are connected", || served.get("/health", &[]).1["status"] == "ok");
     sleep(SETTLING);
-    println!("four channels connected: {:.1} MB resident", megabytes(&served, "VmRSS:"));
+    let family = Family::of([served.id()]);
+    println!("four channels connected: RSS {:.1} MiB", family.rss_mib());
 
     chats.iter().for_each(|chat| chat.say(1, "Hi"));
     chats.iter().for_each(|chat| drop(chat.wait_for(1, "Hello.")));
     sleep(SETTLING);
-    let before = seconds_run(&served);
+    let (family, before) = (Family::of([served.id()]), family.cpu());
     sleep(WATCHING);
-    let percent = (seconds_run(&served) - before) / WATCHING.as_secs_f64() * 100.0;
-    let (resident, private) = (megabytes(&served, "VmRSS:"), megabytes(&served, "RssAnon:"));
+    let percent = family.cpu().saturating_sub(before).div_duration_f64(WATCHING) * 100.0;
     assert_eq!(served.get("/health", &[]).1["status"], "ok");
-    println!(
-        "with three chats open: {resident:.1} MB resident (target {MOST_MB}), {private:.1} MB of it its own"
-    );
+    println!("with three chats open: RSS {:.1} MiB (target {MOST_MIB:.1})", family.rss_mib());
     println!("CPU over {WATCHING:?}: {percent:.4}% of a core (target {MOST_PERCENT})");
-    resident < MOST_MB && percent < MOST_PERCENT
+    family.rss_mib() < MOST_MIB && percent < MOST_PERCENT
 }
 
 /// The model answers with every marked word in its request, so a word that is lost, repeated or
@@ -97,21 +98,7 @@ fn crowd() -> bool {
     let right = clients.iter().filter(|(is_right, _)| *is_right).count();
     println!("{CLIENTS} tenants at once, {MESSAGES} messages each: {:.1?}", began.elapsed());
     println!("{right} of them got each answer once, with all of their history and no other's");
-    println!("at most {:.0} MB resident", megabytes(&served, "VmHWM:"));
+    let family = Family::of([served.id()]);
+    println!("peak RSS {:.0} MiB, {} descriptors", family.peak_rss_mib(), family.descriptors());
     right == CLIENTS
-}
-
-fn megabytes(served: &Served, label: &str) -> f64 {
-    let status = fs::read_to_string(format!("/proc/{}/status", served.id())).unwrap();
-    first_number(status.split_once(label).unwrap().1) * 1024.0 / 1e6
-}
-
-fn seconds_run(served: &Served) -> f64 {
-    let threads = fs::read_dir(format!("/proc/{}/task", served.id())).unwrap().flatten();
-    let times = threads.flat_map(|thread| fs::read_to_string(thread.path().join("schedstat")));
-    times.map(|text| first_number(&text)).sum::<f64>() / 1e9
-}
-
-fn first_number(text: &str) -> f64 {
-    text.split_whitespace().next().unwrap().parse().unwrap()
 }
