@@ -2,6 +2,7 @@
 
 pub mod briefing;
 pub mod checkpoint;
+pub mod email;
 pub mod files;
 pub mod git;
 pub mod goal;
@@ -10,6 +11,7 @@ pub mod memory;
 pub mod molt;
 pub mod network;
 pub mod schedule;
+pub mod openclaw;
 pub mod shell;
 pub mod skills;
 pub mod web;

@@ -87,6 +87,10 @@ pub enum Grant {
     Agents,
     /// Destroying other agents.
     Destroy,
+    /// Email to an address outside the network, in lower case.
+    Mail(String),
+    /// Handing tasks to the OpenClaw gateway.
+    OpenClaw,
 }
 
 impl Grant {
@@ -131,6 +135,8 @@ impl fmt::Display for Grant {
             Self::Net => f.write_str("net"),
             Self::Agents => f.write_str("agents"),
             Self::Destroy => f.write_str("destroy"),
+            Self::OpenClaw => f.write_str("openclaw"),
+            Self::Mail(address) => write!(f, "mail:{address}"),
             Self::Port(port) => write!(f, "port:{port}"),
             Self::Host(name) => write!(f, "host:{name}"),
             Self::Address(ip, None) => write!(f, "address:{ip}"),
@@ -151,6 +157,8 @@ impl FromStr for Grant {
             ("net", true) => Ok(Self::Net),
             ("agents", true) => Ok(Self::Agents),
             ("destroy", true) => Ok(Self::Destroy),
+            ("openclaw", true) => Ok(Self::OpenClaw),
+            ("mail", false) => Ok(Self::Mail(value.trim().to_lowercase())),
             ("port", false) => {
                 value.parse().map(Self::Port).map_err(|_| format!("{value} is not a port number"))
             }

@@ -72,21 +72,26 @@ impl Access {
 /// A client for `url` and its like. It has no time limit once connected: a slow CPU can take
 /// many minutes to send its first byte. A server on this machine is never reached by proxy.
 pub fn client_builder(url: &Url) -> Result<ClientBuilder, ProviderError> {
-    #[expect(deprecated, reason = "the other provider needs cmake to build")]
-    let crypto = Arc::new(rustls::crypto::ring::default_provider());
-    let verifier = LazyVerifier { crypto: crypto.clone(), system: OnceLock::new() };
-    let mut tls = rustls::ClientConfig::builder_with_provider(crypto)
-        .with_safe_default_protocol_versions()
-        .map_err(|error| ProviderError::fatal(format!("cannot set up TLS: {error}")))?
-        .dangerous()
-        .with_custom_certificate_verifier(Arc::new(verifier))
-        .with_no_client_auth();
+    let mut tls = tls_config()?;
     tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
     let builder = reqwest::Client::builder()
         .tls_backend_preconfigured(tls)
         .user_agent(concat!("troop/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT);
     Ok(if is_loopback(url) { builder.no_proxy() } else { builder })
+}
+
+/// It trusts what the system trusts, and offers no application protocol.
+pub fn tls_config() -> Result<rustls::ClientConfig, ProviderError> {
+    #[expect(deprecated, reason = "the other provider needs cmake to build")]
+    let crypto = Arc::new(rustls::crypto::ring::default_provider());
+    let verifier = LazyVerifier { crypto: crypto.clone(), system: OnceLock::new() };
+    Ok(rustls::ClientConfig::builder_with_provider(crypto)
+        .with_safe_default_protocol_versions()
+        .map_err(|error| ProviderError::fatal(format!("cannot set up TLS: {error}")))?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier))
+        .with_no_client_auth())
 }
 
 pub fn build(builder: ClientBuilder) -> Result<reqwest::Client, ProviderError> {

@@ -10,6 +10,7 @@ mod priced;
 mod profile;
 mod remote;
 mod scaffold;
+pub mod websocket;
 
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;

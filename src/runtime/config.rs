@@ -14,6 +14,7 @@ use crate::capability::memory::MemoryConfig;
 use crate::capability::network::mail::MailConfig;
 use crate::capability::schedule::ScheduleConfig;
 use crate::capability::web::WebConfig;
+use crate::capability::openclaw::OpenClawConfig;
 use crate::platform::sandbox::SandboxConfig;
 use crate::provider::Profile;
 
@@ -34,6 +35,7 @@ pub struct Config {
     pub media: MediaConfig,
     pub schedule: ScheduleConfig,
     pub serve: ServeConfig,
+    pub openclaw: Option<OpenClawConfig>,
     pub workbench: WorkbenchConfig,
     pub providers: BTreeMap<String, Profile>,
 }

@@ -113,6 +113,13 @@ pub fn equip(settings: &Settings, emitter: &Emitter) -> anyhow::Result<(Body, Eq
             of(Capability::Workers, vec![Box::new(WorkerTool(workers.clone())) as _]),
             of(Capability::Mail, vec![Box::new(SystemTool(life.clone())) as _]),
             of(Capability::Schedule, schedule::tools(&schedule, settings.birth.is_none())),
+            memory::tools(&memory),
+            skills::tools(&skills),
+            capability::goal::tools(&goals),
+            mail::tools(&post, dirs),
+            capability::openclaw::tools(config.openclaw.as_ref(), dirs),
+            troop,
+            schedule::tools(&schedule, settings.birth.is_none()),
         ]);
         hooks.extend([
             hook_of(Capability::Memory, memory.clone()),

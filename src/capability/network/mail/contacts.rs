@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::Mailbox;
+use crate::capability::email;
 use crate::capability::network::HUMAN;
 use crate::platform::dirs::read_text;
 use crate::protocol::text::one_line;
@@ -56,9 +57,9 @@ impl Mailbox {
         found.with_context(|| format!("{} is not among the contacts", one_line(given, 64)))
     }
 
-    /// Takes the place of a contact with the same address. The agent must exist.
+    /// Takes the place of a contact with the same address. An agent must exist.
     pub fn add_contact(&self, contact: Contact) -> anyhow::Result<Contact> {
-        let address = self.network.find(contact.address.trim())?;
+        let address = self.address_of(&contact.address)?;
         let name = if contact.name.trim().is_empty() { &address } else { &contact.name };
         let [name, note] = [name, &contact.note].map(|text| one_line(text, MAX_FIELD_CHARS));
         let added = Contact { address, name, note };
@@ -77,20 +78,28 @@ impl Mailbox {
         self.save(FILE, &contacts).map(|()| removed)
     }
 
+    fn address_of(&self, name: &str) -> anyhow::Result<String> {
+        self.network.find(name).or_else(|unknown| email::address(name).ok_or(unknown))
+    }
+
     /// The addresses that the owner means: agents, contacts by name, `self` or `user`. One
     /// entry may hold several, with commas between.
-    pub(super) fn resolve(&self, given: &[String]) -> anyhow::Result<Vec<String>> {
+    pub(super) fn resolve(&self, given: &[String], may_leave: bool) -> anyhow::Result<Vec<String>> {
         let mut addresses = Vec::new();
         for name in given.iter().flat_map(|names| names.split(',')).map(str::trim) {
             if name.is_empty() {
                 continue;
             }
-            let address = self.network.find(name).or_else(|unknown| match self.contact(name) {
-                Ok(contact) => self.network.find(&contact.address),
+            let address = self.address_of(name).or_else(|unknown| match self.contact(name) {
+                Ok(contact) => self.address_of(&contact.address),
                 Err(_) if name.eq_ignore_ascii_case("self") => Ok(self.owner.clone()),
                 Err(_) if name.eq_ignore_ascii_case("user") => self.network.find(HUMAN),
                 Err(_) => Err(unknown),
             })?;
+            ensure!(
+                may_leave || !self.network.is_outside(&address),
+                "{address} is outside the network. Only an agent can mail it, and with no delay"
+            );
             if !addresses.contains(&address) {
                 addresses.push(address);
             }

@@ -30,6 +30,9 @@ pub struct Draft {
     pub thread: Option<String>,
     #[serde(skip)]
     pub attachments: Vec<Attachment>,
+    /// Whoever sends it will also send it as email, so it may name outside addresses.
+    #[serde(skip)]
+    pub may_leave: bool,
 }
 
 /// A file as it was when it was attached.
@@ -89,9 +92,9 @@ impl Draft {
 
     /// Within the limits, and with each recipient once, by the address of an agent that exists.
     pub(super) fn checked(mut self, sender: &Mailbox) -> anyhow::Result<Self> {
-        self.to = sender.resolve(&self.to)?;
-        self.cc = sender.resolve(&self.cc)?;
-        self.bcc = sender.resolve(&self.bcc)?;
+        self.to = sender.resolve(&self.to, self.may_leave)?;
+        self.cc = sender.resolve(&self.cc, self.may_leave)?;
+        self.bcc = sender.resolve(&self.bcc, self.may_leave)?;
         self.cc.retain(|name| !self.to.contains(name));
         self.bcc.retain(|name| !self.to.contains(name) && !self.cc.contains(name));
         ensure!(

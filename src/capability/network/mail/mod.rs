@@ -16,6 +16,7 @@ mod mailbox;
 mod marks;
 mod message;
 mod outbox;
+pub mod outside;
 mod post;
 mod reading;
 mod schedule;
@@ -29,6 +30,7 @@ use serde::Deserialize;
 
 use super::Network;
 use crate::agent::AnyTool;
+use crate::platform::dirs::Dirs;
 pub use contacts::Contact;
 pub use dispatch::Dispatcher;
 pub use draft::{Attachment, Draft};
@@ -63,8 +65,8 @@ impl MailConfig {
     }
 }
 
-pub fn tools(post: &Arc<Post>) -> Vec<Box<dyn AnyTool>> {
-    vec![Box::new(tool::MailTool(post.clone()))]
+pub fn tools(post: &Arc<Post>, dirs: &Dirs) -> Vec<Box<dyn AnyTool>> {
+    vec![Box::new(tool::MailTool(post.clone(), dirs.clone()))]
 }
 
 /// The addresses in an agent's contacts.

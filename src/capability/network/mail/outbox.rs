@@ -86,7 +86,9 @@ impl Mailbox {
     /// A sentence that names the recipients which have no process, if there are any.
     pub fn stopped_recipients(&self, letter: &Letter) -> Option<String> {
         let is_stopped = |name: &&str| self.network.describe(name).state == AgentState::Suspended;
-        let others = letter.recipients().filter(|name| *name != self.owner);
+        let others = letter
+            .recipients()
+            .filter(|name| *name != self.owner && !self.network.is_outside(name));
         let stopped = others.filter(is_stopped).collect::<Vec<_>>().join(", ");
         (!stopped.is_empty()).then(|| format!("Not running, so it waits for: {stopped}."))
     }
@@ -155,7 +157,7 @@ impl Mailbox {
             own["bcc"] = json!(letter.bcc);
         }
         write_folder(SENDERS_COPY, listing(own, &sent))?;
-        for name in letter.recipients() {
+        for name in letter.recipients().filter(|name| !self.network.is_outside(name)) {
             if reads_flat_mail(&self.network, name) {
                 let text = listing(message.flat_form(name), &sent);
                 fs::write(parcel.join(format!("to-{name}.json")), text)?;

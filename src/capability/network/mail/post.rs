@@ -151,7 +151,7 @@ impl Post {
         }
     }
 
-    /// Always so, unless the mode is private.
+    /// Always so, unless the mode is private. The user is asked about each outside address.
     pub(super) fn is_open_to(&self, other: &str) -> bool {
         let is_parent = |of: &str, parent: &str| {
             self.network.dir(of).is_ok()
@@ -159,6 +159,7 @@ impl Post {
         };
         !self.config.private
             || [HUMAN, &self.name].contains(&other)
+            || self.network.is_outside(other)
             || super::contacts(&self.network, &self.name).iter().any(|address| address == other)
             || is_parent(&self.name, other)
             || is_parent(other, &self.name)

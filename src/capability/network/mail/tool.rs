@@ -12,14 +12,15 @@ use serde::{Deserialize, Serialize};
 
 use super::outbox::now;
 use super::reading::{lines, read};
-use super::{Attachment, Contact, Draft, Folder, Post, Query};
+use super::{Attachment, Contact, Draft, Folder, Mailbox, Post, Query, outside};
 use crate::agent::{Effect, Redactor, Tool, ToolContext, ToolError, ToolOutput};
+use crate::platform::dirs::Dirs;
 use crate::platform::sandbox::Access;
 use crate::platform::{blocking, fs};
 use crate::protocol::text::{lines_within, one_line};
 use crate::protocol::{Grant, Question};
 
-pub struct MailTool(pub Arc<Post>);
+pub struct MailTool(pub Arc<Post>, pub Dirs);
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -76,8 +77,8 @@ impl Tool for MailTool {
     type Args = Args;
 
     const NAME: &'static str = "mail";
-    const DESCRIPTION: &'static str = "Mail to other agents or `human`. Answers wake you, so end \
-        your turn to wait. send(to, subject, body), reply(id, body), reply_all(id, body) and \
+    const DESCRIPTION: &'static str = "Mail to other agents, `human` or email addresses. Answers wake \
+        you, so end your turn to wait. send(to, subject, body), reply(id, body), reply_all(id, body) and \
         note(body), to yourself, also take cc, bcc, attachments (paths), delay (seconds), and every \
         (seconds) with times to recur; pending lists those, cancel(id) stops one. check(folder?), \
         read(id), search(query: regex), archive(id), delete(id), contacts, add_contact(address, \
@@ -105,7 +106,17 @@ impl Tool for MailTool {
         let text = if args.action.writes_a_letter() {
             let files = self.readable(&args.attachments, cx).await?;
             let secrets = [cx.secrets(), &post.sandbox.secrets(&cx.grants().await)].concat();
-            blocking(move || write(&post, args, &files, &Redactor::new(|| secrets))).await
+            let written = blocking(move || write(&post, args, &files, &Redactor::new(|| secrets)));
+            match written.await {
+                Ok(Written::Done(text)) => Ok(text),
+                Ok(Written::ForOutside(letter)) => {
+                    let letter = outside::send(letter.0, letter.1, &self.1, cx).await?;
+                    let names = letter.recipients().collect::<Vec<_>>().join(", ");
+                    self.0.sent(letter);
+                    Ok(format!("Sent to {names}. Answers arrive while `troop serve` runs."))
+                }
+                Err(error) => Err(error),
+            }
         } else {
             if args.action == Action::AddContact && post.config.private {
                 let action = format!("add {} to its mail contacts", one_line(args.address(), 80));
@@ -157,12 +168,17 @@ impl MailTool {
     }
 }
 
+enum Written {
+    Done(String),
+    ForOutside(Box<(Mailbox, Draft)>),
+}
+
 fn write(
     post: &Post,
     args: Args,
     files: &[PathBuf],
     redactor: &Redactor,
-) -> anyhow::Result<String> {
+) -> anyhow::Result<Written> {
     let mailbox = post.mailbox()?;
     let mut draft = match args.action {
         Action::Reply | Action::ReplyAll => {
@@ -179,14 +195,28 @@ fn write(
     draft.body = args.body.or(args.note).unwrap_or_default();
     draft.attachments = files.iter().map(|it| Attachment::read(it)).collect::<Result<_, _>>()?;
     mailbox.network.enrol(&post.name)?;
+    let seconds = |given: Option<u64>| given.filter(|it| *it > 0).map(Duration::from_secs);
+    let (delay, every) = (seconds(args.delay), seconds(args.every));
+    draft.may_leave = delay.or(every).is_none();
     let draft = draft.without_secrets(redactor)?.checked(&mailbox)?;
     post.permit(&draft)?;
+    if draft.recipients().any(|name| mailbox.network.is_outside(name)) {
+        return Ok(Written::ForOutside(Box::new((mailbox, draft))));
+    }
+    let rhythm = every.map(|every| (every, args.times.and_then(NonZeroU32::new)));
+    send(post, &mailbox, draft, delay, rhythm).map(Written::Done)
+}
 
+fn send(
+    post: &Post,
+    mailbox: &Mailbox,
+    draft: Draft,
+    delay: Option<Duration>,
+    rhythm: Option<(Duration, Option<NonZeroU32>)>,
+) -> anyhow::Result<String> {
     let names = draft.recipients().cloned().collect::<Vec<_>>().join(", ");
-    let seconds = |given: Option<u64>| given.filter(|it| *it > 0).map(Duration::from_secs);
-    let delay = seconds(args.delay);
-    if let Some(every) = seconds(args.every) {
-        let id = mailbox.schedule(draft, every, delay, args.times.and_then(NonZeroU32::new))?;
+    if let Some((every, times)) = rhythm {
+        let id = mailbox.schedule(draft, every, delay, times)?;
         return Ok(format!("It goes to {names} every {} s. Its id is {id}.", every.as_secs()));
     }
     let letter = mailbox.send(draft, delay.unwrap_or_default())?;

@@ -1,7 +1,13 @@
 //! What an adapter for a chat service does. It speaks its service's protocol and nothing else: who
 //! is heard, repeated deliveries, retries and reconnecting are the same for all, and done by its caller.
 
+mod discord;
+mod email;
+mod feishu;
 mod kinds;
+mod rest;
+mod split;
+mod telegram;
 
 use std::time::Duration;
 

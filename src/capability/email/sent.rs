@@ -1,0 +1,64 @@
+//! The ids of recently sent mail. An id cannot be guessed, so mail that cites one comes from
+//! someone who has read it, which a From line cannot show.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Context;
+use serde::{Deserialize, Serialize};
+
+use crate::platform::dirs::{Dirs, write_private};
+
+const KEPT_FOR: Duration = Duration::from_hours(30 * 24);
+
+/// A file for each mail, since any process may send.
+#[derive(Clone)]
+pub struct SentMail(PathBuf);
+
+#[derive(Serialize, Deserialize)]
+pub struct Sent {
+    pub to: Vec<String>,
+    pub origin: Option<Origin>,
+}
+
+/// The letter of an agent's that a mail stands for.
+#[derive(Serialize, Deserialize)]
+pub struct Origin {
+    pub network: PathBuf,
+    pub agent: String,
+    pub letter: String,
+    pub thread: String,
+    pub hops: u32,
+    /// Unix milliseconds.
+    pub at: i64,
+}
+
+impl SentMail {
+    pub(super) fn new(dirs: &Dirs) -> Self {
+        Self(dirs.data.join("email"))
+    }
+
+    pub(super) fn note(&self, key: &str, sent: &Sent) -> anyhow::Result<()> {
+        let files = fs::read_dir(&self.0).into_iter().flatten().flatten().map(|it| it.path());
+        files.filter(|file| is_old(file)).for_each(|file| drop(fs::remove_file(file)));
+        write_private(&self.0.join(key), &serde_json::to_vec(sent)?)
+            .with_context(|| format!("cannot write in {}", self.0.display()))
+    }
+
+    /// The last of `references` that was sent to `sender`.
+    pub fn answered(&self, references: &[String], sender: &str) -> Option<Sent> {
+        references.iter().rev().find_map(|id| {
+            let (key, _) = id.split_once('@')?;
+            let file = Some(self.0.join(key))
+                .filter(|file| key.chars().all(|c| c.is_ascii_alphanumeric()) && !is_old(file))?;
+            let sent: Sent = serde_json::from_slice(&fs::read(file).ok()?).ok()?;
+            sent.to.iter().any(|to| to == sender).then_some(sent)
+        })
+    }
+}
+
+fn is_old(file: &Path) -> bool {
+    let written = file.metadata().and_then(|facts| facts.modified());
+    written.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > KEPT_FOR))
+}

@@ -1,0 +1,149 @@
+//! Telegram's Bot API, by long polling. An update comes again until a later poll has passed it.
+
+mod entities;
+mod message;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use self::message::{Message, User};
+use super::kinds::Opened;
+use super::rest::{self, Reply};
+use super::split::split;
+use super::{Account, Address, Channel, ChannelError, Intake, Outgoing};
+use crate::platform::dirs::Dirs;
+
+const MAX_MESSAGE_UNITS: usize = 4096;
+const POLL_SECONDS: u32 = 50;
+/// Telegram shows it for five seconds.
+const TYPING_LASTS: Duration = Duration::from_millis(4500);
+
+struct Telegram {
+    client: reqwest::Client,
+    url: String,
+    token: String,
+}
+
+#[derive(Deserialize)]
+struct Update {
+    update_id: i64,
+    /// Parsed by itself, so that one of an unknown shape holds up no other.
+    #[serde(default)]
+    message: Value,
+}
+
+pub fn open(account: &Account, _: &Dirs) -> Opened {
+    let (url, token) = (account.url.clone(), rest::token(&account.secret)?.into());
+    Ok(Arc::new(Telegram { client: rest::client(account)?, url, token }))
+}
+
+impl Telegram {
+    async fn ask(&self, method: &str, body: &Value) -> Result<Reply, ChannelError> {
+        let url = format!("{}/bot{}/{method}", self.url, self.token);
+        rest::exchange(self.client.post(url).json(body)).await
+    }
+
+    async fn call(&self, method: &str, mut body: Value) -> Result<Value, ChannelError> {
+        let mut reply = self.ask(method, &body).await?;
+        let mut answer = reply.json();
+        // A group that becomes a supergroup gets a new id.
+        if let Some(moved) = answer["parameters"]["migrate_to_chat_id"].as_i64() {
+            body["chat_id"] = moved.into();
+            reply = self.ask(method, &body).await?;
+            answer = reply.json();
+        }
+        if answer["ok"] == true {
+            return Ok(answer["result"].take());
+        }
+        let said = reply.complaint("description").replace(&self.token, "[token]");
+        Err(match reply.status.as_u16() {
+            429 => rest::throttled(answer["parameters"]["retry_after"].as_f64()),
+            _ if answer["ok"] != false => rest::strange(),
+            401 | 404 => ChannelError::Fatal(
+                "Telegram does not know this bot token. Get it from @BotFather, and add the channel again"
+                    .into(),
+            ),
+            409 => ChannelError::Passing(format!(
+                "another program has this bot's messages. Stop it, or make a bot for troop ({said})"
+            )),
+            _ => ChannelError::Refused(format!("Telegram refuses: {said}")),
+        })
+    }
+
+    async fn me(&self) -> Result<User, ChannelError> {
+        rest::parse(self.call("getMe", json!({})).await?)
+    }
+}
+
+/// A chat is its id, or `id:topic` in a forum.
+fn addressed(to: &Address, mut body: Value) -> Value {
+    let mut numbers = to.chat.split(':').map(|it| it.parse::<i64>().ok());
+    body["chat_id"] = numbers.next().flatten().into();
+    if let Some(topic) = numbers.next().flatten() {
+        body["message_thread_id"] = topic.into();
+    }
+    body
+}
+
+#[async_trait]
+impl Channel for Telegram {
+    async fn check(&self) -> Result<String, ChannelError> {
+        Ok(format!("@{}", self.me().await?.username))
+    }
+
+    async fn listen(&self, intake: &dyn Intake) -> Result<(), ChannelError> {
+        let me = self.me().await?;
+        // The first poll does not wait, so that a conflict shows before the channel counts as up.
+        let (mut offset, mut timeout) = (0, 0);
+        loop {
+            let poll =
+                json!({"offset": offset, "timeout": timeout, "allowed_updates": ["message"]});
+            let updates: Vec<Update> = rest::parse(self.call("getUpdates", poll).await?)?;
+            if std::mem::replace(&mut timeout, POLL_SECONDS) == 0 {
+                intake.connected();
+            }
+            // After a quiet week the ids start afresh at random, so an offset is used only once.
+            offset = 0;
+            for Update { update_id, message } in updates {
+                let message = serde_json::from_value::<Message>(message).ok();
+                if let Some(incoming) = message.and_then(|it| it.for_bot(&me)) {
+                    intake.accept(incoming).await?;
+                }
+                offset = update_id.saturating_add(1);
+            }
+        }
+    }
+
+    fn split(&self, text: &str) -> Vec<String> {
+        split(text, MAX_MESSAGE_UNITS)
+    }
+
+    async fn send(&self, message: &Outgoing) -> Result<(), ChannelError> {
+        let (text, entities) = entities::render(&message.text);
+        // A preview would have Telegram fetch any address that the model writes.
+        let mut body = json!({
+            "text": text, "entities": entities, "link_preview_options": {"is_disabled": true},
+        });
+        if let Some(id) = message.to.thread.as_ref().and_then(|id| id.parse::<i64>().ok()) {
+            body["reply_parameters"] =
+                json!({"message_id": id, "allow_sending_without_reply": true});
+        }
+        self.call("sendMessage", addressed(&message.to, body)).await.map(drop)
+    }
+
+    async fn typing(&self, to: &Address) -> Result<Option<Duration>, ChannelError> {
+        self.call("sendChatAction", addressed(to, json!({"action": "typing"}))).await?;
+        Ok(Some(TYPING_LASTS))
+    }
+
+    async fn download(&self, handle: &str) -> Result<Vec<u8>, ChannelError> {
+        let file = self.call("getFile", json!({"file_id": handle})).await?;
+        let path = file["file_path"].as_str().ok_or_else(rest::strange)?;
+        let url = format!("{}/file/bot{}/{path}", self.url, self.token);
+        rest::exchange(self.client.get(url)).await?.into_file()
+    }
+}
