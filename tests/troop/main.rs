@@ -7,6 +7,7 @@ mod kit;
 mod acp;
 mod agent;
 mod avatars;
+mod channels;
 mod files;
 mod goal;
 mod library;

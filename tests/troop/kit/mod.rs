@@ -1,8 +1,10 @@
 //! The test kit: a throwaway home and workspace, a scripted model server, and a pty driver.
 
 pub mod images;
+pub mod chat;
 pub mod live;
 pub mod model;
+pub mod postal;
 pub mod pty;
 pub mod rig;
 pub mod served;

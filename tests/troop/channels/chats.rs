@@ -1,0 +1,206 @@
+//! Telegram, Discord and Feishu, against their stand-ins.
+
+use serde_json::json;
+
+use super::{add, echoing, images_seen, png, prompts};
+use crate::kit::chat::Service::{self, Discord, Feishu, Telegram};
+use crate::kit::chat::{Chat, Fault, GROUP, SECRET};
+use crate::kit::model::VISION_MODEL;
+use crate::kit::served::Served;
+use crate::kit::server::Gate;
+use crate::kit::{Rig, Say, assert_has, assert_lacks, wait_until};
+
+const ANN: u64 = 41;
+
+fn joined(rig: &Rig, service: Service) -> Chat {
+    let chat = Chat::start(service);
+    add(rig, &chat.add_args(), &chat.sender(ANN), SECRET).ok();
+    chat
+}
+
+/// Runs a test on each service at once, with troop serving.
+fn on_each(services: &[Service], test: fn(&Rig, &Chat)) {
+    std::thread::scope(|scope| {
+        for &service in services {
+            scope.spawn(move || {
+                let rig = echoing().with_env("TROOP_MODEL", VISION_MODEL);
+                let chat = joined(&rig, service);
+                chat.quicken_pulse();
+                let _served = Served::start(&rig, &[]);
+                chat.wait_connected();
+                test(&rig, &chat);
+            });
+        }
+    });
+}
+
+fn on_all(test: fn(&Rig, &Chat)) {
+    on_each(&[Telegram, Discord, Feishu], test);
+}
+
+#[track_caller]
+fn exchange(chat: &Chat, probe: &str) {
+    chat.say(ANN, probe);
+    chat.wait_for(ANN, &format!("Heard {probe}."));
+}
+
+#[test]
+fn the_test_command_names_the_bot_or_says_that_the_secret_is_wrong() {
+    for service in [Telegram, Discord, Feishu] {
+        let rig = Rig::new();
+        let chat = joined(&rig, service);
+        assert_has(&rig.run(&["channel", "test", &chat.add_args()[0]]).ok().stdout, "troop_bot");
+
+        let args = [chat.add_args(), vec!["--name".into(), "wrong".into()]].concat();
+        add(&rig, &args, "1", "654321:mistaken").ok();
+        let error = rig.run(&["channel", "test", "wrong"]).exits(1).stderr;
+        assert_has(&error, "add the channel again");
+        assert_lacks(&error, "mistaken");
+    }
+}
+
+#[test]
+fn a_service_that_is_down_is_reported_without_the_token() {
+    let rig = Rig::new();
+    let args = ["telegram".into(), "--url".into(), crate::kit::server::dead_url()];
+    add(&rig, &args, "1", SECRET).ok();
+    let error = rig.run(&["channel", "test", "telegram"]).exits(1).stderr;
+    assert_has(&error, "cannot reach the service");
+    assert_lacks(&error, SECRET);
+}
+
+#[test]
+fn each_message_is_answered_once_through_repeats_and_dropped_connections() {
+    on_all(|rig, chat| {
+        exchange(chat, "probe-1");
+        chat.repeat_last();
+        exchange(chat, "probe-2");
+        chat.drop_connection();
+        exchange(chat, "probe-3");
+        assert_eq!(chat.replies(ANN), ["Heard probe-1.", "Heard probe-2.", "Heard probe-3."]);
+        assert_eq!(prompts(rig).matches("probe-1").count(), 1);
+        assert!(chat.logins() <= 1, "it logged in again instead of resuming");
+        wait_until("all is acknowledged", || chat.is_settled());
+    });
+}
+
+#[test]
+fn a_connection_that_has_gone_silent_is_replaced() {
+    on_each(&[Discord, Feishu], |_, chat| {
+        chat.go_silent();
+        chat.wait_connected();
+        exchange(chat, "probe-1");
+    });
+}
+
+#[test]
+fn an_expired_session_or_token_is_renewed() {
+    on_each(&[Discord, Feishu], |_, chat| {
+        chat.expire_login();
+        chat.drop_connection();
+        exchange(chat, "probe-1");
+        assert_eq!(chat.logins(), 2);
+    });
+}
+
+#[test]
+fn discords_session_is_resumed_after_a_kill() {
+    let rig = echoing();
+    let chat = joined(&rig, Discord);
+    let served = Served::start(&rig, &[]);
+    exchange(&chat, "probe-1");
+    drop(served);
+    chat.say(ANN, "probe-2");
+    let _served = Served::start(&rig, &[]);
+    chat.wait_for(ANN, "Heard probe-2.");
+    assert_eq!((chat.logins(), prompts(&rig).matches("probe-1").count()), (1, 1));
+}
+
+#[test]
+fn a_send_waits_out_a_429_and_is_repeated_after_a_broken_connection() {
+    on_all(|_, chat| {
+        chat.fail_next_send(Fault::Throttle);
+        chat.fail_next_send(Fault::HangUp);
+        exchange(chat, "probe-1");
+        assert_eq!((chat.replies(ANN).len(), chat.impatient_sends()), (1, 0));
+    });
+}
+
+#[test]
+fn a_send_whose_answer_was_lost_is_not_posted_twice() {
+    on_each(&[Discord, Feishu], |_, chat| {
+        chat.fail_next_send(Fault::LoseAnswer);
+        exchange(chat, "probe-1");
+        exchange(chat, "probe-2");
+        assert_eq!(chat.replies(ANN), ["Heard probe-1.", "Heard probe-2."]);
+    });
+}
+
+#[test]
+fn a_long_answer_arrives_whole_and_in_order() {
+    on_all(|rig, chat| {
+        let lines: Vec<_> =
+            (0..500).map(|n| format!("{n} \"한\u{1d11e}\" <a> & _b_ {}", n * n)).collect();
+        rig.model.say([Say::text(&format!("```\n{}\n```\nThe end.", lines.join("\n")))]);
+        chat.say(ANN, "go");
+        chat.wait_for(ANN, "The end.");
+        let parts = chat.replies(ANN);
+        let got = parts.iter().flat_map(|part| part.lines()).filter(|line| line.contains('한'));
+        assert!(parts.len() > 2 && got.eq(&lines), "{parts:#?}");
+    });
+}
+
+#[test]
+fn in_a_group_it_hears_only_its_name_and_cannot_ping_everyone() {
+    on_all(|rig, chat| {
+        let shout =
+            r#"@everyone <at user_id="all"></at> <AT user_id="all"> https://example.test/a"#;
+        rig.model.say([Say::text(shout)]);
+        chat.say_in_group(ANN, "among ourselves", false);
+        chat.say_in_group(ANN, "tell them all", true);
+        chat.wait_for(GROUP, "@everyone");
+        assert!(chat.sent().iter().all(|sent| !sent.has_side_effects), "{:?}", chat.sent());
+        let heard = prompts(rig);
+        assert_has(&heard, "tell them all");
+        ["among ourselves", "troop_bot", "<@7>", "@_user"]
+            .iter()
+            .for_each(|it| assert_lacks(&heard, it));
+    });
+}
+
+#[test]
+fn an_image_reaches_the_model_and_typing_shows_meanwhile() {
+    on_all(|rig, chat| {
+        let gate = Gate::default();
+        rig.model.say([Say::nothing().and_wait(&gate).and_text("A black square.")]);
+        chat.show(ANN, "What is this?", &png());
+        wait_until("typing shows", || chat.typings() > 0);
+        gate.open();
+        chat.wait_for(ANN, "A black square.");
+        assert_has(&prompts(rig), "What is this?");
+        assert_eq!(images_seen(rig), 1);
+    });
+}
+
+#[test]
+fn markdown_is_styled_on_telegram() {
+    on_each(&[Telegram], |rig, chat| {
+        rig.model.say([Say::text("Run **all** of `a_b*c`.")]);
+        chat.say(ANN, "go");
+        assert_eq!(chat.wait_for(ANN, "Run"), "Run all of a_b*c.");
+        let entities = json!([
+            {"type": "bold", "offset": 4, "length": 3}, {"type": "code", "offset": 11, "length": 5},
+        ]);
+        assert_eq!(chat.sent()[0].body["entities"], entities);
+    });
+}
+
+#[test]
+fn markdown_that_feishu_refuses_goes_as_plain_text() {
+    on_each(&[Feishu], |rig, chat| {
+        rig.model.say([Say::text("See ![chart](chart.png)")]);
+        chat.say(ANN, "go");
+        chat.wait_for(ANN, "![chart](chart.png)");
+        assert_eq!(chat.sent()[0].body["msg_type"], "text");
+    });
+}

@@ -1,0 +1,131 @@
+//! The `openclaw` tool, against a scripted gateway and the real one.
+
+use std::net::TcpListener;
+use std::sync::mpsc::{self, Receiver};
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
+use ring::signature::{ED25519, UnparsedPublicKey};
+use serde_json::{Value, json};
+use tokio_tungstenite::tungstenite;
+
+use crate::kit::server::dead_url;
+use crate::kit::{PATIENCE, Response, Rig, Run, Server, assert_has, assert_lacks};
+use crate::mail::Running;
+
+const TOKEN: &str = "the-gateways-own-token";
+
+fn rig_for(url: &str, more: &str) -> Rig {
+    let rig = Rig::new().with_env("OPENCLAW_GATEWAY_TOKEN", TOKEN);
+    rig.configure(&format!("[openclaw]\nurl = {url:?}\n{more}"));
+    rig
+}
+
+fn ask(rig: &Rig, task: &str) -> Run {
+    rig.tool("openclaw", &json!({"task": task}), &["--allow", "openclaw"])
+}
+
+fn failure(run: Run) -> String {
+    let run = run.exits(1);
+    run.stdout + &run.stderr
+}
+
+/// It is still starting at the first connection. A task is the state that its run ends in.
+fn scripted() -> (String, Receiver<Value>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (url, (record, requests)) =
+        (format!("ws://{}", listener.local_addr().unwrap()), mpsc::channel());
+    std::thread::spawn(move || {
+        for (number, stream) in listener.incoming().flatten().enumerate() {
+            let mut socket = tungstenite::accept(stream).unwrap();
+            let event = |name: &str, payload: Value| json!({"type": "event", "event": name, "payload": payload});
+            socket
+                .send(event("connect.challenge", json!({"nonce": "n", "ts": 5})).to_string().into())
+                .unwrap();
+            while let Ok(message) = socket.read() {
+                let request: Value = serde_json::from_slice(&message.into_data()).unwrap();
+                let mut frames =
+                    vec![json!({"type": "res", "id": request["id"], "payload": {"runId": "r"}})];
+                if number == 0 {
+                    frames[0]["error"] = json!({"code": "UNAVAILABLE", "retryAfterMs": 1});
+                }
+                for (run, text) in [("another", "Not yours"), ("r", "It is done")] {
+                    let (state, message) =
+                        (&request["params"]["message"], json!({"content": [{"text": text}]}));
+                    let payload = json!({"runId": run, "state": state, "message": message, "errorMessage": "no model"});
+                    frames.push(event("chat", payload));
+                }
+                let _ = record.send(request);
+                frames.iter().for_each(|frame| drop(socket.send(frame.to_string().into())));
+            }
+        }
+    });
+    (url, requests)
+}
+
+#[test]
+fn a_task_asks_first_is_signed_and_ends_as_its_run_does() {
+    let (url, requests) = scripted();
+    let rig = rig_for(&url, "");
+    rig.tool("openclaw", &json!({"task": "final"}), &[]).exits(3);
+    assert!(requests.try_recv().is_err());
+    assert_eq!(ask(&rig, "final").ok().stdout.trim(), "It is done");
+    let device = requests.recv().unwrap()["params"]["device"].take();
+    let [key, signature] =
+        ["publicKey", "signature"].map(|it| BASE64.decode(device[it].as_str().unwrap()).unwrap());
+    let (id, os) = (device["id"].as_str().unwrap(), std::env::consts::OS);
+    let signed = format!("v3|{id}|cli|cli|operator|operator.read,operator.write|5|{TOKEN}|n|{os}|");
+    UnparsedPublicKey::new(&ED25519, key).verify(signed.as_bytes(), &signature).unwrap();
+    assert_has(&failure(ask(&rig, "error")), "no model");
+    assert_has(&failure(ask(&rig, "aborted")), "was stopped");
+
+    assert_has(&failure(ask(&rig_for(&url, "timeout = 1"), "delta")), "no reply in 1 s");
+    while requests.recv_timeout(PATIENCE).unwrap()["method"] != "chat.abort" {}
+}
+
+#[test]
+fn the_tool_is_there_only_when_configured_and_names_a_gateway_that_is_down() {
+    assert_lacks(&Rig::new().run(&["tool", "list"]).ok().stdout, "openclaw");
+    assert_has(&failure(ask(&rig_for(&dead_url(), ""), "hello")), "openclaw gateway run");
+}
+
+/// `OPENCLAW` names the program. It needs Node 24 on the path.
+#[test]
+#[ignore = "needs OpenClaw from npm"]
+fn real_gateway_takes_a_task_and_refuses_a_wrong_token() {
+    let model = Server::start(|request| {
+        let text = if request.text().contains("the marmalade task") {
+            "Marmalade is made."
+        } else {
+            "What?"
+        };
+        let chunk =
+            json!({"choices": [{"index": 0, "delta": {"content": text}, "finish_reason": "stop"}]});
+        Response::bytes(200, format!("data: {chunk}\n\ndata: [DONE]\n\n"))
+            .header("content-type", "text/event-stream")
+    });
+    let url = dead_url().replace("http", "ws");
+    let port: u16 = url.rsplit(':').next().unwrap().parse().unwrap();
+    let rig = rig_for(&url, "");
+    let provider = json!({
+        "baseUrl": format!("{}/v1", model.url()), "apiKey": "none", "api": "openai-completions",
+        "models": [{"id": "m", "name": "m"}],
+    });
+    let config = json!({
+        "gateway": {"mode": "local", "bind": "loopback", "port": port, "auth": {"mode": "token", "token": TOKEN}},
+        "models": {"providers": {"p": provider}}, "agents": {"defaults": {"model": {"primary": "p/m"}}},
+        "update": {"checkOnStart": false}, "discovery": {"mdns": {"mode": "off"}},
+    });
+    rig.write(rig.home.join(".openclaw/openclaw.json"), config.to_string());
+    let mut gateway = rig.program(&std::env::var("OPENCLAW").unwrap(), &["gateway", "run"]);
+    gateway.env("OPENCLAW_SKIP_CHANNELS", "1").env("OPENCLAW_NO_RESPAWN", "1");
+    let _gateway =
+        Running(gateway.stdout(std::io::stderr()).stderr(std::io::stderr()).spawn().unwrap());
+    crate::kit::wait_until("the gateway listens", || {
+        std::net::TcpStream::connect(("127.0.0.1", port)).is_ok()
+    });
+
+    assert_eq!(ask(&rig, "Do the marmalade task").ok().stdout.trim(), "Marmalade is made.");
+    let rig = rig.with_env("OPENCLAW_GATEWAY_TOKEN", "mistaken");
+    assert_has(&failure(ask(&rig, "hello")), "OPENCLAW_GATEWAY_TOKEN");
+}
