@@ -15,6 +15,8 @@ use crate::capability::network::mail::MailConfig;
 use crate::capability::schedule::ScheduleConfig;
 use crate::capability::web::WebConfig;
 use crate::capability::openclaw::OpenClawConfig;
+use crate::capability::schedule::ScheduleConfig;
+use crate::capability::web::WebConfig;
 use crate::platform::sandbox::SandboxConfig;
 use crate::provider::Profile;
 

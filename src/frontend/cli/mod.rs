@@ -1,8 +1,8 @@
 //! The command line: the table of subcommands, and the start of the program.
 
 mod agent;
-mod cron;
 mod channel;
+mod cron;
 mod doctor;
 mod goal;
 mod graph;

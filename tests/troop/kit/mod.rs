@@ -1,7 +1,7 @@
 //! The test kit: a throwaway home and workspace, a scripted model server, and a pty driver.
 
-pub mod images;
 pub mod chat;
+pub mod images;
 pub mod live;
 pub mod model;
 pub mod postal;

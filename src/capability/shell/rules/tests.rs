@@ -24,7 +24,8 @@ impl Court {
         std::fs::write(workspace.join(".env"), "KEY=value").unwrap();
         crate::platform::fs::symlink(&workspace.join("link"), ".env".as_ref()).unwrap();
         let [config_dir, data, cache, home] = ["a", "b", "c", "d"].map(|name| base.join(name));
-        let dirs = Dirs { config: config_dir, data, cache, home: Some(home), network: None };
+        let dirs =
+            Dirs { config: config_dir, data, cache, home: Some(home), network: None, tenant: None };
         let sandbox = Sandbox::new(&workspace, &dirs, &config, Vec::new()).unwrap();
         Self { rules: Rules::new(&config).unwrap(), sandbox, _root: root }
     }

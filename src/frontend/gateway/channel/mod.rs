@@ -14,7 +14,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-pub use self::kinds::{Field, KINDS, Kind};
+pub use self::kinds::{KINDS, Kind};
 pub use crate::platform::accounts::Account;
 
 /// The most that one attachment may weigh.

@@ -185,7 +185,7 @@ impl Progress {
         self.keep_answer();
         let (has_message, has_news) = (take(&mut self.has_message), take(&mut self.has_news));
         let mut texts = take(&mut self.answers);
-        texts.retain(|text| !text.is_empty() && !(has_news && is_quiet(text)));
+        texts.retain(|text| !(text.is_empty() || has_news && is_quiet(text)));
         let subjects = take(&mut self.subjects);
         if let Some(ending) = ending.filter(|_| has_message || !subjects.is_empty()) {
             texts.extend(subjects.into_iter().chain([ending]));
