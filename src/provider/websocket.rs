@@ -56,7 +56,7 @@ impl Socket {
         let response = tokio::time::timeout(PATIENCE, request.send()).await.map_err(broken)?;
         let response = response.map_err(|error| broken(error.without_url()))?;
         let accepted = response.headers().get(header::SEC_WEBSOCKET_ACCEPT);
-        if !accepted.is_some_and(|it| *it == derive_accept_key(key.as_bytes())) {
+        if accepted.is_none_or(|it| *it != derive_accept_key(key.as_bytes())) {
             return Err(SocketError::Refused(response.status(), response.headers().clone().into()));
         }
         let stream = response.upgrade().await.map_err(|error| broken(error.without_url()))?;
