@@ -61,29 +61,38 @@ async fn encrypt(server: &Server, plain: TcpStream) -> Result<Box<dyn Stream>, C
     Ok(Box::new(within(PATIENCE, connector.connect(name, plain)).await?))
 }
 
-/// The server's greeting is passed over with the first command's other untagged answers.
-async fn connect(server: &Server) -> Result<Box<dyn Stream>, ChannelError> {
+async fn greeted<T: Stream>(stream: T) -> Result<Client<T>, ChannelError> {
+    let mut client = Client::new(stream);
+    let greeting = timeout(PATIENCE, client.read_response()).await;
+    let silence = |_| passing("the server sends no greeting. Port 993 needs imaps://");
+    greeting.map_err(silence)?.map_err(passing)?;
+    Ok(client)
+}
+
+async fn connect(server: &Server) -> Result<Client<Box<dyn Stream>>, ChannelError> {
     let plain = within(PATIENCE, TcpStream::connect((server.host.as_str(), server.port))).await?;
     if server.tls == Tls::AtOnce {
-        return encrypt(server, plain).await;
+        return greeted(encrypt(server, plain).await?).await;
     }
-    let mut client = Client::new(plain);
+    let mut client = greeted(plain).await?;
     let upgrade = timeout(PATIENCE, client.run_command_and_check_ok("STARTTLS", None)).await;
-    match upgrade.map_err(|_| passing("the server does not answer. Port 993 needs imaps://"))? {
-        Ok(()) => encrypt(server, client.into_inner()).await,
+    let stream = match upgrade.map_err(passing)? {
+        Ok(()) => encrypt(server, client.into_inner()).await?,
         Err(Error::No(_) | Error::Bad(_)) if server.tls == Tls::IfOffered => {
-            Ok(Box::new(client.into_inner()))
+            Box::new(client.into_inner())
         }
-        Err(Error::No(_) | Error::Bad(_)) => Err(passing(
-            "the server offers no encryption here, so the password was not sent. Use imaps://",
-        )),
-        Err(error) => Err(passing(error)),
-    }
+        Err(Error::No(_) | Error::Bad(_)) => {
+            let cause = "the server offers no encryption here, so the password was not sent";
+            return Err(passing(format!("{cause}. Use imaps://")));
+        }
+        Err(error) => return Err(passing(error)),
+    };
+    Ok(Client::new(stream))
 }
 
 impl Inbox {
     pub async fn open(server: &Server, login: &Login) -> Result<Self, ChannelError> {
-        let client = Client::new(connect(server).await?);
+        let client = connect(server).await?;
         let entered = timeout(PATIENCE, client.login(&login.user, &login.password)).await;
         let mut session = entered.map_err(passing)?.map_err(|(error, _)| match error {
             // Servers also say no when they are busy, and only RFC 5530's code tells the two apart.
