@@ -12,8 +12,6 @@ use crate::capability::goal::GoalConfig;
 use crate::capability::media::MediaConfig;
 use crate::capability::memory::MemoryConfig;
 use crate::capability::network::mail::MailConfig;
-use crate::capability::schedule::ScheduleConfig;
-use crate::capability::web::WebConfig;
 use crate::capability::openclaw::OpenClawConfig;
 use crate::capability::schedule::ScheduleConfig;
 use crate::capability::web::WebConfig;
