@@ -17,6 +17,12 @@ import stage
 from terminal import Terminal
 
 SIZE = (128, 42)
+CONFIG = """context = 32768
+[agents]
+take_turns = false
+[workbench]
+theme = "{theme}"
+"""
 GOAL = "/goal make the checkout tests pass --check 'python3 -m unittest -q'"
 
 
@@ -28,7 +34,7 @@ def at_work(troop: Path, theme: str) -> Iterator[Terminal]:
         stage.make_project(home / "shop")
         config = home / "troop/config/config.toml"
         config.parent.mkdir(parents=True)
-        config.write_text(f'context = 32768\n[workbench]\ntheme = "{theme}"\n')
+        config.write_text(CONFIG.format(theme=theme))
         env = {
             "PATH": os.environ["PATH"],
             "HOME": str(home),
@@ -40,8 +46,8 @@ def at_work(troop: Path, theme: str) -> Iterator[Terminal]:
         terminal = Terminal([str(troop)], home / "shop", env, SIZE)
         try:
             terminal.send("", until="(main)")
-            terminal.send("/spawn scout Look up how VAT is rounded\r", until="VAT rules")
-            terminal.send("/spawn tester Try odd baskets on the checkout\r", until="sleep")
+            terminal.send("/spawn scout Look up how VAT is rounded\r", until="Noted.")
+            terminal.send("/spawn tester Try odd baskets on the checkout\r", until="shell")
             terminal.send(f"{GOAL}\r", until="[x] Round once")
             terminal.send("also check refunds", until="also check refunds")
             yield terminal

@@ -23,6 +23,7 @@ class Totals(unittest.TestCase):
     def test_three_items(self):
         self.assertEqual(total([1.05] * 3, 0.07), 3.37)
 """,
+    "baskets.py": "import time\n\ntime.sleep(600)\n",
     ".gitignore": "__pycache__\n",
 }
 ANSWER = """Each line was **rounded before** the lines were added, so three items \
@@ -54,10 +55,11 @@ def script() -> dict[str, list[Reply]]:
                 subject="VAT rules",
                 body="Rounding is per invoice, not per line.",
             ),
-            {"content": "Sent."},
+            {"content": "Round once, on the invoice's total."},
         ],
-        "tester": [calling("", "shell", command="sleep 600")],
+        "tester": [calling("", "shell", command="python3 baskets.py")],
         "lead": [
+            {"content": "Noted."},
             calling("", "plan", action="set", items=items, risk="low"),
             calling("", "read", path="total.py"),
             calling("", "plan", action="done", id=1),

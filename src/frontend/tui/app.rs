@@ -353,6 +353,12 @@ impl App {
         Some(Duration::from_millis(wait.max(1).unsigned_abs()))
     }
 
+    /// The composer has the keys.
+    pub fn is_typing(&self) -> bool {
+        let is_asked = self.approvals.front().is_some_and(|approval| approval.has_keys);
+        !is_asked && !self.pane_has_keys && self.dialog.is_none()
+    }
+
     /// Nothing is under way that an approval could cut into.
     pub fn could_answer(&self) -> bool {
         self.composer.is_empty() && self.dialog.is_none() && !self.pane_has_keys

@@ -80,7 +80,7 @@ impl Mouse {
         self.area_of(Target::Body(pane))
     }
 
-    fn area_of(&self, wanted: Target) -> Option<Rect> {
+    pub fn area_of(&self, wanted: Target) -> Option<Rect> {
         self.targets.iter().find(|(_, target)| *target == wanted).map(|(area, _)| *area)
     }
 

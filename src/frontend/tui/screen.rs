@@ -15,7 +15,7 @@ use crossterm::terminal::{
     EndSynchronizedUpdate, EnterAlternateScreen, LeaveAlternateScreen,
 };
 use crossterm::{cursor, queue};
-use ratatui::buffer::Buffer;
+use ratatui::buffer::{Buffer, Cell};
 use ratatui::layout::{Position, Rect};
 
 use super::pen;
@@ -99,7 +99,31 @@ impl Screen {
     pub fn draw(&mut self, view: impl FnOnce(&mut Buffer) -> Option<Position>) -> io::Result<()> {
         self.next.reset();
         let caret = view(&mut self.next);
-        let mut changes = self.shown.diff_iter(&self.next).peekable();
+        self.show(None, caret)?;
+        std::mem::swap(&mut self.shown, &mut self.next);
+        Ok(())
+    }
+
+    /// The same for one area, at a cost that does not depend on the rest of the screen.
+    pub fn draw_part(
+        &mut self,
+        area: Rect,
+        view: impl FnOnce(&mut Buffer) -> Option<Position>,
+    ) -> io::Result<()> {
+        if self.needs_clearing {
+            return Ok(());
+        }
+        let mut after = Buffer::empty(area);
+        let caret = view(&mut after);
+        let swap = |(at, cell): (_, &Cell)| std::mem::replace(&mut self.shown[at], cell.clone());
+        let content = area.positions().zip(&after.content).map(swap).collect();
+        self.show(Some([&Buffer { area, content }, &after]), caret)
+    }
+
+    /// Writes the difference between the two states of a part, or with `None` of the whole.
+    fn show(&mut self, part: Option<[&Buffer; 2]>, caret: Option<Position>) -> io::Result<()> {
+        let [before, after] = part.unwrap_or([&self.shown, &self.next]);
+        let mut changes = before.diff_iter(after).peekable();
         if changes.peek().is_none() && caret == self.caret && !self.needs_clearing {
             return self.send();
         }
@@ -112,7 +136,6 @@ impl Screen {
             queue!(self.bytes, cursor::MoveTo(x, y), cursor::Show)?;
         }
         queue!(self.bytes, EndSynchronizedUpdate)?;
-        std::mem::swap(&mut self.shown, &mut self.next);
         self.caret = caret;
         self.send()
     }

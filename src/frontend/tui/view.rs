@@ -43,10 +43,10 @@ pub fn view(app: &mut App, buffer: &mut Buffer) -> Option<Position> {
     let mut main = Rect { width: body.width - side_width, ..body };
     let side = Rect { x: main.right(), width: side_width, ..body };
 
-    let most_rows = COMPOSER_ROWS.min(body.height / 3);
-    let draft_rows =
-        app.composer.editor.height(main.width.saturating_sub(COMPOSER_MARGIN), most_rows);
-    let mut caret = draw_composer(app, buffer, take_bottom(&mut main, draft_rows + 2));
+    let rows = composer_rows(app, main.width);
+    let composer = take_bottom(&mut main, rows);
+    app.mouse.targets.push((composer, Target::Composer));
+    let mut caret = draw_composer(app, buffer, composer);
     caret = draw_approval(app, buffer, &mut main).unwrap_or(caret);
     let low = Rect { height: main.height.min(LOW_PANEL_ROWS), ..main };
     if let Some(dialog) = app.dialog.as_mut().filter(|it| it.placement() == Placement::Low) {
@@ -67,6 +67,25 @@ pub fn view(app: &mut App, buffer: &mut Buffer) -> Option<Position> {
     caret
 }
 
+/// Where the composer was in the last frame, if it has the keys and still fits there.
+pub fn composer_in_place(app: &mut App) -> Option<Rect> {
+    let area = app.mouse.area_of(Target::Composer).filter(|_| app.is_typing())?;
+    (composer_rows(app, area.width) == area.height).then_some(area)
+}
+
+/// Draws the composer alone, into a buffer of its size. Gives the place of the caret.
+pub fn view_composer(app: &mut App, buffer: &mut Buffer) -> Option<Position> {
+    let caret = draw_composer(app, buffer, buffer.area);
+    finish(app, buffer);
+    caret
+}
+
+/// With the border.
+fn composer_rows(app: &mut App, width: u16) -> u16 {
+    let most = COMPOSER_ROWS.min(app.mouse.screen.height.saturating_sub(2) / 3);
+    app.composer.editor.height(width.saturating_sub(COMPOSER_MARGIN), most) + 2
+}
+
 fn take_bottom(area: &mut Rect, rows: u16) -> Rect {
     let height = rows.min(area.height);
     area.height -= height;
@@ -74,10 +93,7 @@ fn take_bottom(area: &mut Rect, rows: u16) -> Rect {
 }
 
 fn draw_composer(app: &mut App, buffer: &mut Buffer, area: Rect) -> Option<Position> {
-    app.mouse.targets.push((area, Target::Composer));
-    let (theme, status) = (&app.look.theme, &app.scene.status);
-    let is_asked = app.approvals.front().is_some_and(|approval| approval.has_keys);
-    let has_keys = !is_asked && !app.pane_has_keys && app.dialog.is_none();
+    let (theme, status, has_keys) = (&app.look.theme, &app.scene.status, app.is_typing());
     let is_shell = app.composer.editor.area.lines().first().and_then(|it| slash::shell_command(it));
     let (border, foot) = match is_shell {
         _ if !has_keys => (theme.border, None),

@@ -15,6 +15,7 @@ use super::{PATIENCE, Rig, wait_until};
 /// What a terminal sends for keys that are not text.
 pub mod key {
     pub const ENTER: &str = "\r";
+    pub const ALT_ENTER: &str = "\x1b\r";
     pub const SHIFT_ENTER: &str = "\x1b[13;2u";
     /// In the form that cannot be taken for the start of the next key.
     pub const ESC: &str = "\x1b[27u";
@@ -35,7 +36,7 @@ pub mod key {
 }
 
 /// The end of a frame. Between its start and this, a terminal goes on showing the frame before.
-const FRAME_END: &[u8] = b"\x1b[?2026l";
+pub const FRAME_END: &str = "\x1b[?2026l";
 const FRAME_START: &[u8] = b"\x1b[?2026h";
 
 type Keyboard = Arc<Mutex<Box<dyn Write + Send>>>;
@@ -67,15 +68,18 @@ struct Display {
     output: Vec<u8>,
     /// How much of `output` is on the screen.
     shown: usize,
+    /// The length of `output` after each read, and when that was.
+    reads: Vec<(usize, Instant)>,
 }
 
 impl Display {
     /// Gives the answers to any queries in `bytes`.
     fn receive(&mut self, bytes: &[u8]) -> String {
         self.output.extend(bytes);
+        self.reads.push((self.output.len(), Instant::now()));
         let waiting = &self.output[self.shown..];
         let last = |mark| memchr::memmem::rfind(waiting, mark);
-        let unfinished = last(FRAME_START).filter(|start| Some(*start) > last(FRAME_END));
+        let unfinished = last(FRAME_START).filter(|start| Some(*start) > last(FRAME_END.as_bytes()));
         let ready = unfinished.unwrap_or_else(|| {
             let cut = (1..FRAME_START.len()).find(|n| waiting.ends_with(&FRAME_START[..*n]));
             waiting.len() - cut.unwrap_or(0)
@@ -114,7 +118,8 @@ impl Terminal {
 
         let parser =
             vt100::Parser::new_with_callbacks(cells(rows), cells(cols), 0, Answers::default());
-        let display = Arc::new(Mutex::new(Display { parser, output: Vec::new(), shown: 0 }));
+        let display = Display { parser, output: Vec::new(), shown: 0, reads: Vec::new() };
+        let display = Arc::new(Mutex::new(display));
         let keyboard = Arc::new(Mutex::new(pty.master.take_writer().unwrap()));
         let closing = Arc::<AtomicBool>::default();
         let mut output = pty.master.try_clone_reader().unwrap();
@@ -149,6 +154,12 @@ impl Terminal {
 
     pub fn paste(&self, text: &str) -> &Self {
         self.send(format!("\x1b[200~{text}\x1b[201~"))
+    }
+
+    /// Holds the left button from one column and row to another.
+    pub fn drag(&self, from: (usize, usize), to: (usize, usize)) -> &Self {
+        let report = |button, (x, y), end| format!("\x1b[<{button};{};{}{end}", x + 1, y + 1);
+        self.send(report(0, from, 'M')).send(report(32, to, 'M')).send(report(0, to, 'm'))
     }
 
     pub fn resize(&self, cols: u16, rows: u16) -> &Self {
@@ -199,6 +210,28 @@ impl Terminal {
     #[track_caller]
     pub fn wait_for_no(&self, part: &str) -> String {
         self.wait_until(&format!("{part:?} is gone"), |text| !text.contains(part))
+    }
+
+    /// When `part` first came, after `skipped` bytes of the output.
+    #[track_caller]
+    pub fn time_of(&self, part: &str, skipped: usize) -> Instant {
+        let mut time = None;
+        wait_until(&format!("{part:?} is written"), || {
+            let Display { output, reads, .. } = &*self.display.lock().unwrap();
+            let start = memchr::memmem::find(&output[skipped..], part.as_bytes());
+            let end = start.map(|start| skipped + start + part.len());
+            time = end.map(|end| reads[reads.partition_point(|(length, _)| *length < end)].1);
+            time.is_some()
+        });
+        time.unwrap()
+    }
+
+    /// Types, and gives the time until `answer` came.
+    #[track_caller]
+    pub fn time(&self, keys: &str, answer: &str) -> Duration {
+        let skipped = self.display.lock().unwrap().output.len();
+        let sent = Instant::now();
+        self.send(keys).time_of(answer, skipped) - sent
     }
 
     pub fn pid(&self) -> u32 {

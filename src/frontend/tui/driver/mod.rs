@@ -1,7 +1,7 @@
 //! The loop around the state: all of the workbench's I/O and timing.
 //!
-//! A key is drawn at once. Events are left to merge in their queue until a frame is due. With
-//! nothing running there is no timer.
+//! A key is drawn at once, and a typed one in the composer before the rest of the screen is laid out.
+//! Events are left to merge in their queue until a frame is due. With nothing running there is no timer.
 
 mod effects;
 mod pictures;
@@ -21,12 +21,13 @@ use super::app::{App, Message};
 use super::chores::{Chore, Done};
 use super::keeper::{self, Keeper};
 use super::keymap::Keymap;
+use super::keys;
 use super::layout::to_remember;
 use super::screen::Screen;
 use super::text::highlight::Job;
 use super::theme::{self, Look, Themes};
 use super::update::update;
-use super::view::view;
+use super::view::{composer_in_place, view, view_composer};
 use crate::frontend::{console, wizard};
 use crate::platform::signals::StopSignals;
 use crate::platform::terminal;
@@ -173,7 +174,7 @@ impl Driver {
         let mut inputs = EventStream::new();
         let mut closed = pin!(terminal::closed());
         let mut drawn = Instant::now();
-        let (mut due, mut keep_at) = (Some(drawn), None);
+        let (mut due, mut keep_at, mut echoed) = (Some(drawn), None, None);
         loop {
             // A session that is being opened is waited for, and does not stream.
             let event_frame =
@@ -216,6 +217,8 @@ impl Driver {
             }
             due = Some(due.map_or(drawn + frame, |due| due.min(drawn + frame)));
             let is_frame = matches!(message, Message::Frame);
+            let may_echo = matches!(message, Message::Input(Input::Key(key)) if keys::typed(key).is_some())
+                && echoed.is_none_or(|at: Instant| at.elapsed() >= KEY_FRAME);
             if let Some(agent) =
                 self.first_visit.take_if(|_| self.app.scene.status.session.is_some())
             {
@@ -227,6 +230,9 @@ impl Driver {
                 self.tend_pictures(&mut screen)?;
                 (drawn, due) = (Instant::now(), None);
                 effects.extend(update(&mut self.app, Message::Drawn, now()));
+            } else if may_echo && let Some(area) = composer_in_place(&mut self.app) {
+                screen.draw_part(area, |buffer| view_composer(&mut self.app, buffer))?;
+                due = Some(*echoed.insert(Instant::now()) + KEY_FRAME);
             }
             for effect in effects {
                 if let Some(leave) = self.perform(effect, &mut screen).await? {
