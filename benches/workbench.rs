@@ -162,7 +162,8 @@ fn session_of(messages: usize) -> Rig {
         let add = "INSERT INTO events SELECT number << 32 | ?, ? FROM sessions";
         change.prepare_cached(add).unwrap().execute((seq, event.to_string())).unwrap();
     }
-    let count = "UPDATE sessions SET (last_seq, indexed_seq) = (SELECT count(), count() FROM events)";
+    let count =
+        "UPDATE sessions SET (last_seq, indexed_seq) = (SELECT count(), count() FROM events)";
     change.execute(count, []).unwrap();
     change.commit().unwrap();
     rig

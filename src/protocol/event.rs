@@ -192,6 +192,9 @@ pub enum EventKind {
 
 /// The stored events that still count once every [`EventKind::Rewound`] is applied.
 pub fn surviving(events: Vec<Event>) -> Vec<Event> {
+    if !events.iter().any(|event| matches!(event.kind, EventKind::Rewound { .. })) {
+        return events;
+    }
     let mut before = u64::MAX;
     let mut kept = Vec::with_capacity(events.len());
     for event in events.into_iter().rev() {

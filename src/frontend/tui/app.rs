@@ -257,6 +257,11 @@ impl App {
 
     pub fn visit(&mut self, agent: &str) {
         self.show_conversation();
+        self.turn_to(agent);
+    }
+
+    /// Changes whose session is on show, and leaves the focus where it is.
+    pub fn turn_to(&mut self, agent: &str) {
         if agent != self.scene.status.agent {
             if let Some(home) = self.away_from.take() {
                 self.scene = home;

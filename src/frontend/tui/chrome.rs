@@ -76,11 +76,8 @@ pub fn sandbox_level(sandbox: &SandboxStatus, theme: &Theme) -> Spans {
 
 pub fn status_line(app: &App, width: usize) -> Row {
     let (status, theme) = (&app.scene.status, &app.look.theme);
-    if let Some(hint) = &app.hint {
-        return fit(&[Span::styled(format!(" {hint}"), theme.selected)], width);
-    }
     let mut left = vec![" ".into()];
-    if app.pane_has_keys && width < ROOMY {
+    if app.hint.is_none() && app.pane_has_keys && app.dialog.is_none() && width < ROOMY {
         left.extend(hint_spans(&hints(app), width.saturating_sub(2), theme));
         return left.into();
     }
@@ -94,7 +91,16 @@ pub fn status_line(app: &App, width: usize) -> Row {
         left.extend((cells(&left) + figure.width() < width).then_some(figure));
     }
 
-    let mut right = hint_spans(&hints(app), width.saturating_sub(cells(&left) + 3), theme);
+    let room = width.saturating_sub(cells(&left) + 3);
+    let mut right = match &app.hint {
+        Some(hint) if hint.width() > room || hint.contains('\n') => {
+            return fit(&[Span::styled(format!(" {hint}"), theme.selected)], width);
+        }
+        Some(hint) => vec![Span::styled(hint.clone(), theme.selected)],
+        // A dialog names its own keys.
+        None if app.dialog.is_some() => Vec::new(),
+        None => hint_spans(&hints(app), room, theme),
+    };
     right.push(" ".into());
     spread(&left, &right, width)
 }
@@ -133,7 +139,7 @@ fn context(status: &Status, theme: &Theme) -> Spans {
     [vec![label], gauge(used, window, GAUGE_CELLS, theme), vec![figures.into()]].concat()
 }
 
-/// Empty between turns.
+/// Between turns, how long the last one took, if that was to be noticed.
 pub fn activity(app: &App) -> Spans {
     let (look, theme) = (&app.look, &app.look.theme);
     let is_own = |approval: &Approval| match &approval.other_agent {
@@ -149,6 +155,9 @@ pub fn activity(app: &App) -> Spans {
             format!(" {} ", activity.what).into(),
             Span::styled(clock(look.now - activity.since), theme.muted),
         ],
-        None => Vec::new(),
+        None => match app.scene.status.last_turn_ms {
+            ..1000 => Vec::new(),
+            ms => vec![Span::styled(format!("The last turn took {}", clock(ms)), theme.muted)],
+        },
     }
 }

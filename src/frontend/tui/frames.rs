@@ -100,7 +100,14 @@ fn tabs(app: &App, is_summed: &dyn Fn(usize) -> bool) -> Vec<Label> {
         |at: usize, name| app.is_zoomed || at == app.focus || !app.layout.hidden.contains(name);
     let shown = app.panes().enumerate().filter(|(at, pane)| is_shown(*at, pane.name()));
     let between = (Span::styled(" │ ", app.look.theme.border), None);
-    shown.map(|(at, _)| name_of(app, at, is_summed(at))).collect::<Vec<_>>().join(&between)
+    let tab = |(at, pane): (usize, &dyn Pane)| {
+        let (theme, mut labels) = (&app.look.theme, name_of(app, at, is_summed(at)));
+        labels[0].0.style = if at == app.focus { theme.selected.underlined() } else { theme.muted };
+        let badge = pane.badge(&app.look).filter(|_| !is_summed(at));
+        labels.extend(badge.into_iter().flat_map(|badge| [(" ".into(), None), (badge, None)]));
+        labels
+    };
+    shown.map(tab).collect::<Vec<_>>().join(&between)
 }
 
 fn name_of(app: &App, which: usize, with_summary: bool) -> Vec<Label> {

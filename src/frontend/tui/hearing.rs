@@ -11,6 +11,9 @@ use crate::protocol::{
     UndoEvent,
 };
 
+/// After this long with no key, the user is likely to be in another window.
+const AWAY_MS: i64 = 30_000;
+
 pub fn hear_home(app: &mut App, event: &Event) {
     let (is_news, mut effects) = (app.home().status.is_news(event), Vec::new());
     fold(app.home_mut(), event, &mut effects);
@@ -49,9 +52,13 @@ pub fn hear_home(app: &mut App, event: &Event) {
         EventKind::Notification(news) if is_news && news.source == "cron" => {
             app.effects.push(Effect::Notify(news.subject.clone()));
         }
-        EventKind::TurnEnd { .. } | EventKind::Undo(UndoEvent::Restore(_)) if is_news => {
+        EventKind::TurnEnd { .. } if is_news => {
             app.start(Chore::ReadRepository);
+            if app.home().status.last_turn_ms.min(app.look.now - app.last_key_at) >= AWAY_MS {
+                app.effects.push(Effect::Notify(format!("{} has ended its turn", event.agent)));
+            }
         }
+        EventKind::Undo(UndoEvent::Restore(_)) if is_news => app.start(Chore::ReadRepository),
         EventKind::SessionEnd { error, .. } => {
             app.effects.push(error.clone().map_or(Effect::Quit, Effect::Fail));
         }
@@ -71,7 +78,7 @@ pub fn hear_visited(app: &mut App, event: &Event) {
     app.take_effects(effects, false);
     hear_shown(app, event, is_news);
     if let EventKind::SessionEnd { error, .. } = &event.kind {
-        app.go_home();
+        app.turn_to(&app.home().status.agent.clone());
         match error {
             Some(error) => app.notice(Level::Error, error),
             None => app.hint = Some(format!("{agent} has stopped, which ends the visit")),
@@ -99,7 +106,7 @@ fn hear_shown(app: &mut App, event: &Event, is_news: bool) {
         }
         EventKind::Network(NetworkEvent::Acted { succeeded, text, .. }) => {
             let level = if *succeeded { Level::Info } else { Level::Error };
-            app.scene.conversation.notice(level, text);
+            app.notice(level, text);
         }
         // The conversation may be behind another pane.
         EventKind::Notice { level: Level::Error, text } if is_news && app.focus != 0 => {

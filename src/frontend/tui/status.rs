@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::VecDeque;
 
 use crate::protocol::{
-    Event, EventKind, GoalEvent, GoalPhase, Level, ModelInfo, Reply, SandboxStatus, Wait,
+    Event, EventKind, GoalEvent, GoalPhase, Level, ModelInfo, Outcome, Reply, SandboxStatus, Wait,
 };
 
 #[derive(Default)]
@@ -27,6 +27,8 @@ pub struct Status {
     /// A rewind sends replies again, and they were paid for once.
     paid_up_to: u64,
     is_in_turn: bool,
+    turn_start: i64,
+    pub last_turn_ms: i64,
     pub is_in_goal: bool,
     /// A rewind sends events again, and they were news once.
     heard_up_to: u64,
@@ -60,8 +62,15 @@ impl Status {
         }
         self.has_history |= self.is_in_turn || self.is_in_goal;
         match &event.kind {
-            EventKind::TurnStart => (self.is_in_turn, self.turn_needs_setup) = (true, false),
-            EventKind::TurnEnd { .. } => {
+            EventKind::TurnStart => {
+                (self.is_in_turn, self.turn_needs_setup) = (true, false);
+                self.turn_start = event.at;
+            }
+            EventKind::TurnEnd { outcome, .. } => {
+                // One that a crash cut short ends only when its session is next opened.
+                let is_whole = *outcome != Outcome::Interrupted && !self.is_in_goal;
+                self.last_turn_ms =
+                    if is_whole { event.at.saturating_sub(self.turn_start) } else { 0 };
                 (self.is_in_turn, self.running) = Default::default();
                 self.end_errand();
             }

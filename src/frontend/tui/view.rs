@@ -106,6 +106,7 @@ fn draw_composer(app: &mut App, buffer: &mut Buffer, area: Rect) -> Option<Posit
     let caret = app.composer.editor.draw(buffer, draft);
     if app.composer.is_empty() {
         let text = match &status.activity {
+            _ if app.pane_has_keys => format!("{} comes back here", app.look.key("back")),
             _ if app.away_from.is_some() => format!("Write to {}", status.agent),
             Some(_) => format!("Steer the task, or queue with {}", app.look.key("queue")),
             None => "Ask a question, or describe a change".into(),
@@ -134,7 +135,8 @@ fn completion_panel(app: &mut App, room: Room) -> Option<Panel> {
     let (completion, theme) = (app.completion.as_mut()?, &app.look.theme);
     let mut panel = match completion.of {
         Of::Commands => {
-            Panel::new("Commands", Vec::new(), vec![("Tab", "complete"), ("Enter", "run")])
+            let title = format!("Commands  ({})", completion.menu.count());
+            Panel::new(title, Vec::new(), vec![("Tab", "complete"), ("Enter", "run")])
         }
         _ => Panel::new("Files", Vec::new(), vec![("Tab", "attach"), ("Esc", "close")]),
     };
@@ -155,7 +157,7 @@ fn draw_dialog(app: &mut App, buffer: &mut Buffer, body: Rect) -> Option<Option<
         Placement::Wide => WIDE_DIALOG_COLUMNS,
         Placement::Low => return None,
     };
-    let is_roomy = body.width > 60 && body.height > 16;
+    let is_roomy = body.width >= SIDE_BY_SIDE_COLUMNS && body.height > 16;
     let most = if is_roomy { body.inner(Margin::new(2, 1)) } else { body };
     let width = most.width.min(columns);
     let most = Rect { x: (body.width - width) / 2, width, ..most };

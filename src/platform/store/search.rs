@@ -105,7 +105,8 @@ fn for_each_text(
     sql: &str,
 ) -> Result<(), Fault> {
     let mut statement = connection.prepare_cached(sql)?;
-    each_event(connection, number, after_seq, |key, event| {
+    each_event(connection, number, after_seq, |key, json| {
+        let event: Event = serde_json::from_slice(json)?;
         let text = searchable(&event.kind);
         if !text.is_empty() {
             statement.execute(params![key, spaced(&text)])?;

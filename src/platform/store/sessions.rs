@@ -1,6 +1,7 @@
 //! Sessions and their events.
 
 use std::fs::{File, TryLockError};
+use std::panic::resume_unwind;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ use crate::protocol::text::one_line;
 use crate::protocol::{Event, EventKind, GoalEvent, Notification};
 
 pub(super) const TITLE_CHARS: usize = 80;
+const MANY_EVENTS: usize = 2000;
 
 /// What a session's row is made from when its first event is saved.
 #[derive(Debug)]
@@ -175,14 +177,14 @@ impl Store {
         let id = id.to_owned();
         self.with(move |connection| {
             let sql = "SELECT number FROM sessions WHERE id = ?";
-            let mut events = Vec::new();
+            let mut rows = Vec::new();
             if let Some(number) = connection.query_row(sql, [id], |row| row.get(0)).optional()? {
-                each_event(connection, number, 0, |_, event| {
-                    events.push(event);
+                each_event(connection, number, 0, |_, json| {
+                    rows.push(json.to_vec());
                     Ok(())
                 })?;
             }
-            Ok(events)
+            Ok(parse_events(&rows)?)
         })
         .await
     }
@@ -204,19 +206,36 @@ impl Store {
     }
 }
 
-/// Visits the events of one session that come after `after_seq`, with their keys.
+/// Parsing is most of the time that a long session takes to open, so two threads share that.
+fn parse_events(rows: &[Vec<u8>]) -> serde_json::Result<Vec<Event>> {
+    let parse = |rows: &[Vec<u8>]| -> serde_json::Result<Vec<Event>> {
+        rows.iter().map(|json| serde_json::from_slice(json)).collect()
+    };
+    if rows.len() < MANY_EVENTS {
+        return parse(rows);
+    }
+    let (first, second) = rows.split_at(rows.len() / 2);
+    std::thread::scope(|scope| {
+        let later = scope.spawn(|| parse(second));
+        let mut events = parse(first)?;
+        events.append(&mut later.join().unwrap_or_else(|panic| resume_unwind(panic))?);
+        Ok(events)
+    })
+}
+
+/// Visits the JSON of one session's events that come after `after_seq`, with their keys.
 pub(super) fn each_event(
     connection: &Connection,
     number: i64,
     after_seq: i64,
-    mut visit: impl FnMut(i64, Event) -> Result<(), Fault>,
+    mut visit: impl FnMut(i64, &[u8]) -> Result<(), Fault>,
 ) -> Result<(), Fault> {
     let mut query =
         connection.prepare_cached("SELECT key, json FROM events WHERE key > ? AND key < ?")?;
     let mut rows = query.query([number << 32 | after_seq, (number + 1) << 32])?;
     while let Some(row) = rows.next()? {
         let json = row.get_ref(1)?.as_bytes().map_err(rusqlite::Error::from)?;
-        visit(row.get(0)?, serde_json::from_slice(json)?)?;
+        visit(row.get(0)?, json)?;
     }
     Ok(())
 }

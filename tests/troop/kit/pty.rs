@@ -79,7 +79,8 @@ impl Display {
         self.reads.push((self.output.len(), Instant::now()));
         let waiting = &self.output[self.shown..];
         let last = |mark| memchr::memmem::rfind(waiting, mark);
-        let unfinished = last(FRAME_START).filter(|start| Some(*start) > last(FRAME_END.as_bytes()));
+        let unfinished =
+            last(FRAME_START).filter(|start| Some(*start) > last(FRAME_END.as_bytes()));
         let ready = unfinished.unwrap_or_else(|| {
             let cut = (1..FRAME_START.len()).find(|n| waiting.ends_with(&FRAME_START[..*n]));
             waiting.len() - cut.unwrap_or(0)

@@ -59,6 +59,7 @@ fn an_avatar_is_spawned_mailed_visited_and_put_to_rest() {
     select_scout(&terminal);
     terminal.send("s").wait_for("◐ scout  asleep");
     terminal.send("S").wait_for("■ scout  suspended");
+    terminal.wait_for("Conversation: lead");
     assert_eq!(state(&rig).unwrap(), "suspended");
     terminal.send("r").wait_for("Revived scout");
     terminal.send("D").wait_for("Destroy scout?");

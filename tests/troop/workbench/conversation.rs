@@ -125,7 +125,34 @@ fn new_starts_afresh_and_resume_shows_the_old_session() {
 fn it_survives_the_smallest_window_and_has_tabs_in_a_narrow_one() {
     let rig = Rig::new();
     let terminal = open(&rig, &[]);
-    terminal.resize(1, 1).resize(80, 24).wait_for("Conversation │ Trace");
-    terminal.send(key::TAB).wait_for("Requests to the model");
-    terminal.send(key::F1).wait_for("Show keys and commands");
+    terminal.resize(1, 1).resize(80, 24).wait_for("│ Goal │ Trace │ Mail │ Agents");
+    terminal.send(key::TAB.repeat(2)).wait_for("Requests to the model");
+    terminal.send(key::F1).wait_for("Attach a file or an image");
+}
+
+#[test]
+fn the_trace_shows_the_request_byte_for_byte() {
+    let rig = Rig::new();
+    rig.model.say([Say::text("One."), Say::text("Two.")]);
+    let terminal = open(&rig, &[]);
+    turn(&terminal, "first", "One.");
+    turn(&terminal, "second", "Two.");
+    terminal.enter("/trace").send("gj").wait_for("reading the prompt");
+    terminal.send(key::ENTER).wait_for("laid out");
+    terminal.send("y").enter("/save sent.json").wait_for("Wrote sent.json");
+    assert_eq!(rig.read("sent.json"), rig.model.chats()[0].text());
+}
+
+#[test]
+fn a_selection_goes_to_the_terminal_and_a_code_block_to_a_file() {
+    let rig = Rig::new();
+    rig.model.say([Say::text("Use this:\n```sh\nls -l\n```")]);
+    let terminal = open(&rig, &[]);
+    let row =
+        turn(&terminal, "how?", "ls -l").lines().position(|row| row.contains("ls -l")).unwrap();
+    terminal.drag((2, row), (30, row)).wait_for("Sent 1 line to the terminal");
+    assert_has(&terminal.output(), "\x1b]52;c;bHMgLWw=");
+    terminal.enter("/copy sh code").wait_for("❯ ls -l");
+    terminal.send(key::ENTER).enter("/save list.sh").wait_for("Wrote list.sh");
+    assert_eq!(rig.read("list.sh"), "ls -l\n");
 }

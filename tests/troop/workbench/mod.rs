@@ -4,9 +4,11 @@ mod composing;
 mod conversation;
 #[cfg(unix)]
 mod leaving;
+mod looks;
 mod memory;
 mod providers;
 mod safety;
+mod sessions;
 
 use crate::kit::Rig;
 use crate::kit::pty::Terminal;

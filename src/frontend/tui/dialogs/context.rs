@@ -51,7 +51,7 @@ impl Dialog for Context {
             let right = [
                 format!("{} ", tokens(count)).into(),
                 Span::styled("▰".repeat(full), theme.accent),
-                Span::styled(rest.repeat(cells.saturating_sub(full)), theme.muted),
+                Span::styled(rest.repeat(cells.saturating_sub(full)), theme.border),
             ];
             spread(&[name], &right, room.width)
         };

@@ -26,13 +26,15 @@ pub fn open(app: &mut App, _: &str) {
         pager.gap();
         pager.text(heading, theme.heading);
         for (name, help, keys) in lines {
-            let keys = keys.iter().map(|key| Span::styled(format!("  {key}"), theme.accent));
-            let name = Span::styled(format!("{name:15} "), theme.accent);
-            pager.item(name, [help.into()].into_iter().chain(keys).collect());
+            let (beside, more) = keys.split_at(keys.len().min(name.starts_with('/').into()));
+            let names = [&[name.to_owned()], beside].concat().join("  ");
+            let more = more.iter().map(|key| Span::styled(format!("  also {key}"), theme.muted));
+            let names = Span::styled(format!("{names:18} "), theme.accent);
+            pager.item(names, [help.into()].into_iter().chain(more).collect());
         }
     };
     let plain = |lines: &[(&'static str, &'static str)]| {
-        lines.iter().map(|(key, help)| (*key, *help, &[][..])).collect()
+        lines.iter().map(|(key, help)| (*key, *help, &[][..])).collect::<Vec<_>>()
     };
     let (commands, others): (Vec<_>, Vec<_>) = ACTIONS
         .iter()
@@ -41,13 +43,16 @@ pub fn open(app: &mut App, _: &str) {
     let keys = others.into_iter().filter_map(|(_, help, keys)| {
         keys.split_first().map(|(first, more)| (first.as_str(), help, more))
     });
-    section("In the draft", plain(&IN_THE_DRAFT));
-    section("Commands", commands);
-    section("Keys", keys.collect());
-    for pane in app.panes().skip(1) {
-        let hints = pane.hints(Showing { is_zoomed: true, has_keys: true });
-        section(&format!("{}, zoomed", pane.name()), plain(&hints));
-    }
-    section("Mouse", plain(&MOUSE));
+    let general =
+        [("In the draft", plain(&IN_THE_DRAFT)), ("Keys", keys.collect()), ("Commands", commands)];
+    let of_panes = app
+        .panes()
+        .skip(1)
+        .map(|pane| (pane.name(), plain(&pane.hints(Showing { is_zoomed: true, has_keys: true }))));
+    let focused = app.panes().nth(app.focus).map(|pane| pane.name());
+    let mut all: Vec<_> =
+        general.into_iter().chain(of_panes).chain([("Mouse", plain(&MOUSE))]).collect();
+    all.sort_by_key(|(heading, _)| Some(*heading) != focused);
+    all.into_iter().for_each(|(heading, lines)| section(heading, lines));
     app.open(Reading { title: "Help", pager });
 }

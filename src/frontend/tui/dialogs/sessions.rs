@@ -9,7 +9,7 @@ use crate::frontend::tui::app::{App, Effect};
 use crate::frontend::tui::chores::{Chore, Done};
 use crate::frontend::tui::keys;
 use crate::frontend::tui::text::figures::ago;
-use crate::frontend::tui::text::{Break, Row, fit, hang, padded, wrap};
+use crate::frontend::tui::text::{Document, Row, fit, hang, padded};
 use crate::frontend::tui::theme::{Look, Theme};
 use crate::frontend::tui::widgets::{Choice, Field, Menu, Panel, Room};
 use crate::platform::store::SearchHit;
@@ -20,7 +20,8 @@ use crate::runtime::Resume;
 const MOST_ROWS: usize = 30;
 /// From here up the preview stands beside the list.
 const BESIDE_COLUMNS: usize = 90;
-const PREVIEW_CHARS: usize = 300;
+const PROMPT_CHARS: usize = 300;
+const ANSWER_ROWS: usize = 8;
 
 struct Sessions {
     query: Field,
@@ -29,9 +30,14 @@ struct Sessions {
     is_searching: bool,
     /// Enter came before the list that it was meant for.
     opens_when_found: bool,
-    /// The session that was last asked for, and whether the user said each of its last messages.
-    preview: (String, Vec<(bool, String)>),
+    /// The session that was last asked for, and its last messages.
+    preview: (String, Vec<Said>),
     question: Option<Question>,
+}
+
+enum Said {
+    Prompt(String),
+    Answer(Document),
 }
 
 enum Question {
@@ -106,14 +112,20 @@ impl Sessions {
                 room.width,
             ));
         }
-        let messages = self.preview.1.iter().flat_map(|(is_user, text)| {
-            let rows = match is_user {
-                true => hang(
+        let messages = self.preview.1.iter().flat_map(|said| {
+            let rows = match said {
+                Said::Prompt(text) => hang(
                     Span::styled("┃ ", theme.accent),
                     &[Span::styled(text, theme.strong)],
                     room.width,
                 ),
-                false => wrap(&[text.into()], room.width, Break::Words),
+                Said::Answer(text) => {
+                    let mut rows =
+                        (0..text.pieces()).flat_map(|at| text.rows(at, room.width, theme));
+                    let mut start: Vec<_> = rows.by_ref().take(ANSWER_ROWS).collect();
+                    start.extend(rows.next().map(|_| Row::from(Span::styled("…", theme.muted))));
+                    start
+                }
             };
             [Row::default()].into_iter().chain(rows)
         });
@@ -124,13 +136,15 @@ impl Sessions {
     }
 }
 
-fn message(event: &Event) -> Option<(bool, String)> {
-    let (is_user, text) = match &event.kind {
-        EventKind::User { text, .. } => (true, one_line(text, PREVIEW_CHARS)),
-        EventKind::Reply(reply) => (false, one_line(&text_of(&reply.blocks), PREVIEW_CHARS)),
-        _ => return None,
-    };
-    (!text.is_empty()).then_some((is_user, text))
+fn message(event: &Event) -> Option<Said> {
+    match &event.kind {
+        EventKind::User { text, .. } => Some(Said::Prompt(one_line(text, PROMPT_CHARS))),
+        EventKind::Reply(reply) => {
+            let text = Document::of_markdown(&text_of(&reply.blocks));
+            (text.pieces() > 0).then_some(Said::Answer(text))
+        }
+        _ => None,
+    }
 }
 
 impl Dialog for Sessions {

@@ -60,6 +60,11 @@ pub trait Pane {
         Vec::new()
     }
 
+    /// What matters most of that, in a cell or two, for a tab with no room for more.
+    fn badge(&self, _look: &Look) -> Option<Span<'static>> {
+        None
+    }
+
     fn fold(&mut self, event: &Event, effects: &mut Vec<Effect>);
 
     /// While it has nothing to show: how to fill it, in at most 28 characters. Beside the

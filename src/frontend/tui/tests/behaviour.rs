@@ -1,15 +1,17 @@
 //! What keys and events do, where timing or the exact cells matter.
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use ratatui::buffer::Buffer;
 use ratatui::style::Style;
 use serde_json::json;
 
 use super::script::{self, ANSWER, text};
-use super::{Bench, Painter, look};
+use super::{Bench, Painter, lacks, look, shows};
 use crate::frontend::tui::actions::ACTIONS;
 use crate::frontend::tui::app::{Effect, Message};
 use crate::frontend::tui::keys;
-use crate::protocol::{Answer, Command, EventKind};
+use crate::frontend::tui::view::{composer_in_place, view_composer};
+use crate::protocol::{Answer, Command, EventKind, Reply, Usage};
 
 fn asked() -> Bench {
     let mut bench = Bench::new();
@@ -102,6 +104,65 @@ fn colours_carry_over_from_lines_that_are_off_the_screen() {
         [look().theme.string.fg, look().theme.keyword.fg]
     );
     assert_ne!(look().theme.string, Style::new());
+}
+
+#[test]
+fn the_languages_of_today_have_colours() {
+    let (mut bench, mut painter) = (Bench::new(), Painter::new());
+    bench.hear(script::start("go"));
+    for (language, line) in [
+        ("typescript", "let a: string = \"Q\";"),
+        ("tsx", "const a = <b c=\"Q\" />;"),
+        ("toml", "a = \"Q\""),
+        ("Dockerfile", "CMD [\"Q\"]"),
+        ("kotlin", "val a = \"Q\""),
+        ("swift", "let a = \"Q\""),
+        ("zig", "const a = \"Q\";"),
+        ("yaml", "a: \"Q\""),
+    ] {
+        bench.hear([text(&format!("```{language}\n{line}\n```\n"))]).colour(&mut painter);
+        let letter = bench.buffer.content.iter().rfind(|cell| cell.symbol() == "Q").unwrap();
+        assert_eq!(Some(letter.fg), look().theme.string.fg, "{language}");
+    }
+}
+
+#[test]
+fn an_echo_draws_what_the_next_frame_does_and_only_while_the_composer_stays_put() {
+    let mut bench = Bench::new();
+    bench.hear(script::work()).draw().keys("a한");
+    let area = composer_in_place(&mut bench.app).unwrap();
+    let mut echo = Buffer::empty(area);
+    assert_eq!(view_composer(&mut bench.app, &mut echo), bench.draw().caret);
+    assert!(area.positions().all(|at| echo[at] == bench.buffer[at]));
+    assert_eq!(composer_in_place(&mut bench.keys(&"x".repeat(80)).app), None);
+    assert_eq!(composer_in_place(&mut bench.draw().ctrl('p').app), None);
+}
+
+#[test]
+fn a_server_that_reports_no_cache_hits_is_not_said_to_have_missed() {
+    let reply = |input: u64| {
+        let usage = Usage { input_tokens: input, output_tokens: 20, ..Usage::default() };
+        [EventKind::StepStart { step: 1 }, EventKind::Reply(Reply { usage, ..Reply::default() })]
+    };
+    let mut bench = Bench::new();
+    bench.resize(120, 32).hear([EventKind::TurnStart]).hear(reply(700)).hear(reply(900));
+    shows(bench.ctrl('t'), &["900 in 20 out  180 new", "720 80% of the prompt"]);
+    lacks(&mut bench, "from the cache");
+    shows(bench.hear([script::molt()]).hear(reply(800)), &["800 in 20 out  800 new"]);
+}
+
+#[test]
+fn only_a_long_turn_that_nobody_attends_ends_with_a_notification() {
+    let notifies = |ms: i64, last_keys: &str| {
+        let mut bench = Bench::new();
+        bench.hear(script::start("go")).wait(ms).keys(last_keys).hear([script::end("done")]);
+        shows(&mut bench, &[&format!("The last turn took {}s", ms / 1000)]);
+        bench.effects.iter().any(|effect| matches!(effect, Effect::Notify(_)))
+    };
+    assert_eq!(
+        [notifies(40_000, ""), notifies(40_000, "x"), notifies(5000, "")],
+        [true, false, false]
+    );
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Tests of `update` and `view` with no terminal, no agent and a clock of their own.
 
+mod arranging;
 mod behaviour;
 mod panes;
 mod random;
@@ -40,6 +41,21 @@ fn check(name: &str, bench: &mut Bench) {
     insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
         insta::assert_snapshot!(name, screens.join("\n"));
     });
+}
+
+#[track_caller]
+fn shows(bench: &mut Bench, parts: &[&str]) -> String {
+    let screen = bench.screen();
+    for part in parts {
+        assert!(screen.contains(part), "expected {part:?} in:\n{screen}");
+    }
+    screen
+}
+
+#[track_caller]
+fn lacks(bench: &mut Bench, part: &str) {
+    let screen = bench.screen();
+    assert!(!screen.contains(part), "did not expect {part:?} in:\n{screen}");
 }
 
 struct Bench {
@@ -83,6 +99,10 @@ impl Bench {
         self.tell(Message::Input(Input::Key(key.into())))
     }
 
+    fn ctrl(&mut self, letter: char) -> &mut Self {
+        self.press(KeyEvent::new(KeyCode::Char(letter), KeyModifiers::CONTROL))
+    }
+
     /// A line feed is Enter.
     fn keys(&mut self, text: &str) -> &mut Self {
         for c in text.chars() {
@@ -109,6 +129,12 @@ impl Bench {
     fn click_on(&mut self, text: &str) -> &mut Self {
         let (x, y) = self.find(text);
         self.click(x, y)
+    }
+
+    fn drag(&mut self, from: (u16, u16), to: (u16, u16)) -> &mut Self {
+        self.draw().mouse(MouseEventKind::Down(MouseButton::Left), from.0, from.1);
+        self.mouse(MouseEventKind::Drag(MouseButton::Left), to.0, to.1);
+        self.mouse(MouseEventKind::Up(MouseButton::Left), to.0, to.1).draw()
     }
 
     /// The column and the row of the first place on the screen that has this text.

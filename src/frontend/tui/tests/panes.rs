@@ -3,28 +3,13 @@
 mod agents;
 mod goal;
 mod mail;
-mod samples;
+pub mod samples;
 
 use crossterm::event::KeyCode;
 
-pub use self::samples::sample_events;
-use super::Bench;
+use self::samples::sample_events;
+use super::{Bench, lacks, shows};
 use crate::protocol::text::is_unprintable;
-
-#[track_caller]
-fn shows(bench: &mut Bench, parts: &[&str]) -> String {
-    let screen = bench.screen();
-    for part in parts {
-        assert!(screen.contains(part), "expected {part:?} in:\n{screen}");
-    }
-    screen
-}
-
-#[track_caller]
-fn lacks(bench: &mut Bench, part: &str) {
-    let screen = bench.screen();
-    assert!(!screen.contains(part), "did not expect {part:?} in:\n{screen}");
-}
 
 #[test]
 fn the_compact_views() {

@@ -1,15 +1,20 @@
-//! Seeded keys, pastes, wheel turns and resizes while a session streams.
+//! Seeded keys, pastes, clicks, drags and resizes while a session streams.
 
 use crossterm::event::{
-    Event as Input, KeyCode, KeyEvent, KeyModifiers as Held, MouseEvent, MouseEventKind,
+    Event as Input, KeyCode, KeyEvent, KeyModifiers as Held, MouseButton, MouseEventKind,
 };
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
+use ratatui::buffer::Buffer;
 
+use super::panes::samples::{goal_at_work, sample_events};
 use super::{Bench, Message, script};
 use crate::frontend::tui::actions::ACTIONS;
+use crate::frontend::tui::chores::Done;
+use crate::frontend::tui::view::{composer_in_place, view_composer};
+use crate::frontend::tui::widgets::Choice;
 use crate::protocol::text::is_unprintable;
-use crate::protocol::{Answer, EventKind};
+use crate::protocol::{Answer, Event, EventKind};
 
 const INPUTS: usize = 100_000;
 #[rustfmt::skip]
@@ -41,7 +46,8 @@ impl Dice {
     }
 
     fn key(&mut self) -> KeyEvent {
-        let letters: Vec<_> = "abcdefhjknotuvwxy123/ 한\u{301}\u{202f}\u{202e}".chars().collect();
+        let letters: Vec<_> =
+            "abcdefghijklnoprstuvwxyzDGJKMRS12345/@! 한\u{301}\u{202f}\u{202e}".chars().collect();
         let code =
             if self.below(2) == 0 { self.pick(&KEYS) } else { KeyCode::Char(self.pick(&letters)) };
         let held = [Held::NONE, Held::NONE, Held::NONE, Held::CONTROL, Held::ALT, Held::SHIFT];
@@ -64,8 +70,71 @@ impl Dice {
             12 => EventKind::ToolOutput { id: "shell".into(), text },
             13..=14 => return script::dialogs().map(|(_, answer)| answer).into(),
             15 => script::molt(),
+            16 => return sample_events(),
+            17 => return goal_at_work(),
             _ => EventKind::Text { text },
         }]
+    }
+
+    fn stream(&mut self, bench: &mut Bench) {
+        match self.below(20) {
+            0 => bench.tell(Message::Done(Done::Files(vec![Choice::new(
+                self.text(),
+                &self.text(),
+                "",
+            )]))),
+            1 => bench.tell(Message::Done(Done::History(vec![self.text()]))),
+            2..=5 => {
+                let (seq, agent, at) = (bench.seq, "scout".into(), bench.now);
+                bench.tell(Message::Visited(Event {
+                    kind: self.events().remove(0),
+                    seq,
+                    agent,
+                    at,
+                }))
+            }
+            _ => bench.hear(self.events()),
+        };
+    }
+
+    fn input(&mut self, bench: &mut Bench) {
+        let area = bench.buffer.area;
+        let mut place =
+            || [area.width, area.height].map(|it| self.below(usize::from(it) + 1) as u16);
+        let ([x, y], [to_x, to_y], left) = (place(), place(), MouseButton::Left);
+        let click = |bench: &mut Bench| {
+            bench.mouse(MouseEventKind::Down(left), x, y).mouse(MouseEventKind::Up(left), x, y);
+        };
+        match self.below(100) {
+            0 => {
+                let columns = self.pick(&[1, 2, 5, 7, 9, 12, 20, 33, 61, 100, 120]);
+                let rows = self.pick(&[1, 2, 3, 5, 8, 14, 30]);
+                bench.resize(columns, rows).tell(Message::Input(Input::Resize(columns, rows)));
+            }
+            1 => {
+                bench.app.composer.set(ACTIONS[self.below(ACTIONS.len())].name);
+                bench.keys("\n").wait(1000);
+            }
+            2..=4 => _ = bench.paste(&self.text()),
+            5..=9 => {
+                _ = bench.mouse(
+                    self.pick(&[MouseEventKind::ScrollUp, MouseEventKind::ScrollDown]),
+                    x,
+                    y,
+                )
+            }
+            10..=15 => click(bench),
+            16..=17 => (0..2).for_each(|_| click(bench)),
+            18..=20 => {
+                bench.mouse(MouseEventKind::Down(left), x, y).mouse(
+                    MouseEventKind::Drag(left),
+                    to_x,
+                    to_y,
+                );
+            }
+            21..=22 => _ = bench.mouse(MouseEventKind::Up(left), x, y),
+            _ => _ = bench.press(self.key()),
+        }
     }
 }
 
@@ -74,27 +143,19 @@ fn nothing_panics_and_only_text_reaches_the_screen() {
     let mut dice = Dice(TestRng::from_seed(RngAlgorithm::XorShift, &[7; 16]));
     let mut bench = Bench::new();
     for _ in 0..INPUTS {
-        match dice.below(100) {
-            0..=1 => {
-                let columns = dice.pick(&[1, 2, 5, 7, 9, 12, 20, 33, 61, 100]);
-                bench.resize(columns, dice.pick(&[1, 2, 3, 5, 8, 14, 30])).draw();
-                let mut shown = bench.buffer.content.iter().flat_map(|cell| cell.symbol().chars());
-                assert_eq!(shown.find(|c| is_unprintable(*c) || c.is_control()), None);
-                assert!(bench.caret.is_none_or(|caret| bench.buffer.area.contains(caret)));
-            }
-            2..=6 => _ = bench.hear(dice.events()),
-            7..=9 => _ = bench.paste(&dice.text()),
-            10 => {
-                bench.app.composer.set(ACTIONS[dice.below(ACTIONS.len())].name);
-                bench.keys("\n").wait(1000);
-            }
-            11..=20 => {
-                let kind = dice.pick(&[MouseEventKind::ScrollUp, MouseEventKind::ScrollDown]);
-                let (column, row) = (dice.below(100) as u16, dice.below(30) as u16);
-                let mouse = MouseEvent { kind, column, row, modifiers: Held::NONE };
-                bench.tell(Message::Input(Input::Mouse(mouse)));
-            }
-            _ => _ = bench.press(dice.key()),
+        dice.input(&mut bench);
+        if dice.below(20) == 0 {
+            dice.stream(&mut bench);
+        }
+        if dice.below(30) == 0 {
+            let mut shown =
+                bench.draw().buffer.content.iter().flat_map(|cell| cell.symbol().chars());
+            assert_eq!(shown.find(|c| is_unprintable(*c) || c.is_control()), None);
+            assert!(bench.caret.is_none_or(|caret| bench.buffer.area.contains(caret)));
+        } else if dice.below(30) == 0
+            && let Some(area) = composer_in_place(&mut bench.app)
+        {
+            view_composer(&mut bench.app, &mut Buffer::empty(area));
         }
         bench.effects.clear();
     }

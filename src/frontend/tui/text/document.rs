@@ -27,6 +27,13 @@ impl Document {
         Self::with(Splitter::markdown())
     }
 
+    /// Markdown that is all there.
+    pub fn of_markdown(text: &str) -> Self {
+        let mut document = Self::markdown();
+        document.push(&format!("{}\n", text.trim()));
+        document
+    }
+
     pub fn plain(text: &str) -> Self {
         let mut document = Self::with(Splitter::default());
         document.push(text);

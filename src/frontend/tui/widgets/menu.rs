@@ -72,6 +72,11 @@ impl<T> Menu<T> {
         self.choices.is_empty()
     }
 
+    /// Of the choices that pass.
+    pub fn count(&self) -> usize {
+        self.passing.len()
+    }
+
     pub fn selected(&self) -> Option<&T> {
         self.passing.get(self.at).map(|at| &self.choices[*at].value)
     }
@@ -187,7 +192,7 @@ impl<T> Menu<T> {
     pub fn panel(&mut self, title: &str, hints: Hints, room: Room, theme: &Theme) -> Panel {
         let (filter, caret) = self.filter.row(Span::styled("› ", theme.accent), room.width);
         let rule = Span::styled("─".repeat(room.width), theme.border);
-        let title = format!("{title}  ({})", self.passing.len());
+        let title = format!("{title}  ({})", self.count());
         let mut panel = Panel::new(title, vec![filter, rule.into()], hints);
         panel.caret = Some((caret, 0));
         let height = room.less(2).height.min(PANEL_ROWS);

@@ -135,6 +135,6 @@ pub fn gauge(used: u64, limit: u64, cells: usize, theme: &Theme) -> Vec<Span<'st
     let full = used.min(limit).saturating_mul(cells as u64).div_ceil(limit.max(1)) as usize;
     vec![
         Span::styled("▰".repeat(full), if full == cells { theme.error } else { theme.accent }),
-        Span::styled("▱".repeat(cells - full), theme.muted),
+        Span::styled("▱".repeat(cells - full), theme.border),
     ]
 }

@@ -78,6 +78,10 @@ impl Agents {
         &self.roster.nodes[self.selected()]
     }
 
+    fn count(&self, is: fn(&AgentInfo) -> bool) -> usize {
+        self.roster.agents().filter(|agent| is(agent)).count()
+    }
+
     fn select(&mut self, node: usize) {
         self.picked = self.roster.nodes.get(node).map(|node| node.name.clone());
         self.facts = Scroll::from_start();
@@ -150,21 +154,30 @@ impl Pane for Agents {
 
     fn summary(&self, look: &Look) -> Vec<Span<'static>> {
         let theme = &look.theme;
-        let count = |is: fn(&AgentInfo) -> bool| self.roster.agents().filter(|it| is(it)).count();
-        let counts = [
-            (count(|_| true), "", theme.muted),
-            (count(|agent| agent.status.asking.is_some()), " asking", theme.warning),
-            (count(|agent| agent.state == AgentState::Stuck), " stuck", theme.error),
-            (count(|agent| agent.state == AgentState::Active), " active", theme.muted),
+        if self.vacancy().is_some() {
+            return Vec::new();
+        }
+        let alarms = [
+            (self.count(|agent| agent.status.asking.is_some()), "asking", theme.warning),
+            (self.count(|agent| agent.state == AgentState::Stuck), "stuck", theme.error),
         ];
-        let counts =
-            counts.into_iter().filter(|(count, ..)| *count > 0 && self.vacancy().is_none());
-        let counts =
-            counts.map(|(count, what, style)| Span::styled(format!("{count}{what}"), style));
-        counts.flat_map(|count| [Span::styled(", ", theme.muted), count]).skip(1).collect()
+        let alarms = alarms.into_iter().filter(|(count, ..)| *count > 0);
+        let alarms =
+            alarms.map(|(count, what, style)| Span::styled(format!("{count} {what}  "), style));
+        let active = self.count(|agent| agent.state == AgentState::Active);
+        let active = format!("{active} of {} active", self.count(|_| true));
+        alarms.chain([Span::styled(active, theme.muted)]).collect()
     }
 
-    fn fold(&mut self, event: &Event, effects: &mut Vec<Effect>) {
+    fn badge(&self, look: &Look) -> Option<Span<'static>> {
+        match self.count(|agent| agent.state == AgentState::Stuck) {
+            _ if self.vacancy().is_some() => None,
+            0 => Some(Span::styled(self.count(|_| true).to_string(), look.theme.muted)),
+            stuck => Some(Span::styled(format!("⊘{stuck}"), look.theme.error)),
+        }
+    }
+
+    fn fold(&mut self, event: &Event, _: &mut Vec<Effect>) {
         let review = match &mut self.mode {
             Mode::Reviewing(review) => Some(review),
             _ => None,
@@ -186,7 +199,6 @@ impl Pane for Agents {
                 review.fail(text);
             }
             (EventKind::Network(NetworkEvent::Acted { name, succeeded, text }), review) => {
-                effects.push(Effect::Hint(text.clone()));
                 match review.filter(|review| review.agent == *name && review.stage != Stage::Shown)
                 {
                     Some(review) if !succeeded => review.fail(text),

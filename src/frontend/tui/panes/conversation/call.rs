@@ -16,6 +16,9 @@ use crate::protocol::{FileDiff, ToolResult, ToolStatus};
 /// The name and the id of the call that stands for a run of a goal's checks.
 pub const CHECK: &str = "check";
 
+/// Its result is the list that the Goal pane shows.
+pub const PLAN: &str = "plan";
+
 const FOLDED_OUTPUT_LINES: usize = 5;
 const FOLDED_DIFF_LINES: usize = 20;
 /// Live output beyond twice this is cut to this, from the start.
@@ -122,6 +125,7 @@ impl Call {
         match self.end {
             _ if look.unfolded => (0..lines, 0),
             Some((ToolStatus::Ok, _)) if LOOKING_TOOLS.contains(&&*self.name) => (0..0, 0),
+            Some((ToolStatus::Ok, _)) if self.name == PLAN && self.title != "set" => (0..0, 0),
             _ if lines <= most + 1 => (0..lines, 0),
             Some(_) if !COMMAND_TOOLS.contains(&&*self.name) => (0..most, lines - most),
             _ => (lines - most..lines, lines - most),
@@ -142,6 +146,7 @@ impl Call {
             Some((ToolStatus::Ok, _)) if LOOKING_TOOLS.contains(&&*self.name) => {
                 muted(counted(self.lines(), "line"))
             }
+            Some((ToolStatus::Ok, _)) if self.name == PLAN => Vec::new(),
             Some((ToolStatus::Ok, ms)) => muted(duration(ms as i64)),
             Some((ToolStatus::Failed, _)) => vec![Span::styled("failed", theme.error)],
             Some((ToolStatus::Refused, _)) => muted("refused".into()),

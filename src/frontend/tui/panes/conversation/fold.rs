@@ -1,6 +1,6 @@
 //! What each event adds to the conversation.
 
-use super::call::{CHECK, Call};
+use super::call::{CHECK, Call, PLAN};
 use super::card::Card;
 use super::entry::{Entry, Said, Voice};
 use super::{Conversation, changes};
@@ -31,6 +31,7 @@ impl Conversation {
                 self.turns.extend(self.new_turn.take().map(|seq| (seq, transcript.entries.len())));
                 transcript.entries.push(Entry::Prompt(Document::plain(text.trim_end())));
                 transcript.entries.extend(images.iter().map(Picture::new).map(Entry::Picture));
+                transcript.entries.append(&mut self.attachments);
             }
             EventKind::Notification(news) => self.add_card(Card::notification(news)),
             EventKind::Mail(MailEvent::MailToHuman { letter }) => {
@@ -46,7 +47,15 @@ impl Conversation {
                     self.notice(Level::Info, &format!("Now using {name}"));
                 }
             }
-            EventKind::Note { source, text } if source == "troop" => {
+            EventKind::Note { source, text } if source.starts_with('@') => {
+                self.attachments.push(match text.strip_prefix("Not attached: ") {
+                    Some(why) => {
+                        Entry::Notice(Level::Warning, format!("{source} is not attached: {why}"))
+                    }
+                    None => Entry::Notice(Level::Info, format!("Attached {}", &source[1..])),
+                });
+            }
+            EventKind::Note { source, text } if source == "troop" && !self.runs_users_command() => {
                 self.notice(Level::Info, &format!("Told the model: {}", one_line(text, 300)));
             }
             EventKind::StepStart { .. } => {
@@ -60,7 +69,16 @@ impl Conversation {
                 self.notice(Level::Warning, &format!("{reason}. Retry {attempt} in {wait}"));
             }
             EventKind::Reply(reply) => self.settle(reply),
-            EventKind::ToolCall { id, name, title, .. } => self.begin_call(id, name, title, *at),
+            EventKind::ToolCall { id, name, title, arguments } => {
+                let number = arguments.get("id").filter(|_| name == PLAN);
+                let item =
+                    self.agenda.items.iter().find(|item| number.is_some_and(|it| *it == item.id));
+                let named = item.map(|item| format!("{title}: {}", one_line(&item.text, 200)));
+                self.begin_call(id, name, named.as_ref().unwrap_or(title), *at);
+                if self.runs_users_command() {
+                    self.transcript.opened.insert(self.transcript.entries.len() - 1);
+                }
+            }
             EventKind::ToolOutput { id, text } => {
                 self.running(id).into_iter().for_each(|call| call.add_output(text));
             }
@@ -99,6 +117,11 @@ impl Conversation {
         self.has_news = true;
     }
 
+    /// Only such a turn has a call before any prompt or step.
+    fn runs_users_command(&self) -> bool {
+        self.new_turn.is_some() && matches!(self.transcript.entries.last(), Some(Entry::Call(_)))
+    }
+
     fn add_card(&mut self, card: Card) {
         // A reply that is streaming stays in one piece.
         let entries = &mut self.transcript.entries;
@@ -130,7 +153,7 @@ impl Conversation {
             GoalEvent::GoalEnd(report) => {
                 self.end_check(ToolStatus::Interrupted, "", 0);
                 let text = self.agenda.report_text().unwrap_or_default();
-                self.add_card(Card::report(report.outcome, &text));
+                self.add_card(Card::report(report, &text));
             }
             _ => {}
         }

@@ -41,6 +41,8 @@ pub struct Conversation {
     turns: Vec<(u64, usize)>,
     /// A turn that has no prompt so far.
     new_turn: Option<u64>,
+    /// Notices of what the next prompt's mentions attached, which is told before it.
+    attachments: Vec<Entry>,
     search: Option<Search>,
     /// The screen row at which it was last drawn.
     top: u16,
@@ -69,6 +71,7 @@ impl Conversation {
             agenda: Agenda::default(),
             turns: Vec::new(),
             new_turn: None,
+            attachments: Vec::new(),
             search: None,
             top: 0,
         }

@@ -6,7 +6,12 @@ use crate::frontend::tui::text::{Row, fit};
 use crate::frontend::tui::theme::Look;
 use crate::frontend::tui::widgets::Room;
 
-const WORDMARK: [&str; 3] = ["╺┳╸┏━┓┏━┓┏━┓┏━┓", " ┃ ┣┳┛┃ ┃┃ ┃┣━┛", " ╹ ╹┗╸┗━┛┗━┛╹"];
+const WORDMARK: [&str; 4] = [
+    "▄█▄▄ ▄ ▄▄  ▄▄▄   ▄▄▄  ▄▄▄▄",
+    " █   █▀   █   █ █   █ █   █",
+    " ▀▄▄ █    ▀▄▄▄▀ ▀▄▄▄▀ █▄▄▄▀",
+    "                      ▀",
+];
 const IDEAS: [&str; 3] = [
     "Explain how this project is laid out",
     "/goal make the tests pass",
@@ -20,11 +25,12 @@ pub fn rows(room: Room, look: &Look) -> Vec<Row> {
         ("!", "run a command"),
         (look.key("plan"), "plan without changing anything"),
         (look.key("sessions"), "go back to an earlier session"),
+        (look.key("theme"), "try other colours"),
         (look.key("palette"), "find any command"),
     ];
-    let name = if look.ascii || room.height < 14 { &["t r o o p"][..] } else { &WORDMARK };
+    let name = if look.ascii || room.height < 15 { &["t r o o p"][..] } else { &WORDMARK };
     let mut block: Vec<Row> =
-        name.iter().map(|it| Span::styled(*it, theme.selected).into()).collect();
+        name.iter().map(|it| Span::styled(*it, theme.accent).into()).collect();
     block.push(Row::default());
     block.extend(IDEAS.map(|idea| vec![Span::styled("❯ ", theme.muted), idea.into()].into()));
     block.push(Row::default());

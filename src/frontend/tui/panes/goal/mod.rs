@@ -115,6 +115,11 @@ impl Pane for Goal {
         overview::summary(&self.agenda, look)
     }
 
+    fn badge(&self, look: &Look) -> Option<Span<'static>> {
+        let (mark, style) = overview::state(self.agenda.goal.as_ref()?, &look.theme);
+        Some(Span::styled(mark, style))
+    }
+
     fn fold(&mut self, event: &Event, effects: &mut Vec<Effect>) {
         self.agenda.apply(event);
         self.pages.fold(&event.kind);

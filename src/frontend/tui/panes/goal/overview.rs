@@ -74,7 +74,7 @@ pub fn in_full(goal: &Goal, area: Rect, look: &Look) -> Vec<Row> {
     rows
 }
 
-fn state(goal: &Goal, theme: &Theme) -> (&'static str, Style) {
+pub fn state(goal: &Goal, theme: &Theme) -> (&'static str, Style) {
     match goal.report.as_ref().map(|report| report.outcome) {
         Some(GoalOutcome::Verified) => ("✓", theme.ok.patch(theme.strong)),
         Some(GoalOutcome::Blocked | GoalOutcome::BudgetSpent) => ("✗", theme.error),

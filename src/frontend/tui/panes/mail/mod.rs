@@ -173,12 +173,22 @@ impl Pane for Mail {
         let letters = self.threads.letters();
         let parts = [
             self.listing.agent.as_ref().map(|agent| Span::raw(format!("of {}", names([agent])))),
-            (*unread > 0).then(|| Span::styled(format!("{unread} unread"), theme.selected)),
+            (*unread > 0).then(|| Span::styled(format!("{unread} unread"), theme.keyword)),
             (*held > 0).then(|| Span::styled(format!("{held} held"), theme.warning)),
             (*unread == 0 && letters > 0)
                 .then(|| Span::styled(counted(letters, "letter"), theme.muted)),
         ];
         parts.into_iter().flatten().flat_map(|part| ["  ".into(), part]).skip(1).collect()
+    }
+
+    fn badge(&self, look: &Look) -> Option<Span<'static>> {
+        match self.threads {
+            Threads { held: held @ 1.., .. } => {
+                Some(Span::styled(format!("⊘{held}"), look.theme.warning))
+            }
+            Threads { unread: 0, .. } => None,
+            Threads { unread, .. } => Some(Span::styled(format!("●{unread}"), look.theme.keyword)),
+        }
     }
 
     fn fold(&mut self, event: &Event, effects: &mut Vec<Effect>) {

@@ -82,11 +82,8 @@ struct Letters<'a> {
 
 impl Letters<'_> {
     fn with_body<T>(&self, letter: &Letter, read: impl FnOnce(&Document) -> T) -> T {
-        read(self.bodies.borrow_mut().entry(letter.id.clone()).or_insert_with(|| {
-            let mut body = Document::markdown();
-            body.push(&letter.body);
-            body
-        }))
+        let parse = || Document::of_markdown(&letter.body);
+        read(self.bodies.borrow_mut().entry(letter.id.clone()).or_insert_with(parse))
     }
 }
 

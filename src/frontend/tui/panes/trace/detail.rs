@@ -2,9 +2,9 @@
 
 use ratatui::style::Style;
 use ratatui::text::Span;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::timeline::{Kind, Step};
+use super::timeline::{Figures, Kind, Step};
 use crate::frontend::tui::text::figures::{duration, tokens};
 use crate::frontend::tui::text::{Document, outline};
 use crate::frontend::tui::theme::{Look, Theme};
@@ -12,6 +12,8 @@ use crate::frontend::tui::widgets::Pager;
 use crate::protocol::{Timing, Usage};
 
 const BAR_CELLS: i64 = 16;
+const NO_HITS: &str = "The server reported no cache hit. Ollama never does: there, a short time \
+    reading the prompt shows one.";
 
 pub fn of(steps: &[Step], at: usize, look: &Look) -> Pager {
     let (step, theme, mut pager) = (&steps[at], &look.theme, Pager::new());
@@ -64,12 +66,16 @@ fn heading(pager: &mut Pager, text: &str, theme: &Theme) {
 
 /// The time and the tokens of some steps that took `length` in all.
 fn account(pager: &mut Pager, steps: &[Step], length: i64, look: &Look) {
-    let (theme, mut usage, mut timing, mut tools) =
-        (&look.theme, Usage::default(), Timing::default(), 0);
+    let (theme, mut usage, mut timing) = (&look.theme, Usage::default(), Timing::default());
+    let (mut tools, mut new) = (0, 0_u64);
     for step in steps {
         match step.kind {
-            Kind::Request { figures: Some((used, took)), .. } => {
+            Kind::Request {
+                figures: Some(Figures { usage: used, timing: took, new_tokens }),
+                ..
+            } => {
                 usage += used;
+                new = new.saturating_add(new_tokens);
                 timing.load_ms = timing.load_ms.saturating_add(took.load_ms);
                 timing.read_ms = timing.read_ms.saturating_add(took.read_ms);
                 timing.write_ms = timing.write_ms.saturating_add(took.write_ms);
@@ -106,16 +112,19 @@ fn account(pager: &mut Pager, steps: &[Step], length: i64, look: &Look) {
         0 => String::new(),
         ms => format!("{:.0} a second", count as f64 * 1e3 / ms as f64),
     };
-    let new = usage.input_tokens.saturating_sub(usage.cached_tokens);
-    let hits = format!(
-        "{:.0}% of the prompt",
-        usage.cached_tokens as f64 * 1e2 / usage.input_tokens as f64
-    );
-    for (what, count, note) in [
-        ("from the cache", usage.cached_tokens, hits),
-        ("read anew", new, rate(new, read)),
-        ("generated", usage.output_tokens, rate(usage.output_tokens, write)),
-    ] {
+    let rest = |count: u64| usage.input_tokens.saturating_sub(count);
+    let share = |count: u64| {
+        format!("{:.0}% of the prompt", count as f64 * 1e2 / usage.input_tokens as f64)
+    };
+    let [old, new] = match usage.cached_tokens {
+        0 => [("sent before", rest(new), share(rest(new))), ("new", new, String::new())],
+        hits => [
+            ("from the cache", hits, share(hits)),
+            ("read anew", rest(hits), rate(rest(hits), read)),
+        ],
+    };
+    let written = ("generated", usage.output_tokens, rate(usage.output_tokens, write));
+    for (what, count, note) in [old, new, written] {
         pager.exact(vec![
             format!("{what:22}{:>6} ", tokens(count)).into(),
             Span::styled(note, theme.muted),
@@ -123,6 +132,9 @@ fn account(pager: &mut Pager, steps: &[Step], length: i64, look: &Look) {
     }
     if let Some(dollars) = usage.cost {
         pager.text(format!("{:21}${dollars:.4}", "cost"), Style::new());
+    }
+    if usage.cached_tokens == 0 {
+        pager.text(NO_HITS, theme.muted);
     }
 }
 
@@ -134,7 +146,13 @@ pub fn request(body: &str, is_exact: bool, theme: &Theme) -> Pager {
     pager
         .item(Span::default(), vec![Span::styled("What the model was sent", theme.heading), about]);
     pager.gap();
-    let laid_out = serde_json::from_str(body).ok().filter(|_| !is_exact).map(|it| outline(&it));
+    let laid_out =
+        serde_json::from_str(body).ok().filter(|_| !is_exact).map(|mut fields: Map<_, _>| {
+            // They are the same in every request, and would fill the first pages.
+            let tools = fields.shift_remove_entry("tools");
+            fields.extend(tools);
+            outline(&fields.into())
+        });
     pager.document(Document::plain(laid_out.as_deref().unwrap_or(body)));
     pager
 }

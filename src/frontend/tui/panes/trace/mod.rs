@@ -313,7 +313,7 @@ impl Pane for Trace {
                 ("Enter", "open"),
                 ("f", "filter"),
                 ("↑↓", "select"),
-                ("J K", "scroll the detail"),
+                ("J/K", "scroll the detail"),
                 ("y", "copy the output"),
             ],
             Mode::Browsing => vec![("↑↓", "select"), ("f", "filter")],

@@ -6,13 +6,14 @@ use crate::frontend::tui::panes::mark;
 use crate::frontend::tui::text::figures::{duration, tokens};
 use crate::frontend::tui::text::{Row, spread};
 use crate::frontend::tui::theme::Look;
+use crate::protocol::text::one_line;
 use crate::protocol::{
-    Arguments, Event, EventKind, GoalEvent, Outcome, Stop, Timing, ToolStatus, Usage,
+    Arguments, Event, EventKind, GoalEvent, Outcome, Reply, Stop, Timing, ToolStatus, Usage,
 };
 
 const TITLE_BYTES: usize = 200;
-/// From here up a request also says how much of its prompt was cached.
-const DETAILED_COLUMNS: usize = 60;
+/// From here up a request also says how much of its prompt was cached, or else new.
+const DETAILED_COLUMNS: usize = 54;
 
 #[derive(Default)]
 pub struct Timeline {
@@ -22,6 +23,8 @@ pub struct Timeline {
     turns: usize,
     /// The step that heads the turn that is running.
     turn: Option<usize>,
+    /// The tokens of the last request and its reply, if the next request starts with them.
+    sent: u64,
 }
 
 pub struct Step {
@@ -40,9 +43,17 @@ pub enum Kind {
     /// `seq` is that of its `step_start`.
     Request {
         seq: u64,
-        figures: Option<(Usage, Timing)>,
+        figures: Option<Figures>,
     },
     Call(Box<Call>),
+}
+
+#[derive(Clone, Copy)]
+pub struct Figures {
+    pub usage: Usage,
+    pub timing: Timing,
+    /// The tokens of the prompt that came after the last reply. Ollama reports no cache hits.
+    pub new_tokens: u64,
 }
 
 #[derive(Default)]
@@ -63,7 +74,8 @@ impl Timeline {
             }
             EventKind::User { text, .. } => self.name_turn(text),
             EventKind::Notification(news) => {
-                self.name_turn(&format!("{} {} {}", news.source, news.from, news.subject));
+                let about = format!("{} {} {}", news.source, news.from, news.subject);
+                self.name_turn(&one_line(&about, TITLE_BYTES));
             }
             EventKind::StepStart { .. } => {
                 self.begin(Kind::Request { seq: *seq, figures: None }, "", *at);
@@ -75,13 +87,19 @@ impl Timeline {
                 let again = Kind::Request { seq, figures: None };
                 self.begin(again, "", at.saturating_add_unsigned(*wait_ms));
             }
+            EventKind::Prefix(_) | EventKind::Model(_) => self.sent = 0,
             EventKind::Reply(reply) => {
+                let Reply { usage, timing, .. } = *reply;
+                let new_tokens = usage.input_tokens.saturating_sub(self.sent);
+                if usage.input_tokens > 0 {
+                    self.sent = usage.input_tokens.saturating_add(usage.output_tokens);
+                }
                 let Some(step) = self.open(None) else { return false };
                 let is_cut = reply.stop == Stop::Interrupted;
                 step.end =
                     Some((*at, if is_cut { ToolStatus::Interrupted } else { ToolStatus::Ok }));
                 if let Kind::Request { figures, .. } = &mut step.kind {
-                    *figures = Some((reply.usage, reply.timing));
+                    *figures = Some(Figures { usage, timing, new_tokens });
                 }
             }
             EventKind::ToolCall { id, name, title, arguments } => {
@@ -107,6 +125,7 @@ impl Timeline {
                 }
             }
             EventKind::Molt(molt) => {
+                self.sent = 0;
                 let last = self.turn.and(self.steps.last()).and_then(|step| step.end);
                 let (start, title) =
                     (last.map_or(*at, |end| end.0), format!("at {}", tokens(molt.tokens_before)));
@@ -173,15 +192,23 @@ impl Timeline {
         let cell = |at: i64| ((at - turn.start).clamp(0, length) * cells as i64 / length) as usize;
         let first = cell(step.start).min(cells.saturating_sub(1));
         let bar = match cell(step.start + step.length(look.now)).saturating_sub(first) {
+            // Between turns there is no timeline to stand on.
+            _ if step.turn == at => String::new(),
             0 => "╸".into(),
             filled => "━".repeat(filled),
         };
         let detail = match &step.kind {
-            Kind::Request { figures: Some((usage, _)), .. } => {
-                let [read, wrote, cached] =
-                    [usage.input_tokens, usage.output_tokens, usage.cached_tokens].map(tokens);
-                let cached = (width >= DETAILED_COLUMNS).then(|| format!("  {cached} cached"));
-                format!("{read} in {wrote} out{}", cached.unwrap_or_default())
+            Kind::Request { figures: Some(Figures { usage, new_tokens, .. }), .. } => {
+                let more = match usage.cached_tokens {
+                    _ if width < DETAILED_COLUMNS => String::new(),
+                    0 => format!("  {} new", tokens(*new_tokens)),
+                    cached => format!("  {} cached", tokens(cached)),
+                };
+                format!(
+                    "{} in {} out{more}",
+                    tokens(usage.input_tokens),
+                    tokens(usage.output_tokens)
+                )
             }
             _ => step.title.clone(),
         };

@@ -46,7 +46,7 @@ pub struct Picture<'a> {
 pub fn ink(layer: Layer, theme: &Theme) -> Style {
     match layer {
         Layer::Spawns => theme.muted,
-        Layer::Contacts => theme.inline_code,
+        Layer::Contacts => theme.keyword,
         Layer::Mail => theme.accent,
     }
 }
