@@ -151,7 +151,7 @@ impl Status {
                 GoalEvent::GoalStart { .. }
                 | GoalEvent::GoalResume { .. }
                 | GoalEvent::GoalPhase { .. },
-            ) => "Working on the goal",
+            ) if self.running.is_empty() => "Working on the goal",
             _ => return None,
         }))
     }

@@ -60,3 +60,24 @@ fn a_risky_plan_waits_for_a_yes_and_a_stopped_goal_is_resumed() {
     terminal.send("r").wait_for("✓ verified");
     wait_for_all(terminal.send(key::ESC), &["Conversation", "[x] Drop the table"]);
 }
+
+#[test]
+fn a_goal_goes_on_after_quitting_and_the_next_workbench_shows_it_live() {
+    let (rig, gate) = (Rig::new(), Gate::default());
+    rig.model.say([
+        Say::text("Starting").and_stall(),
+        write_note().and_wait(&gate),
+        Say::text("Done."),
+    ]);
+    let mut terminal = open(&rig);
+    terminal.enter(GOAL).wait_for("│ Starting");
+    terminal.enter("/quit").wait_for("❯ Quit, and let the goal go on");
+    terminal.send(key::ENTER);
+    assert_eq!(terminal.wait_for_exit(), 0);
+    assert_has(&terminal.text(), "The work goes on in the background");
+
+    let terminal = open(&rig);
+    wait_for_all(&terminal, &["leave a note", "failing"]);
+    gate.open();
+    terminal.wait_for("Goal verified");
+}

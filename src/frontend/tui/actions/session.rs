@@ -23,17 +23,35 @@ pub fn goal(app: &mut App, words: &str) {
 }
 
 pub fn spawn(app: &mut App, words: &str) {
-    match words.split_once(char::is_whitespace) {
-        Some((name, mission)) => {
-            let (name, mission) = (name.into(), mission.trim().into());
-            app.send_home(Command::Spawn(Spawn { name, mission, ..Spawn::default() }));
-            app.show_the_end();
-        }
-        None => {
-            let start = format!("/spawn {words}");
-            ask_for(app, &format!("{} ", start.trim_end()), "Give a name, then its mission");
+    let Some(spawn) = spawn_in(words) else {
+        let start = format!("/spawn {words}");
+        let usage = "NAME MISSION [--worktree] [--deep] [--provider P] [--model M]";
+        return ask_for(app, &format!("{} ", start.trim_end()), usage);
+    };
+    app.send_home(Command::Spawn(spawn));
+    app.show_the_end();
+}
+
+/// An option may stand anywhere. The first other word is the name, and the rest the mission.
+fn spawn_in(typed: &str) -> Option<Spawn> {
+    let (mut spawn, mut prose) = (Spawn::default(), String::new());
+    let mut words = typed.split_inclusive(char::is_whitespace);
+    while let Some(word) = words.next() {
+        let (option, given) = word.trim().split_once('=').unwrap_or((word.trim(), ""));
+        let mut value = || {
+            let mut rest = std::iter::once(given).chain(words.by_ref().map(str::trim));
+            rest.find(|word| !word.is_empty()).map(String::from)
+        };
+        match option {
+            "--deep" => spawn.deep = true,
+            "--worktree" => spawn.worktree = true,
+            "--provider" => spawn.provider = Some(value()?),
+            "--model" => spawn.model = Some(value()?),
+            _ => prose += word,
         }
     }
+    let (name, mission) = prose.trim().split_once(char::is_whitespace)?;
+    Some(Spawn { name: name.into(), mission: mission.trim().into(), ..spawn })
 }
 
 pub fn visit(app: &mut App, agent: &str) {

@@ -68,6 +68,7 @@ impl Driver {
             options.provider = provider.clone().or(options.provider.take());
             options.model.clone_from(model);
         }
+        self.is_detaching |= command == Command::Detach;
         self.home.commands.send(command);
     }
 

@@ -67,6 +67,7 @@ pub async fn run(
         themes,
         home,
         visited: None,
+        is_detaching: false,
         first_visit: visit,
         signals,
         post,
@@ -130,6 +131,7 @@ struct Driver {
     themes: Themes,
     home: Session,
     visited: Option<Session>,
+    is_detaching: bool,
     /// It waits until the workbench knows its own agent's name.
     first_visit: Option<String>,
     signals: StopSignals,

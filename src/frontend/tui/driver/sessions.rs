@@ -74,7 +74,11 @@ impl Driver {
         let working = working.map(|agent| agent.name.as_str()).collect::<Vec<_>>().join(", ");
         let working = (!working.is_empty())
             .then(|| format!("Still working: {working}. To stop one: troop agent suspend NAME"));
-        let resume = self.resume_command().map(|it| format!("To go on with this session: {it}"));
+        let way_back = match self.is_detaching {
+            true => "The work goes on in the background. To watch it, or see how it ended",
+            false => "To go on with this session",
+        };
+        let resume = self.resume_command().map(|command| format!("{way_back}: {command}"));
         working.into_iter().chain(resume).collect()
     }
 

@@ -11,7 +11,7 @@ use crate::frontend::tui::actions::ACTIONS;
 use crate::frontend::tui::app::{Effect, Message};
 use crate::frontend::tui::keys;
 use crate::frontend::tui::view::{composer_in_place, view_composer};
-use crate::protocol::{Answer, Command, EventKind, Reply, Usage};
+use crate::protocol::{Answer, Command, EventKind, Reply, Spawn, Usage};
 
 fn asked() -> Bench {
     let mut bench = Bench::new();
@@ -206,6 +206,19 @@ fn only_a_known_command_or_skill_runs_and_a_path_is_a_message() {
     assert!(bench.keys("/nope\n").hear([skills()]).screen().contains("No command /nope"));
     assert_eq!(prompts(bench.keys("/x is slow\n")), [Command::prompt("/nope/x is slow")]);
     assert_eq!(bench.keys("/QU\n").effects.last(), Some(&Effect::Quit));
+}
+
+#[test]
+fn spawn_takes_its_options_anywhere_and_keeps_a_draft_that_lacks_something() {
+    let (name, mission) = ("scout".into(), "try --fix\non x=1".into());
+    let (provider, model) = (Some("lab".into()), Some("m".into()));
+    let spawn =
+        Command::Spawn(Spawn { name, mission, deep: false, provider, model, worktree: true });
+    let typed = "/spawn --model  m scout --provider=lab try --fix\non x=1 --worktree";
+    assert_eq!(Bench::new().paste(typed).keys("\n").sent(), [spawn]);
+    for typed in ["/spawn scout --deep", "/spawn scout look --model"] {
+        shows(Bench::new().paste(typed).keys("\n"), &[typed, "NAME MISSION [--worktree]"]);
+    }
 }
 
 #[test]
