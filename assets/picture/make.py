@@ -2,7 +2,7 @@
 
 Needs git, the DejaVu fonts, and `pip install pillow pyte`:
 
-    python3 assets/picture/make.py target/release/troop assets/workbench.png [THEME]
+    python3 -B assets/picture/make.py target/release/troop assets/workbench.png [THEME]
 """
 
 import os
@@ -16,7 +16,7 @@ from pathlib import Path
 import stage
 from terminal import Terminal
 
-SIZE = (128, 42)
+SIZE = (128, 40)
 CONFIG = """context = 32768
 [agents]
 take_turns = false
@@ -48,14 +48,16 @@ def at_work(troop: Path, theme: str) -> Iterator[Terminal]:
             terminal.send("", until="(main)")
             terminal.send("/spawn scout Look up how VAT is rounded\r", until="Noted.")
             terminal.send("/spawn tester Try odd baskets on the checkout\r", until="shell")
-            terminal.send(f"{GOAL}\r", until="[x] Round once")
+            terminal.send(f"{GOAL}\r", until="plan done 2")
             terminal.send("also check refunds", until="also check refunds")
             yield terminal
         finally:
             terminal.process.terminate()
             for avatar in ("scout", "tester"):
                 suspend = [str(troop), "agent", "suspend", avatar]
-                subprocess.run(suspend, cwd=home / "shop", env=env, capture_output=True, check=False)
+                subprocess.run(
+                    suspend, cwd=home / "shop", env=env, capture_output=True, check=False
+                )
             terminal.process.wait()
 
 

@@ -103,7 +103,9 @@ def serve() -> str:
                     "general.parameter_count": 8_000_000_000,
                     "llama.context_length": 32768,
                 }
-                self.answer({"details": {}, "capabilities": ["completion", "tools"], "model_info": facts})
+                self.answer(
+                    {"details": {}, "capabilities": ["completion", "tools"], "model_info": facts}
+                )
                 return
             reply: Reply = {"content": ""}
             if request["options"].get("num_predict") != 1:

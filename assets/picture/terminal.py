@@ -34,7 +34,7 @@ class Terminal:
         self.keyboard, tty = pty.openpty()
         termios.tcsetwinsize(tty, (size[1], size[0]))
         self.process = subprocess.Popen(
-            command, cwd=folder, env=env, pass_fds=[tty], preexec_fn=lambda: os.login_tty(tty)
+            command, cwd=folder, env=env, stdin=tty, stdout=tty, stderr=tty, start_new_session=True
         )
         os.close(tty)
 
@@ -66,4 +66,7 @@ class Terminal:
         for x, y, cell in cells:
             face = font(cell.data, cell.bold, cell.italics)
             draw.text((x, y), cell.data, font=face, fill="#" + cell.fg)
+            if cell.underscore:
+                rule = (x, y + CELL_HEIGHT - 3, x + CELL_WIDTH - 1, y + CELL_HEIGHT - 2)
+                draw.rectangle(rule, fill="#" + cell.fg)
         return image

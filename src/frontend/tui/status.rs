@@ -26,7 +26,7 @@ pub struct Status {
     pub cost: Option<f64>,
     /// A rewind sends replies again, and they were paid for once.
     paid_up_to: u64,
-    is_in_turn: bool,
+    pub is_in_turn: bool,
     turn_start: i64,
     pub last_turn_ms: i64,
     pub is_in_goal: bool,

@@ -9,7 +9,8 @@ use crate::frontend::tui::text::{Row, fit};
 use crate::frontend::tui::theme::Look;
 use crate::frontend::tui::widgets::{Choice, Menu, Panel, Room};
 use crate::protocol::{
-    Act, AgentInfo, AgentState, Command, EventKind, NetworkCommand, NetworkEvent, Runtime,
+    Act, AgentInfo, AgentState, Command, EventKind, GoalCommand, NetworkCommand, NetworkEvent,
+    Runtime,
 };
 
 const TITLE: &str = "Still working";
@@ -20,6 +21,7 @@ enum Way {
     Quit,
     Suspend,
     Detach,
+    StopGoal,
 }
 
 struct Quitting {
@@ -49,7 +51,7 @@ pub fn ask(app: &mut App) {
         (has_goal, Way::Detach, "Quit, and let the goal go on in the background"),
         (has_others, Way::Quit, "Quit, and leave the other agents working"),
         (has_others, Way::Suspend, "Suspend them, and quit"),
-        (!has_others, Way::Quit, "Quit; the goal can be resumed"),
+        (!has_others, Way::StopGoal, "Stop the goal, and quit. It can be resumed"),
     ];
     let ways =
         ways.into_iter().filter(|way| way.0).map(|(_, way, text)| Choice::new(way, text, ""));
@@ -71,6 +73,11 @@ impl Dialog for Quitting {
                     }));
                 }
                 return Reaction::Stay;
+            }
+            // A goal that runs in another process would outlast a plain quit.
+            (KeyCode::Enter, Some(Way::StopGoal)) => {
+                app.send_home(Command::Goal(GoalCommand::StopGoal));
+                app.effects.push(Effect::Quit);
             }
             (KeyCode::Enter, _) => app.effects.push(Effect::Quit),
             (code, _) => {

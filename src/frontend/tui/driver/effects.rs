@@ -68,7 +68,8 @@ impl Driver {
             options.provider = provider.clone().or(options.provider.take());
             options.model.clone_from(model);
         }
-        self.is_detaching |= command == Command::Detach;
+        let status = &self.app.home().status;
+        self.is_detaching |= command == Command::Detach && (status.is_in_turn || status.is_in_goal);
         self.home.commands.send(command);
     }
 
