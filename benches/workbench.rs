@@ -7,6 +7,9 @@
 #[path = "../tests/troop/kit/mod.rs"]
 #[allow(unused, reason = "a benchmark needs little of the kit")]
 mod kit;
+#[path = "support/usage.rs"]
+#[allow(unused, reason = "each benchmark needs a part")]
+mod usage;
 
 use std::process::ExitCode;
 use std::thread::sleep;
@@ -56,9 +59,9 @@ fn main() -> ExitCode {
     if is_met { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-fn percentile(mut times: Vec<Duration>, rank: usize) -> Duration {
-    times.sort();
-    times[times.len() * rank / 100]
+fn percentile(times: Vec<Duration>, rank: u8) -> Duration {
+    let seconds = times.iter().map(Duration::as_secs_f64).collect();
+    Duration::from_secs_f64(usage::quantile(seconds, f64::from(rank) / 100.0))
 }
 
 /// Gives the time until the end of the session was on the screen.

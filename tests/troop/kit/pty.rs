@@ -228,6 +228,7 @@ impl Terminal {
     }
 
     /// Types, and gives the time until `answer` came.
+    #[allow(dead_code, reason = "only benchmarks take times")]
     #[track_caller]
     pub fn time(&self, keys: &str, answer: &str) -> Duration {
         let skipped = self.display.lock().unwrap().output.len();
