@@ -111,10 +111,11 @@ fn hints(app: &App) -> Hints {
     if app.pane_has_keys {
         let pane = app.panes().nth(app.focus).map(|pane| pane.hints(app.showing(app.focus)));
         let pane = pane.unwrap_or_default();
-        let is_free = !app.is_zoomed && pane.iter().all(|(key, _)| *key != "Enter");
-        let zoom = is_free.then_some(("Enter", "zoom"));
+        let is_free = |hint: &(&str, &str)| pane.iter().all(|(key, _)| *key != hint.0);
+        let zoom = Some(("Enter", "zoom")).filter(|hint| !app.is_zoomed && is_free(hint));
         let after = [(key("next-pane"), "next pane"), (key("back"), "back")];
-        return zoom.into_iter().chain(pane).chain(after).collect();
+        let after = after.into_iter().filter(is_free);
+        return zoom.into_iter().chain(pane.iter().copied()).chain(after).collect();
     }
     let first = match &app.scene.status.activity {
         _ if app.focus != 0 => (key("back"), "back"),

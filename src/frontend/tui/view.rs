@@ -157,7 +157,7 @@ fn draw_dialog(app: &mut App, buffer: &mut Buffer, body: Rect) -> Option<Option<
         Placement::Wide => WIDE_DIALOG_COLUMNS,
         Placement::Low => return None,
     };
-    let is_roomy = body.width >= SIDE_BY_SIDE_COLUMNS && body.height > 16;
+    let is_roomy = body.width >= columns + 4 && body.height > 16;
     let most = if is_roomy { body.inner(Margin::new(2, 1)) } else { body };
     let width = most.width.min(columns);
     let most = Rect { x: (body.width - width) / 2, width, ..most };

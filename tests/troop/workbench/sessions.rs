@@ -48,7 +48,7 @@ fn esc_twice_edits_an_earlier_message_in_a_fork() {
     assert_lacks(&turn(&terminal, " thoughts", "Three."), "Two.");
     assert_has(&rig.model.chats()[2].text(), "second thoughts");
     assert_lacks(&rig.model.chats()[2].text(), "Two.");
-    assert_has(&rig.run(&["session", "search", "Two"]).ok().stdout, "first");
+    assert_has(&rig.run(&["session", "search", "Two"]).ok().stdout, "Two.");
     assert_eq!(titles(&rig).len(), 2);
 }
 

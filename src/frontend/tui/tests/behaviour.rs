@@ -114,7 +114,7 @@ fn the_languages_of_today_have_colours() {
         ("typescript", "let a: string = \"Q\";"),
         ("tsx", "const a = <b c=\"Q\" />;"),
         ("toml", "a = \"Q\""),
-        ("Dockerfile", "CMD [\"Q\"]"),
+        ("Dockerfile", "RUN echo \"Q\""),
         ("kotlin", "val a = \"Q\""),
         ("swift", "let a = \"Q\""),
         ("zig", "const a = \"Q\";"),
@@ -254,7 +254,7 @@ fn a_turn_that_failed_for_want_of_a_model_goes_on_after_setup() {
     let needed = || EventKind::SetupNeeded { reason: "no model".into() };
     let set = || Command::SetModel { provider: Some("ollama".into()), model: Some("m".into()) };
     let set_up = |bench: &mut Bench| {
-        assert_eq!(bench.keys("\n").effects, [Effect::SetUp]);
+        assert_eq!(bench.keys("\n").effects.last(), Some(&Effect::SetUp));
         bench.tell(Message::SetUp(Ok("m".into()))).sent()
     };
     assert_eq!(set_up(Bench::new().hear([needed()])), [set()]);

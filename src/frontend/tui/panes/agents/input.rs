@@ -160,6 +160,8 @@ impl Agents {
                 else {
                     return false;
                 };
+                // The act may end a visit, and the next key must not go to another agent.
+                self.select(self.selected());
                 match (self.node().agent(), chosen) {
                     (None, _) => effects.push(Effect::Hint("Select an agent first".into())),
                     (Some(agent), Act::Destroy) => self.mode = Mode::Destroying(agent.name.clone()),

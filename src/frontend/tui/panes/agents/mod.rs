@@ -211,7 +211,7 @@ impl Pane for Agents {
     }
 
     fn visiting(&mut self, agent: &str) {
-        (self.visited, self.picked) = (agent.to_owned(), None);
+        self.visited = agent.to_owned();
     }
 
     fn vacancy(&self) -> Option<&'static str> {

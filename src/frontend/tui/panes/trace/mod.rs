@@ -300,7 +300,7 @@ impl Pane for Trace {
 
     fn hints(&self, showing: Showing) -> Hints {
         match self.mode {
-            Mode::Filtering => vec![("Enter", "keep the filter")],
+            Mode::Filtering => vec![("Enter", "keep the filter"), ("Esc", "clear")],
             Mode::Reading => vec![("↑↓", "scroll"), ("y", "copy the output")],
             Mode::Request { is_exact, .. } => {
                 vec![

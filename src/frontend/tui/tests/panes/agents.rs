@@ -55,7 +55,7 @@ fn arrows_reach_each_of_a_hundred_agents_and_keep_it_in_view() {
     let mut bench = zoomed([network(hundred_agents())]);
     let mut seen = std::collections::BTreeSet::new();
     let column = format!("{}{}l", "k".repeat(30), "j".repeat(30));
-    for key in format!("l{}", column.repeat(5)).chars() {
+    for key in format!("l{}{}", "j".repeat(30), column.repeat(5)).chars() {
         let screen = bench.keys(&key.to_string()).screen();
         let (_, chip) =
             screen.split_once('[').unwrap_or_else(|| panic!("no selection in:\n{screen}"));

@@ -79,7 +79,7 @@ pub fn network(agents: impl IntoIterator<Item = AgentInfo>) -> EventKind {
 pub fn three_agents() -> [AgentInfo; 3] {
     let mut lead = agent("lead", "", AgentState::Active);
     (lead.status.tool, lead.status.usage.input_tokens) = (Some("shell cargo test".into()), 9100);
-    lead.status.model = Some("qwen3:8b".into());
+    (lead.status.model, lead.status.session) = (Some("qwen3:8b".into()), Some("s1".into()));
     let mut scout = agent("scout", "lead", AgentState::Idle);
     (scout.mission, scout.status.usage.input_tokens) = ("Look up how VAT is rounded".into(), 2400);
     scout.contacts = vec!["tester".into()];
