@@ -120,7 +120,7 @@ impl Painter {
         let remembered = self.stopped.iter().position(|it| (it.0, it.1) == (job.block, job.first));
         let (mut parser, mut stack) = match remembered.and_then(|at| self.stopped.remove(at)) {
             Some((.., parser, stack)) => (parser, stack),
-            None => (self.parser(&job.language), ScopeStack::new()),
+            None => self.begin(&job.language),
         };
         let runs = |line: &String| self.runs(line, &mut parser, &mut stack).unwrap_or_default();
         let lines = job.lines.iter().map(runs).collect();
@@ -129,8 +129,9 @@ impl Painter {
         Coloured { block: job.block, first: job.first, lines }
     }
 
-    fn parser(&self, language: &str) -> ParseState {
+    fn begin(&self, language: &str) -> (ParseState, ScopeStack) {
         let name = match language.to_lowercase().as_str() {
+            "docker" | "dockerfile" | "containerfile" => "dockerfile",
             "shell" | "console" => "sh",
             "jsx" => "tsx",
             "jsonc" | "jsonl" => "json",
@@ -139,7 +140,13 @@ impl Painter {
             _ => language,
         };
         let grammar = self.grammars.find_syntax_by_token(name);
-        ParseState::new(grammar.unwrap_or_else(|| self.grammars.find_syntax_plain_text()))
+        let grammar = grammar.unwrap_or_else(|| self.grammars.find_syntax_plain_text());
+        let (mut parser, mut stack) = (ParseState::new(grammar), ScopeStack::new());
+        if name == "dockerfile" {
+            // Its grammar colours nothing before a FROM, which an excerpt lacks.
+            self.runs("FROM scratch\n", &mut parser, &mut stack);
+        }
+        (parser, stack)
     }
 
     fn runs(
