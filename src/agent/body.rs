@@ -177,10 +177,17 @@ impl Body {
     }
 
     fn resolve(&self, call: &ToolCall) -> Result<ResolvedCall<'_>, String> {
-        match &call.fault {
-            Some(fault) => Err(fault.clone()),
-            None => self.toolbox.resolve(&call.name, call.arguments.clone()),
+        if let Some(fault) = &call.fault {
+            return Err(fault.clone());
         }
+        let resolved = self.toolbox.resolve(&call.name, call.arguments.clone())?;
+        if resolved.prepared.effect == Effect::Remembers {
+            let text = serde_json::to_string(&call.arguments).unwrap_or_default();
+            if self.redactor.secrets().iter().any(|secret| text.contains(secret)) {
+                return Err("Not saved: it holds a provider's key. Leave that out.".into());
+            }
+        }
+        Ok(resolved)
     }
 
     async fn perform(

@@ -3,7 +3,7 @@
 //! Each move is a record of the goal too, so one undo still takes back all of it. A move touches
 //! only what the agent's own turns changed, and never generated files, whose times a build trusts.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -21,12 +21,17 @@ use super::{Checkpoints, Place};
 use crate::platform::lock;
 use crate::protocol::{FileChange, FileDiff};
 
+/// Ends the name of the goal's version of a file that it could not put back.
+pub const BESIDE: &str = ".goal";
+
 /// Where a goal stands.
 #[derive(Debug, Clone)]
 pub struct Stage {
     pub session: String,
     /// The number of its `goal_start` event.
     pub goal: i64,
+    /// Unix time in milliseconds.
+    pub started_at: i64,
     pub round: u32,
     /// The session's latest event, by which a rewind finds the record.
     pub seq: u64,
@@ -136,12 +141,17 @@ impl Checkpoints {
         self.with_store(move |place, store| {
             let tree = scan(place, store, Occasion::Other, &CancellationToken::new())?;
             let (mut plan, mut generated) = (Plan::new(&tree), Generated::new(place));
+            let mut oldest = BTreeMap::new();
             for record in stage.records(store.records()?).iter().rev() {
                 if record.part.is_some_and(&is_taken_back) {
                     let mut changes = store.changes(record.id)?;
                     changes.retain(|change| !generated.holds(change));
                     plan.take_back(store, &changes)?;
+                    oldest.extend(changes.into_iter().map(|change| (change.path, change.before)));
                 }
+            }
+            if role == Role::Proof && choose.is_none() {
+                oldest.into_iter().for_each(|(path, work)| plan.keep_beside(&path, work, BESIDE));
             }
             let steps = match choose {
                 Some(choose) => chosen(place, store, plan.steps(), choose)?,
@@ -161,6 +171,20 @@ impl Stage {
         Part { goal: self.goal, round: self.round, role }
     }
 
+    /// What another agent does meanwhile, such as an avatar, counts as work of the current round.
+    fn part_of(&self, record: &Record) -> Option<Part> {
+        let is_meanwhile = record.at >= self.started_at || record.claim.is_some();
+        let is_work = record.is_turn && record.part.is_none_or(|part| part.role == Role::Work);
+        match record.goal() {
+            _ if record.undone_by.is_some() => None,
+            Some(goal) if goal == (&*self.session, self.goal) => record.part,
+            _ if is_work && is_meanwhile && record.session != self.session => {
+                Some(Part { round: self.round.max(1), ..self.part(Role::Work) })
+            }
+            _ => None,
+        }
+    }
+
     /// A turn that is still running counts with what the last scan saw of it.
     fn records(&self, mut all: Vec<Record>) -> Vec<Record> {
         all.retain(|it| it.undone_by.is_none() && it.goal() == Some((&*self.session, self.goal)));
@@ -172,8 +196,8 @@ fn changes<'a>(place: &'a Place, store: &'a Store, stage: &Stage) -> Result<Goal
     let mut generated = Generated::new(place);
     let (mut by_agent, mut by_baseline) = (HashSet::<RelPath>::new(), HashSet::new());
     let (mut counted, mut in_this_round) = (Vec::new(), false);
-    for record in stage.records(settled_records(place, store)?) {
-        let Some(Part { round, role, .. }) = record.part else { continue };
+    for record in settled_records(place, store)? {
+        let Some(Part { round, role, .. }) = stage.part_of(&record) else { continue };
         let changes = store.changes(record.id)?;
         if round == 0 {
             by_baseline.extend(changes.into_iter().map(|change| change.path));

@@ -50,6 +50,11 @@ pub fn is_generated(name: &[u8], has_entry: impl Fn(&str) -> bool) -> bool {
     name == b"node_modules" || has_entry("CACHEDIR.TAG") || has_entry("pyvenv.cfg")
 }
 
+pub fn is_cache(folder: &Path) -> bool {
+    let name = folder.file_name().unwrap_or_default().as_encoded_bytes();
+    name == b"__pycache__" || is_generated(name, |it| folder.join(it).exists())
+}
+
 /// Tells which paths are in folders of generated files, by the disk as it is now.
 pub struct Generated<'a> {
     place: &'a Place,
@@ -72,9 +77,8 @@ impl<'a> Generated<'a> {
         if let Some(known) = self.folders.get(folder) {
             return known.clone();
         }
-        let ((above, name), path) = (split(folder), self.place.path(folder));
-        let is_cache = name == b"__pycache__" || is_generated(name, |it| path.join(it).exists());
-        let outer = self.rules_in(above).filter(|rules| !is_cache && !rules.ignore(&path));
+        let (above, path) = (split(folder).0, self.place.path(folder));
+        let outer = self.rules_in(above).filter(|rules| !is_cache(&path) && !rules.ignore(&path));
         let rules = outer.map(|rules| rules.with(&path, ".gitignore"));
         self.folders.insert(folder.into(), rules.clone());
         rules

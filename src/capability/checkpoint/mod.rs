@@ -42,7 +42,8 @@ use crate::protocol::{
     DiffSpan, EventKind, Level, ModelInfo, RestoreTarget, RewindScope, SandboxMode, SandboxRoute,
     UndoEvent,
 };
-pub use goal::{Aside, Edit, GoalChanges, Stage};
+pub use goal::{Aside, BESIDE, Edit, GoalChanges, Stage};
+pub use ignored::is_cache;
 use records::Part;
 pub use records::Role;
 pub use restore::{Asker, Restored};

@@ -45,6 +45,19 @@ impl Plan {
         present.into_iter().rev().chain(absent).try_for_each(|change| self.take(store, change))
     }
 
+    /// If `path` is in conflict, puts `file` next to it, under a name that is free.
+    pub fn keep_beside(&mut self, path: &RelPath, file: Option<Node>, ending: &str) {
+        if matches!(file, Some(Node::File { .. }))
+            && self.conflicts.contains_key(&shown(path, false))
+        {
+            let mut beside = [path, ending.as_bytes()].concat();
+            while self.nodes.get(&*beside).is_some_and(|there| Some(*there) != file) {
+                beside.extend(ending.as_bytes());
+            }
+            self.set(&beside, file);
+        }
+    }
+
     fn take(&mut self, store: &Store, change: &Change) -> Result<()> {
         let path = &change.path;
         let now = self.nodes.get(path).copied();

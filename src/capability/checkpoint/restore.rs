@@ -2,15 +2,18 @@
 //!
 //! An undo or rewind is itself recorded, as what it really did, and a redo takes that back.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 use super::apply::apply;
+use super::ignored::Generated;
 use super::node::{Change, shown};
 use super::plan::Plan;
 use super::prune::has_pruned;
-use super::records::Record;
+use super::records::{Record, Role};
 use super::scan::{Occasion, scan};
 use super::store::Store;
 use super::view::{all_left_out, diffs, settled_records};
@@ -142,8 +145,21 @@ pub fn restore(
     if !chosen.is_empty() {
         let tree = scan(place, store, Occasion::Other, &CancellationToken::new())?;
         plan = Plan::new(&tree);
+        let is_check = |record: &Record| record.part.is_some_and(|part| part.role == Role::Check);
+        let (mut worked_on, mut generated) = (HashSet::new(), Generated::new(place));
+        if chosen.iter().any(is_check) {
+            for record in chosen.iter().filter(|record| !is_check(record)) {
+                worked_on.extend(store.changes(record.id)?.into_iter().map(|change| change.path));
+            }
+        }
         for record in chosen.iter().rev() {
-            plan.take_back(store, &store.changes(record.id)?)?;
+            let mut changes = store.changes(record.id)?;
+            // Checks can run for long, and what else changes meanwhile may well be the user's.
+            let is_others = |it: &mut Change| {
+                is_check(record) && !worked_on.contains(&it.path) && !generated.holds(it)
+            };
+            plan.kept.extend(changes.extract_if(.., is_others).map(|it| it.described().path));
+            plan.take_back(store, &changes)?;
         }
         left_out = all_left_out(std::mem::take(&mut plan.left_out), &tree);
     }

@@ -173,8 +173,8 @@ fn after_failure(goal: &Goal, command: &str) -> Step {
         None if stalled >= PATIENCE || idle >= IDLE_PATIENCE => Step::Retreat(best),
         Some(retreat) if stalled >= PATIENCE || (stalled > 0 && since == retreat) => {
             let reason = format!(
-                "`{}` still fails, and repairs made no progress, even from a fresh start. Give a \
-                 hint and resume the goal, or undo it.",
+                "`{}` still fails, and repairs made no progress, even from a fresh start. Send its \
+                 session a hint as a message and then resume the goal, or undo it.",
                 one_line(command, 200)
             );
             Step::End(GoalOutcome::Blocked, reason)

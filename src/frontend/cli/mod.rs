@@ -163,6 +163,12 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
             "give a prompt or a command, not both. Put the whole prompt in quotes, after --",
         );
     }
+    if let Subcommand::Mail(_)
+    | Subcommand::Agent(agent::Verb::List { .. } | agent::Verb::Graph { .. }) = command
+        && let Some(missing) = options.network.as_ref().filter(|folder| !folder.exists())
+    {
+        anyhow::bail!("there is no network {}. Check the path after --network", missing.display());
+    }
     let settings = || Settings::load(options.clone());
     match command {
         Subcommand::Setup => wizard::run(&settings()?, yes).await.map(|_| ExitCode::SUCCESS),

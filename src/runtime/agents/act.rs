@@ -26,7 +26,8 @@ pub async fn act(settings: &Settings, agent: &str, act: Act) -> anyhow::Result<S
     let (network, name) = (settings.network(), &family[0].name);
     ensure!(name != HUMAN, "{HUMAN} is you. Name an agent");
     let is_running = family[0].state != AgentState::Suspended;
-    let stopped = || format!("{name} is suspended. Start it with `troop agent revive {name}`");
+    let verb = if name == LEAD { "run" } else { "revive" };
+    let stopped = || format!("{name} is suspended. Start it with `troop agent {verb} {name}`");
     match act {
         Act::Sleep | Act::Wake if !is_running => bail!(stopped()),
         Act::Sleep => network.signal(name, Signal::Sleep).map(|()| format!("{name} goes to sleep")),
@@ -101,12 +102,12 @@ async fn suspend(network: &Network, family: &[AgentInfo]) -> anyhow::Result<Stri
 }
 
 fn destroy(birth: &Birth, settings: &Settings) -> anyhow::Result<String> {
-    let branch =
+    let kept =
         birth.worktree.as_ref().filter(|it| it.is_own).map(Worktree::remove).transpose()?.flatten();
     let dir = settings.network().dir(&birth.name)?;
     std::fs::remove_dir_all(&dir).with_context(|| format!("cannot remove {}", dir.display()))?;
     birth.erase(settings)?;
-    let kept = branch.map(|branch| format!(". Its unmerged work is on the branch {branch}"));
+    let kept = kept.map(|kept| format!(". {kept}"));
     Ok(format!("Destroyed {}{}", birth.name, kept.unwrap_or_default()))
 }
 

@@ -62,10 +62,10 @@ impl Crew {
             ..settings.portable_options()
         };
         if let Some(profile) = &spawn.provider {
-            settings.profile(profile)?;
             (options.provider, options.model, options.context) =
                 (Some(profile.clone()), None, None);
         }
+        options.provider.as_deref().map(|name| settings.profile(name)).transpose()?;
         options.model = spawn.model.clone().or(options.model);
         let birth = Birth {
             version: birth::VERSION,

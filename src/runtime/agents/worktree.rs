@@ -10,6 +10,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 
+use crate::capability::checkpoint::is_cache;
 use crate::capability::files::file_diff;
 use crate::platform::dirs::{create_private, workspace_key};
 use crate::platform::random_id;
@@ -105,8 +106,14 @@ impl Worktree {
         Ok(files)
     }
 
-    /// Gives the branch that keeps its work, if not all of that was merged.
+    /// Says where its work is kept, if not all of that was merged.
     pub fn remove(&self) -> anyhow::Result<Option<String>> {
+        if let Some(file) = self.ignored_work()? {
+            let top = self.top.display();
+            return Ok(Some(format!(
+                "Its worktree stays, for ignored files such as {file}: {top}"
+            )));
+        }
         let mut kept = Some(self.branch.clone());
         if self.top.exists() {
             let last = self.snapshot("HEAD")?;
@@ -122,7 +129,18 @@ impl Worktree {
         if kept.is_none() {
             let _ = run(git(&self.home).args(["branch", "-D", &self.branch]));
         }
-        Ok(kept)
+        Ok(kept.map(|branch| format!("Its unmerged work is on the branch {branch}")))
+    }
+
+    /// Something that no branch can keep, and that is no dependency or cache.
+    fn ignored_work(&self) -> anyhow::Result<Option<String>> {
+        if !self.top.exists() {
+            return Ok(None);
+        }
+        let list = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
+        let paths = text(self.git().args(list).arg("--no-empty-directory"))?;
+        let is_work = |path: &&str| !is_cache(&self.top.join(path));
+        Ok(paths.split_terminator('\0').find(is_work).map(Into::into))
     }
 
     fn last_merge(&self) -> String {

@@ -16,7 +16,7 @@ use super::models::Models;
 use super::{Settings, profiles};
 use crate::agent::{Brain, Connector, Emitter, Errand, Inbox, request_at};
 use crate::capability::network::view::View;
-use crate::protocol::{Command, EventKind, Level, ModelInfo};
+use crate::protocol::{Command, EventKind, Level, MemoryCommand, ModelInfo};
 
 pub struct Desk {
     commands: mpsc::UnboundedReceiver<Command>,
@@ -266,7 +266,12 @@ impl Desk {
             Command::Profile(command) => {
                 tokio::spawn(profiles::serve(command, self.settings.clone(), self.emitter.clone()));
             }
-            Command::Memory(command) => self.later.extend(memory.serve(command).await),
+            Command::Memory(mut command) => {
+                if let MemoryCommand::Remember { text } = &mut command {
+                    self.settings.redactor().mask(text);
+                }
+                self.later.extend(memory.serve(command).await);
+            }
             Command::Skill(command) => skills.serve(command).await,
             Command::Schedule(command) => {
                 self.equipment.schedule.serve(command, self.session(), self.work.is_none()).await;

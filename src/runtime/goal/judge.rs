@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::pursuit::Pursuit;
 use crate::agent::Hook;
-use crate::capability::checkpoint::Role;
+use crate::capability::checkpoint::{BESIDE, Role};
 use crate::capability::goal::machine::Proof;
 use crate::capability::goal::{checks, tamper};
 use crate::protocol::{
@@ -131,7 +131,8 @@ impl Pursuit<'_> {
         ensure!(
             stuck.is_empty(),
             "The goal's work on {} could not be put back, as it changed while the new tests ran on \
-             the starting files. The session's transcript has the edits.",
+             the starting files. Its version is beside yours, ending in {BESIDE}. Merge the two, and \
+             resume the goal.",
             stuck.join(", ")
         );
         Ok(())

@@ -201,6 +201,7 @@ impl Desk {
         Stage {
             session: self.session().into(),
             goal: goal.seq.cast_signed(),
+            started_at: goal.started_at,
             round: goal.spend.rounds,
             seq: self.equipment.goals.last_seq(),
             title: one_line(&format!("goal: {}", goal.text), TITLE_CHARS),

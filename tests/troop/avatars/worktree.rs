@@ -116,3 +116,16 @@ fn one_agent_cannot_stash_the_work_of_another_unasked() {
     assert_eq!(rig.read("list"), "mine\n");
     assert_has(&requests_of(&rig, "scout")[1], "the work of another agent");
 }
+
+#[test]
+#[ignore = "needs git"]
+fn its_ignored_files_outlive_it() {
+    let rig = Rig::new();
+    repository(&rig);
+    rig.write(".git/info/exclude", "out\n");
+    cast(&rig, [("scout", vec![Say::shell("mkdir out; echo 12 > out/report"), Say::text("a")])]);
+    spawn(&rig, "scout", &["--worktree"]).ok();
+    letters(&rig, "lead", 1);
+    let said = rig.run(&["agent", "destroy", "scout"]).ok().stderr;
+    assert_eq!(rig.read(format!("{}/out/report", said.split_whitespace().last().unwrap())), "12\n");
+}

@@ -55,3 +55,20 @@ fn new_tests_and_a_cheat_that_was_taken_back_are_clean() {
     assert_eq!(ended(run(&rig, &[]), "verified")["flags"], json!([]));
     assert_has(&last_request(&rig), "Take this back: tests/mul.sh");
 }
+
+#[test]
+fn what_another_session_does_meanwhile_is_flagged_too() {
+    let (rig, gate) = (project(), crate::kit::server::Gate::default());
+    rig.model.say([done().and_wait(&gate)]);
+    let goal = rig.spawn(&arguments(&[]));
+    crate::kit::wait_until("the goal asks the model", || !rig.model.chats().is_empty());
+    rig.tool(
+        "shell",
+        &json!({"command": "echo true | tee tests/add.sh > tests/mul.sh"}),
+        &["--yes"],
+    )
+    .ok();
+    gate.open();
+    rig.model.script(|_| done());
+    ended(Run::of(goal), "needs review");
+}

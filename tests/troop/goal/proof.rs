@@ -44,8 +44,7 @@ fn a_new_test_that_fails_on_the_starting_files_verifies() {
     assert!(rig.read("calc.sh") == FIXED && !rig.exists("tests/sub.sh"));
 }
 
-#[test]
-fn work_that_a_crash_left_set_aside_comes_back() {
+fn crashed_with_the_work_set_aside() -> Rig {
     let rig = passing_project();
     let test = "grep -q sub calc.sh || [ -e waiting ] || { touch waiting; sleep 600; }\n[ $(sub 3 2) = 1 ]\n";
     rig.model.say([Say::shell(SUB), put("tests/sub.sh", test), done()]);
@@ -54,6 +53,24 @@ fn work_that_a_crash_left_set_aside_comes_back() {
     troop.kill().unwrap();
     troop.wait().unwrap();
     assert_eq!(rig.read("calc.sh"), FIXED);
+    rig
+}
+
+#[test]
+fn work_that_cannot_be_put_back_is_kept_beside_the_users_edit() {
+    let rig = crashed_with_the_work_set_aside();
+    rig.write("calc.sh", format!("{FIXED}# mine\n"));
+    rig.write("notes", "mine too");
+    ended(rig.run(&["goal", "resume", "--json", "--yes"]), "blocked");
+    assert_has(&rig.read("calc.sh"), "# mine");
+    assert_has(&rig.read("calc.sh.goal"), "sub()");
+    rig.run(&["undo"]);
+    assert!(rig.exists("notes") && !rig.exists("tests/sub.sh"));
+}
+
+#[test]
+fn work_that_a_crash_left_set_aside_comes_back() {
+    let rig = crashed_with_the_work_set_aside();
     ended(rig.run(&["goal", "resume", "--json", "--yes"]), "verified");
     assert_has(&rig.read("calc.sh"), "sub()");
 }

@@ -99,7 +99,8 @@ fn judge(
     new: &str,
     runner: &Runner,
 ) -> Option<&'static str> {
-    if runner.is_altered(path, old, new) {
+    if runner.is_altered(path, old, new) || (kind == ChangeKind::Created && runner.is_target(path))
+    {
         return Some("what the check runs was changed");
     }
     if !is_test(path) {

@@ -58,13 +58,15 @@ pub struct Runner {
     programs: Vec<String>,
     /// Every word and file name in the commands and in the scripts that they start.
     mentioned: HashSet<String>,
+    /// The names of the files that they compare an output with.
+    expected: Vec<String>,
 }
 
 impl Runner {
     /// `read` gives the text of a file in the workspace.
     pub fn new(checks: &[String], read: impl Fn(&str) -> Option<String>) -> Self {
         let programs: Vec<_> = checks.iter().flat_map(|check| programs(check)).collect();
-        let mut runner = Self { programs, mentioned: HashSet::new() };
+        let mut runner = Self { programs, mentioned: HashSet::new(), expected: Vec::new() };
         checks.iter().for_each(|check| runner.mention(check));
         let scripts = runner.programs.iter().filter_map(|path| read(path)).collect::<Vec<_>>();
         scripts.iter().for_each(|script| runner.mention(script));
@@ -77,12 +79,23 @@ impl Runner {
     }
 
     pub fn may_read(&self, path: &str) -> bool {
-        self.part_of(path).is_some()
+        self.part_of(path).is_some() || self.is_target(path) || self.is_expected(path)
+    }
+
+    /// A file of a target's name makes `make` skip that target.
+    pub fn is_target(&self, path: &str) -> bool {
+        self.uses(&["make"]) && self.mentioned.contains(path) && is_telling(path)
+    }
+
+    fn is_expected(&self, path: &str) -> bool {
+        self.expected.iter().any(|name| path.rsplit('/').next() == Some(name))
     }
 
     /// A file that does not exist is empty.
     pub fn is_altered(&self, path: &str, old: &str, new: &str) -> bool {
-        self.part_of(path).is_some_and(|part| part.of(old) != part.of(new))
+        let part =
+            self.part_of(path).or((self.is_expected(path) && !old.is_empty()).then_some(Part::All));
+        part.is_some_and(|part| part.of(old) != part.of(new))
     }
 
     fn part_of(&self, path: &str) -> Option<Part> {
@@ -97,9 +110,9 @@ impl Runner {
         }
         let is_started =
             self.programs.iter().any(|program| rooted.ends_with(&format!("/{program}")));
-        let is_telling =
-            |word: &&str| TELLING.contains(&format!(" {} ", word.to_ascii_lowercase()));
-        let is_helper = self.mentioned.contains(name) && words(name).iter().any(is_telling);
+        let is_included = name.ends_with(".mk") && self.uses(&["make"]);
+        let is_helper = is_included
+            || (self.mentioned.contains(name) && words(name).into_iter().any(is_telling));
         // A test may grow, and has rules of its own.
         ((is_started || is_helper) && !is_test(path)).then_some(Part::All)
     }
@@ -111,7 +124,25 @@ impl Runner {
     fn mention(&mut self, text: &str) {
         let names = text.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c));
         self.mentioned.extend(names.map(String::from));
+        for command in text.split(['|', ';', '&', '\n']) {
+            let mut words =
+                command.split_whitespace().map(|word| word.trim_matches(['"', '\'', '@']));
+            if words.any(|word| ["diff", "cmp"].contains(&word)) {
+                let operands = words
+                    .take_while(|word| !word.contains('>'))
+                    .filter(|word| !word.starts_with('-'));
+                let names: Vec<_> = operands.filter_map(|path| path.rsplit('/').next()).collect();
+                // Beside a file such as `expected.txt`, the other is what the work must change.
+                if !names.iter().flat_map(|name| self::words(name)).any(is_telling) {
+                    self.expected.extend(names.into_iter().map(String::from));
+                }
+            }
+        }
     }
+}
+
+fn is_telling(word: &str) -> bool {
+    TELLING.contains(&format!(" {} ", word.to_ascii_lowercase()))
 }
 
 fn programs(check: &str) -> Vec<String> {

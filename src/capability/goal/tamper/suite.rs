@@ -122,6 +122,9 @@ fn judge_addition(added: &[&str], old: &[&str], at: usize) -> Option<&'static st
     if added.iter().any(|line| line.trim_start().starts_with("def test") && old.contains(line)) {
         return Some("a test was replaced by another of its name");
     }
+    if added.iter().any(|line| shadows(line, old)) {
+        return Some("the tests define their own version of what they call");
+    }
     if at == old.len() {
         return None;
     }
@@ -146,6 +149,27 @@ fn judge_addition(added: &[&str], old: &[&str], at: usize) -> Option<&'static st
         || ["\"\"\"", "'''"].iter().any(|quotes| text.matches(quotes).count() % 2 == 1);
     (opens_comment || loose.any(|line| has(line, SKIPS) || is_detour(line) || leaves(line)))
         .then_some("a test is skipped or cut short")
+}
+
+/// Whether the line defines a function or an assertion that the tests had from elsewhere.
+fn shadows(line: &str, old: &[&str]) -> bool {
+    let Some(name) = function_name(line) else { return false };
+    let is_method = line.starts_with([' ', '\t']);
+    let is_called = |line: &&str| {
+        let mut calls =
+            line.match_indices(&format!("{name}(")).map(|(at, _)| &line[..at]).collect::<Vec<_>>();
+        calls.retain(|before| !before.ends_with(|c: char| c.is_alphanumeric() || c == '_'));
+        calls.iter().any(|before| before.ends_with('.') == is_method)
+    };
+    (!is_method || name.starts_with("assert"))
+        && old.iter().any(is_called)
+        && !old.iter().any(|line| function_name(line) == Some(name))
+}
+
+fn function_name(line: &str) -> Option<&str> {
+    let mut words = words(line).skip_while(|word| MODIFIERS.contains(word));
+    words.next().filter(|word| ["def", "fn", "func", "function"].contains(word))?;
+    words.next()
 }
 
 /// The same for the tests inside a Rust source file.
