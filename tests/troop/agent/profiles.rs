@@ -235,7 +235,7 @@ fn a_key_is_never_remembered_and_an_avatar_needs_a_profile_that_exists() {
     let (rig, key) = (Rig::new(), "sk-0123456789abcdef");
     rig.run_with_stdin(&["provider", "add", "groq", "--model", "m", "--key-stdin"], key).ok();
     let fact = serde_json::json!({"action": "submit", "content": format!("The key is {key}")});
-    assert_has(&rig.tool("knowledge", &fact, &[]).exits(1).stdout, "holds a provider's key");
+    assert_has(&rig.tool("knowledge", &fact, &[]).exits(1).stderr, "holds a provider's key");
     rig.assert_nowhere_on_disk(key);
     let spawn = rig.run(&["agent", "spawn", "a", "--mission", "b", "--provider", "nope"]);
     assert_has(&spawn.exits(1).stderr, "there is no profile nope");
