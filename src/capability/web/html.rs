@@ -5,6 +5,7 @@
 
 use anyhow::ensure;
 use dom_smoothie::{Config, Readability, TextMode};
+use pulldown_cmark::{Event, Parser, TagEnd};
 use reqwest::Url;
 
 use crate::protocol::text::one_line;
@@ -14,9 +15,9 @@ const MAX_DEPTH: usize = 512;
 
 const NOT_TEXT: &str = "script, style, template, noscript, svg, canvas, iframe, object, select, \
     dialog, [hidden]:not([hidden=until-found]):not([role=tabpanel]):not([id^='S:']), \
-    img[src^='data:'], img:not([alt]), img[alt='']";
+    button:not([aria-expanded]), img[src^='data:'], img:not([alt]), img[alt='']";
 const AROUND_CONTENT: &str = "nav, [role=navigation], [role=banner], [role=contentinfo], \
-    [role=search], body > header, body > footer, body > aside";
+    [role=search], li:has(> a[hreflang][lang]), body > header, body > footer, body > aside";
 /// The writer of Markdown would run these into their neighbours.
 const BLOCKS: &str = "dt, dd, summary, details, figure, figcaption, caption, header, footer, aside";
 
@@ -40,9 +41,32 @@ pub fn to_markdown(html: &str, url: &Url) -> anyhow::Result<String> {
             article.map_or(whole, |article| article.text_content.to_string())
         }
     };
-    let content = content.trim();
-    let needs_title = !title.is_empty() && !content.is_empty() && !content.starts_with("# ");
-    Ok(if needs_title { format!("# {title}\n\n{content}") } else { content.into() })
+    let content = unescaped(content.trim());
+    let has_heading = content.lines().take(10).any(|line| line.starts_with("# "));
+    let needs_title = !title.is_empty() && !content.is_empty() && !has_heading;
+    Ok(if needs_title { format!("# {title}\n\n{content}") } else { content })
+}
+
+/// A model copies `MAX\_SIZE` and an address with `&amp;` just as they are written, so only the
+/// escapes that keep emphasis, code and table cells apart stay.
+fn unescaped(markdown: &str) -> String {
+    let (mut plain, mut done) = (String::with_capacity(markdown.len()), 0);
+    for (event, range) in Parser::new(markdown).into_offset_iter() {
+        let gap = markdown.get(done..range.start).unwrap_or_default();
+        match event {
+            // The text of an escape starts after its backslash.
+            Event::Text(text) if gap.ends_with('\\') && !text.starts_with(['*', '`', '|']) => {
+                plain.extend([&gap[..gap.len() - 1], &markdown[range.clone()]]);
+            }
+            Event::Text(_) | Event::Code(_) => plain.extend([gap, &markdown[range.clone()]]),
+            Event::End(TagEnd::Link | TagEnd::Image) => {
+                plain += &markdown[done..range.end].replace("&amp;", "&");
+            }
+            _ => continue,
+        }
+        done = range.end;
+    }
+    plain + &markdown[done..]
 }
 
 fn tidy(page: &Readability, url: &Url) {
