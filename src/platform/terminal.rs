@@ -52,7 +52,11 @@ pub fn colors() -> Colors {
 
 /// Only these two terminals have kitty's placeholders. Zellij keeps their `TERM` and lacks them.
 pub fn images() -> Images {
-    let has_them = matches!(variable("TERM").as_deref(), Some("xterm-kitty" | "xterm-ghostty"));
+    let has_them = match variable("TERM").as_deref() {
+        // They came in 0.28, one release after `kitten`. Debian 12 and Ubuntu 22.04 have neither.
+        Some("xterm-kitty") => find_program("kitten").is_some(),
+        term => term == Some("xterm-ghostty"),
+    };
     let is_inside_another = ["TMUX", "ZELLIJ"].into_iter().any(|name| variable(name).is_some());
     if has_them && !is_inside_another { Images::Kitty } else { Images::Blocks }
 }

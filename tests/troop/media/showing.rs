@@ -39,7 +39,7 @@ fn half_blocks_have_the_images_shape_and_colours() {
 #[test]
 fn kitty_is_sent_the_image_once_and_again_after_a_resize() {
     const START: &str = "\x1b_Ga=T,U=1,f=100,i=65536,c=20,r=4,q=2,m=0;";
-    let rig = Rig::new().with_env("TERM", "xterm-kitty");
+    let rig = Rig::new().with_env("TERM", "xterm-ghostty");
     let terminal = showing(&rig);
     let uploads = || terminal.output().matches("\x1b\\").count();
     wait_until("it is sent", || uploads() == 1);
