@@ -15,6 +15,7 @@ const TOOL_ALIASES: &[(&str, &[&str])] = &[
     ("write", &["writefile", "createfile", "writetofile", "savefile"]),
     ("edit", &["editfile", "replace", "strreplace", "replaceinfile", "searchreplace"]),
     ("grep", &["search", "rg", "grepsearch", "searchfilecontent", "searchcode"]),
+    ("web_read", &["webfetch", "fetch", "fetchurl", "readurl"]),
     ("glob", &["find", "findfiles", "filesearch"]),
 ];
 

@@ -100,7 +100,12 @@ pub async fn body(mut response: Response, max_mib: usize) -> Result<Vec<u8>, Too
 
 pub fn lost(url: &Url, error: &reqwest::Error) -> ToolError {
     let (host, cause) = (host_of(url), http::root_cause(error));
-    ToolError::failed(if error.is_connect() {
+    ToolError::failed(if cause.contains("certificate") {
+        format!(
+            "Cannot trust {host}: {cause}. If a private authority signed its certificate, the user \
+             can name that one in SSL_CERT_FILE."
+        )
+    } else if error.is_connect() {
         format!(
             "Cannot reach {host}: {cause}. Check the address. If this network needs a proxy, the \
              user can set `proxy` under [web]."

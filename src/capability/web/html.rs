@@ -23,11 +23,11 @@ const BLOCKS: &str = "dt, dd, summary, details, figure, figcaption, caption, hea
 
 pub fn to_markdown(html: &str, url: &Url) -> anyhow::Result<String> {
     let config = Config { text_mode: TextMode::Markdown, keep_classes: true, ..Config::default() };
+    for end in checkpoints(html) {
+        check_depth(&Readability::from(&html[..end]))?;
+    }
     let mut page = Readability::new(html, None, Some(config))?;
-    let is_too_deep = page.doc.root().descendants_it().any(|node| {
-        node.first_child().is_none() && node.ancestors_it(None).nth(MAX_DEPTH).is_some()
-    });
-    ensure!(!is_too_deep, "its elements nest more than {MAX_DEPTH} deep");
+    check_depth(&page)?;
     let title = one_line(&page.doc.select_single("head > title").text(), 300);
     tidy(&page, url);
 
@@ -45,6 +45,26 @@ pub fn to_markdown(html: &str, url: &Url) -> anyhow::Result<String> {
     let has_heading = content.lines().take(10).any(|line| line.starts_with("# "));
     let needs_title = !title.is_empty() && !content.is_empty() && !has_heading;
     Ok(if needs_title { format!("# {title}\n\n{content}") } else { content })
+}
+
+/// Parsing takes time by the square of the depth, so a page is tried up to each place where the
+/// count of its unclosed tags has grown fourfold. Most pages have no such place.
+fn checkpoints(html: &str) -> impl Iterator<Item = usize> {
+    let (mut open, mut next) = (0_usize, 4 * MAX_DEPTH);
+    html.match_indices('<').map(|(at, _)| at).filter(move |at| {
+        open = if html[*at..].starts_with("</") { open.saturating_sub(1) } else { open + 1 };
+        let is_due = open == next;
+        next *= if is_due { 4 } else { 1 };
+        is_due
+    })
+}
+
+fn check_depth(page: &Readability) -> anyhow::Result<()> {
+    let is_too_deep = page.doc.root().descendants_it().any(|node| {
+        node.first_child().is_none() && node.ancestors_it(None).nth(MAX_DEPTH).is_some()
+    });
+    ensure!(!is_too_deep, "its elements nest more than {MAX_DEPTH} deep");
+    Ok(())
 }
 
 /// A model copies `MAX\_SIZE` and an address with `&amp;` just as they are written, so only the

@@ -156,13 +156,21 @@ fn a_parser_that_crashes_costs_only_the_call() {
     let (rig, site) = (Rig::new(), serving("application/pdf", pdf(&[""], "/Parent 2 0 R")));
     rig.configure("[web]\ntimeout = 20");
     assert_has(&read(&rig, &site, "/").exits(1).stderr, "Try another source");
-    assert_has(&failure_of("text/html", "<div>".repeat(600)), "nest more than 512 deep");
+}
+
+#[test]
+fn deep_nesting_is_refused_and_many_unclosed_tags_are_not() {
+    for depth in [600, 1_000_000] {
+        assert_has(&failure_of("text/html", "<div>".repeat(depth)), "nest more than 512 deep");
+    }
+    let list = format!("<main><ul>{}", "<li>a".repeat(3000));
+    assert_eq!(text_of("text/html", list).lines().count(), 3000);
 }
 
 #[test]
 fn an_image_goes_to_the_model() {
     let (rig, site) = (Rig::new(), serving("image/png", images::png(4, 4)));
-    rig.model.say([Say::call("web_read", json!({"url": site.url()})), Say::text("A flag.")]);
+    rig.model.say([Say::call("WebFetch", json!({"url": site.url()})), Say::text("A flag.")]);
     rig.run(&["-p", "go", "-m", VISION_MODEL, "--allow=address:127.0.0.1"]).ok();
     assert_has(&rig.model.chats()[1].text(), "\"images\":[\"iVBOR");
 }
