@@ -237,12 +237,7 @@ fn announce<'a>(
 ) -> PreparedCall<'a> {
     let ResolvedCall { name, arguments, prepared, .. } = resolved;
     let title = one_line(&prepared.title, TITLE_CHARS);
-    journal.record(EventKind::ToolCall {
-        id: call.id.clone(),
-        name: name.into(),
-        title,
-        arguments,
-    });
+    journal.record(EventKind::ToolCall { id: call.id.clone(), name, title, arguments });
     prepared
 }
 

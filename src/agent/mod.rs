@@ -38,7 +38,9 @@ pub use meter::Meter;
 pub use redactor::Redactor;
 pub use shape::Shape;
 pub use stream::{Emitter, Events, event_stream};
-pub use tool::{AnyTool, Caller, Detour, Effect, Tool, ToolContext, ToolError, ToolOutput};
+pub use tool::{
+    AnyTool, Caller, Detour, Effect, PreparedCall, Tool, ToolContext, ToolError, ToolOutput,
+};
 pub use toolbox::Toolbox;
 pub use turn::{Agent, Limits};
-pub use window::output_budget;
+pub use window::{output_budget, tokens_in};

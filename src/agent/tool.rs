@@ -43,6 +43,11 @@ pub trait Tool: Send + Sync + 'static {
         None
     }
 
+    /// For a tool that stands for many that are known only later: the call, if `name` is one of them.
+    fn member(&self, _name: &str, _arguments: &Arguments) -> Option<PreparedCall<'_>> {
+        None
+    }
+
     /// After `cx.cancel` fires, the future has 50 ms to return before it is dropped.
     async fn run(&self, args: Self::Args, cx: &ToolContext) -> Result<ToolOutput, ToolError>;
 }
@@ -193,6 +198,7 @@ pub trait AnyTool: Send + Sync {
     /// Checks the arguments. The error says what is wrong with them.
     fn prepare(&self, arguments: Arguments) -> Result<PreparedCall<'_>, String>;
     fn find_detour(&self, arguments: Arguments) -> BoxFuture<'_, Option<Detour>>;
+    fn prepare_member(&self, name: &str, arguments: &Arguments) -> Option<PreparedCall<'_>>;
 }
 
 pub struct PreparedCall<'a> {
@@ -221,6 +227,10 @@ impl<T: Tool> AnyTool for T {
         Box::pin(async {
             self.detour(serde_json::from_value(Value::Object(arguments)).ok()?).await
         })
+    }
+
+    fn prepare_member(&self, name: &str, arguments: &Arguments) -> Option<PreparedCall<'_>> {
+        self.member(name, arguments)
     }
 
     fn prepare(&self, arguments: Arguments) -> Result<PreparedCall<'_>, String> {

@@ -31,7 +31,7 @@ impl Entry {
 pub struct Toolbox(Vec<Entry>);
 
 pub(super) struct ResolvedCall<'a> {
-    pub name: &'a str,
+    pub name: String,
     pub tool: &'a dyn AnyTool,
     pub arguments: Arguments,
     pub prepared: PreparedCall<'a>,
@@ -78,6 +78,12 @@ impl Toolbox {
 
     /// The error tells the model the right form.
     pub(super) fn resolve(&self, name: &str, given: Arguments) -> Result<ResolvedCall<'_>, String> {
+        for Entry { tool, .. } in &self.0 {
+            if let Some(prepared) = tool.prepare_member(name, &given) {
+                let name = one_line(name, 100);
+                return Ok(ResolvedCall { name, tool: &**tool, arguments: given, prepared });
+            }
+        }
         let names = self.0.iter().map(|entry| entry.tool.name());
         let meant = near_miss::tool_name(name, names.clone().chain([USE_TOOL]));
         if meant == Some(USE_TOOL) {
@@ -101,7 +107,7 @@ impl Toolbox {
         };
         let arguments = near_miss::fit(given, &spec.parameters).map_err(explain)?;
         let prepared = entry.tool.prepare(arguments.clone()).map_err(explain)?;
-        Ok(ResolvedCall { name: &spec.name, tool: &*entry.tool, arguments, prepared })
+        Ok(ResolvedCall { name: spec.name.clone(), tool: &*entry.tool, arguments, prepared })
     }
 }
 

@@ -6,6 +6,7 @@ pub mod email;
 pub mod files;
 pub mod git;
 pub mod goal;
+pub mod mcp;
 pub mod media;
 pub mod memory;
 pub mod molt;

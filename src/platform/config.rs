@@ -38,9 +38,7 @@ pub fn edit<T: DeserializeOwned>(
     change: impl FnOnce(T, &mut DocumentMut) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
     let cannot_write = || format!("cannot write {}", file.display());
-    create_private(file.parent().unwrap_or(file)).with_context(cannot_write)?;
-    let lock = File::create(file.with_file_name(".lock")).with_context(cannot_write)?;
-    lock.lock()?;
+    let _turn = take_turn(file)?;
     let text = read_optional(file)?.unwrap_or_default();
     let current = parse(file, &text)?;
     let mut document: DocumentMut = text.parse()?;
@@ -48,4 +46,13 @@ pub fn edit<T: DeserializeOwned>(
     let text = document.to_string();
     parse::<T>(file, &text)?;
     write_private(file, text.as_bytes()).with_context(cannot_write)
+}
+
+/// While the result exists, no other troop changes a file in this one's folder.
+pub fn take_turn(file: &Path) -> anyhow::Result<File> {
+    let lock = create_private(file.parent().unwrap_or(file))
+        .and_then(|()| File::create(file.with_file_name(".lock")))
+        .with_context(|| format!("cannot write {}", file.display()))?;
+    lock.lock()?;
+    Ok(lock)
 }

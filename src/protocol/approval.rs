@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::FileDiff;
+use super::{FileDiff, MCP_SEPARATOR};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case", try_from = "String")]
@@ -83,6 +83,8 @@ pub enum Grant {
     Read(PathBuf),
     /// Commands that start with these words.
     Command(String),
+    /// An MCP server's tools, or one of them as `SERVER__TOOL`.
+    Mcp(String),
     /// Putting other agents to sleep, and waking, interrupting, suspending and reviving them.
     Agents,
     /// Destroying other agents.
@@ -124,6 +126,10 @@ impl Grant {
             (Self::Port(port), Self::Address(..)) => {
                 *needed == Self::address(Ipv4Addr::LOCALHOST.into(), Some(*port))
             }
+            (Self::Mcp(held), Self::Mcp(tool)) => {
+                let server = tool.split(MCP_SEPARATOR).next().unwrap_or_default();
+                held == tool || held.eq_ignore_ascii_case(server)
+            }
             _ => self == needed,
         }
     }
@@ -144,6 +150,7 @@ impl fmt::Display for Grant {
             Self::Write(path) => write!(f, "write:{}", path.display()),
             Self::Read(path) => write!(f, "read:{}", path.display()),
             Self::Command(words) => write!(f, "command:{words}"),
+            Self::Mcp(name) => write!(f, "mcp:{name}"),
         }
     }
 }
@@ -174,8 +181,9 @@ impl FromStr for Grant {
             ("write", false) => Ok(Self::Write(value.into())),
             ("read", false) => Ok(Self::Read(value.into())),
             ("command", false) => Ok(Self::Command(value.to_owned())),
+            ("mcp", false) => Ok(Self::Mcp(value.to_owned())),
             _ => {
-                Err("expected net, port:N, host:NAME, address:IP, write:PATH, read:PATH, command:WORDS, agents or destroy"
+                Err("expected net, port:N, host:NAME, address:IP, write:PATH, read:PATH, command:WORDS, mcp:NAME, agents or destroy"
                     .to_owned())
             }
         }

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Answer, GoalCommand, Grant, Image, MailCommand, MemoryCommand, NetworkCommand, ProfileCommand,
-    SandboxMode, ScheduleCommand, SkillCommand, Spawn, UndoCommand,
+    Answer, GoalCommand, Grant, Image, MailCommand, McpCommand, MemoryCommand, NetworkCommand,
+    ProfileCommand, SandboxMode, ScheduleCommand, SkillCommand, Spawn, UndoCommand,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -73,6 +73,8 @@ pub enum Command {
     Goal(GoalCommand),
     #[serde(untagged)]
     Mail(MailCommand),
+    #[serde(untagged)]
+    Mcp(McpCommand),
     #[serde(untagged)]
     Network(NetworkCommand),
     #[serde(untagged)]

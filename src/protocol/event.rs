@@ -9,7 +9,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Answer, Arguments, ContextReport, FileDiff, GoalEvent, HeldGrant, Image, MailEvent,
+    Answer, Arguments, ContextReport, FileDiff, GoalEvent, HeldGrant, Image, MailEvent, McpEvent,
     MemoryEvent, ModelInfo, Molt, NetworkEvent, Notification, Prefix, ProfileEvent, Question,
     Reply, SandboxStatus, ScheduleEvent, SkillEvent, ToolResult, UndoEvent, Usage,
 };
@@ -177,6 +177,8 @@ pub enum EventKind {
     #[serde(untagged)]
     Mail(MailEvent),
     #[serde(untagged)]
+    Mcp(McpEvent),
+    #[serde(untagged)]
     Network(NetworkEvent),
     #[serde(untagged)]
     Profile(ProfileEvent),
@@ -223,6 +225,7 @@ impl EventKind {
                 | Self::Aside { .. }
                 | Self::Request { .. }
                 | Self::Mail(_)
+                | Self::Mcp(_)
                 | Self::Network(_)
                 | Self::Waiting { .. }
                 | Self::Think { .. }

@@ -12,7 +12,7 @@ pub enum SkillCommand {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum SkillEvent {
-    /// The skills and command files that a prompt can run with `/NAME`, sorted by name.
+    /// The skills, command files and MCP prompts that a prompt can run with `/NAME`, sorted by name.
     Skills { skills: Vec<SkillSummary> },
 }
 

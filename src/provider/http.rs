@@ -4,6 +4,7 @@ use std::error::Error;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use anyhow::Context;
 use reqwest::header::{HeaderName, HeaderValue};
 use reqwest::{ClientBuilder, Url, redirect};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -98,6 +99,17 @@ pub fn build(builder: ClientBuilder) -> Result<reqwest::Client, ProviderError> {
     builder.build().map_err(|error| {
         ProviderError::fatal(format!("cannot set up HTTP: {}", root_cause(&error)))
     })
+}
+
+pub fn parse_header(name: &str, value: &str) -> anyhow::Result<(HeaderName, HeaderValue)> {
+    let header =
+        name.trim().parse().context("a header's name may hold only letters, digits and hyphens")?;
+    let mut value: HeaderValue = value
+        .trim()
+        .parse()
+        .with_context(|| format!("header {header} must be one line of text"))?;
+    value.set_sensitive(true);
+    Ok((header, value))
 }
 
 pub fn is_loopback(url: &Url) -> bool {

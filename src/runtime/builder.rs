@@ -32,6 +32,8 @@ pub enum Capability {
     Web,
     /// `listen`, if it is configured.
     Media,
+    /// The configured MCP servers, and those in the options.
+    Mcp,
 }
 
 /// Describes an agent, and then starts it.

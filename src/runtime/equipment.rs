@@ -9,12 +9,13 @@ use crate::agent::{AnyTool, Approvals, Body, Emitter, Hook, Inbox, Toolbox};
 use crate::capability::briefing::Briefing;
 use crate::capability::checkpoint::{Checkpoints, OfParent};
 use crate::capability::goal::Goals;
+use crate::capability::mcp::Mcp;
 use crate::capability::memory::Memory;
 use crate::capability::network::mail::{self, Post};
 use crate::capability::network::{AvatarTool, SystemTool};
 use crate::capability::schedule::{self, Schedule};
 use crate::capability::shell::Shell;
-use crate::capability::skills::Skills;
+use crate::capability::skills::{Library, Skills};
 use crate::capability::workers::{WorkerTool, Workers};
 use crate::capability::{self, files, git, media, memory, molt, shell, skills, web};
 use crate::platform::floor::Floor;
@@ -30,6 +31,7 @@ pub struct Equipment {
     pub checkpoints: Arc<Checkpoints>,
     pub memory: Arc<Memory>,
     pub skills: Arc<Skills>,
+    pub mcp: Arc<Mcp>,
     pub goals: Arc<Goals>,
     pub post: Arc<Post>,
     pub schedule: Arc<Schedule>,
@@ -43,12 +45,13 @@ pub fn equip(settings: &Settings, emitter: &Emitter) -> anyhow::Result<(Body, Eq
         Some((_, lent)) => lent.clone(),
         None => own(settings, emitter)?,
     };
-    let Lent { sandbox, shell, approvals, meter, checkpoints } = lent.clone();
+    let Lent { sandbox, shell, approvals, meter, checkpoints, mcp } = lent.clone();
     let (inbox, network, name) = (Inbox::default(), settings.network(), settings.agent());
     let floor =
         Arc::new(Floor::new(config.agents.take_turns.then(|| dirs.run()), settings.is_on_screen()));
     let memory = Memory::new(settings.agent_dir(), &sandbox, dirs, &config.memory, emitter);
-    let skills = Skills::new(settings.agent_dir(), &sandbox, dirs, emitter);
+    let skills =
+        Skills::new(Library::new(settings.agent_dir(), &sandbox, dirs, mcp.names()), emitter);
     let goals = Goals::new(emitter);
     let post = Post::new(&network, name, &sandbox, &config.mail, emitter);
     let chat = settings.options.chat.clone();
@@ -126,6 +129,8 @@ pub fn equip(settings: &Settings, emitter: &Emitter) -> anyhow::Result<(Body, Eq
             Some(life.clone() as _),
         ]);
     }
+    tools.push(capability::mcp::tools(&mcp));
+    hooks.push(Some(mcp.clone()));
     let mut tools = tools.into_iter().flatten().collect();
     recipe.tailor(&mut tools, settings.worker.is_some())?;
     let body = Body {
@@ -145,6 +150,7 @@ pub fn equip(settings: &Settings, emitter: &Emitter) -> anyhow::Result<(Body, Eq
         checkpoints,
         memory,
         skills,
+        mcp,
         goals,
         post,
         schedule,
@@ -168,5 +174,6 @@ fn own(settings: &Settings, emitter: &Emitter) -> anyhow::Result<Lent> {
     ));
     let shell = Shell::new(&sandbox, &config.sandbox)?;
     let checkpoints = Checkpoints::new(&sandbox, dirs);
-    Ok(Lent { sandbox, shell, approvals, meter: Arc::default(), checkpoints })
+    let mcp = settings.mcp(&sandbox, emitter);
+    Ok(Lent { sandbox, shell, approvals, meter: Arc::default(), checkpoints, mcp })
 }

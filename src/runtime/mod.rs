@@ -13,6 +13,7 @@ mod settings;
 
 pub(crate) mod agents;
 pub(crate) mod goal;
+pub(crate) mod mcp;
 pub(crate) mod profiles;
 pub(crate) mod schedule;
 pub(crate) mod serve;

@@ -30,7 +30,7 @@ pub async fn run(
     cancel: CancellationToken,
 ) -> anyhow::Result<Events> {
     let (emitter, events) = event_stream(LEAD);
-    let (body, _) = equip(settings, &emitter)?;
+    let (body, equipment) = equip(settings, &emitter)?;
     let key =
         SessionKey { id: String::new(), workspace: settings.workspace.clone(), agent: LEAD.into() };
     let mut journal = Journal::new(key, None, emitter.clone());
@@ -41,6 +41,7 @@ pub async fn run(
         output_budget(settings.options.context.or(settings.config.context).map(Into::into));
     body.run(&[call], Caller::User, budget, &turn, &mut journal).await?;
     body.after_turn(&turn).await;
+    equipment.mcp.close().await;
     turn.emitter.close();
     Ok(events)
 }

@@ -1,5 +1,5 @@
-//! Workspace trust: a workspace's config and the keys in its `.env` count only once the user has
-//! agreed to exactly that content.
+//! Workspace trust: a workspace's config, its MCP servers and the keys in its `.env` count only
+//! once the user has agreed to exactly that content.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -12,12 +12,15 @@ use crate::platform::config;
 use crate::platform::dirs::{read_optional, write_private};
 
 pub const CONFIG_FILE: &str = ".troop/config.toml";
+const MCP_FILES: [&str; 2] = [".cursor/mcp.json", ".mcp.json"];
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// What in a workspace would change how troop behaves.
 #[derive(Clone, Default)]
 pub struct Offer {
     pub config: Option<String>,
+    /// Its lists of MCP servers, by file.
+    pub mcp: BTreeMap<&'static str, String>,
     /// The variables of `.env` that may hold provider keys.
     pub keys: BTreeMap<String, String>,
 }
@@ -45,25 +48,33 @@ impl Offer {
         let read = |name: &str| {
             let file = workspace.join(name);
             file.metadata().ok().filter(|it| it.is_file() && it.len() <= MAX_FILE_BYTES)?;
-            read_optional(&file).ok().flatten()
+            read_optional(&file).ok().flatten().filter(|text| !text.trim().is_empty())
         };
         let env = read(".env").unwrap_or_default().replace('\r', "\n");
         let variables = dotenvy::from_read_iter(env.as_bytes()).flatten();
         Self {
-            config: read(CONFIG_FILE).filter(|text| !text.trim().is_empty()),
+            config: read(CONFIG_FILE),
+            mcp: MCP_FILES.into_iter().filter_map(|name| Some((name, read(name)?))).collect(),
             keys: variables.filter(|(name, value)| is_key(name) && !value.is_empty()).collect(),
         }
     }
 
+    /// Each file of settings, with its text.
+    pub fn files(&self) -> impl Iterator<Item = (&str, &String)> {
+        let config = self.config.iter().map(|text| (CONFIG_FILE, text));
+        config.chain(self.mcp.iter().map(|(name, text)| (*name, text)))
+    }
+
     fn fingerprint(&self) -> String {
-        let content = serde_json::json!([self.config, self.keys]);
-        blake3::hash(content.to_string().as_bytes()).to_hex().to_string()
+        let mut content = serde_json::json!([self.config, self.keys]).to_string();
+        content.extend(self.mcp.iter().map(|file| serde_json::json!(file).to_string()));
+        blake3::hash(content.as_bytes()).to_hex().to_string()
     }
 }
 
 impl Settings {
     pub(super) fn find_trust(&self) -> Trust {
-        if self.offer.config.is_none() && self.offer.keys.is_empty() {
+        if self.offer.files().next().is_none() && self.offer.keys.is_empty() {
             return Trust::NotNeeded;
         }
         let decision: Decision = config::load(&self.trust_file()).unwrap_or_default();
@@ -80,7 +91,7 @@ impl Settings {
     /// key for the project's own use, and that is no reason to ask.
     pub(crate) fn wants_trust(&self) -> bool {
         matches!(self.trust, Trust::Undecided { .. })
-            && (self.offer.config.is_some() || self.lacks_key_among(&self.offer.keys))
+            && (self.offer.files().next().is_some() || self.lacks_key_among(&self.offer.keys))
     }
 
     /// Keeps the decision, and gives the settings that follow from it.

@@ -21,7 +21,7 @@ impl Hook for Files {
         let (mut targets, mut known) = (Vec::new(), BTreeSet::new());
         for word in mentions(prompt).take(MAX_CANDIDATES) {
             // The sentence's punctuation is part of the name only if there is such a file.
-            for path in [word, word.trim_end_matches(['.', ',', ';', ':', '!', '?', ')'])] {
+            for path in [word, without_punctuation(word)] {
                 if let Ok(target) = self.resolve(path).await
                     && !path.is_empty()
                     && target.kind.is_some()
@@ -52,8 +52,12 @@ impl Hook for Files {
     }
 }
 
+pub fn without_punctuation(word: &str) -> &str {
+    word.trim_end_matches(['.', ',', ';', ':', '!', '?', ')'])
+}
+
 /// What follows each `@` that starts a word: up to the next blank, or between double quotes.
-fn mentions(prompt: &str) -> impl Iterator<Item = &str> {
+pub fn mentions(prompt: &str) -> impl Iterator<Item = &str> {
     let starts_word = |at: &usize| {
         prompt[..*at].chars().next_back().is_none_or(|c| c.is_whitespace() || c == '(')
     };

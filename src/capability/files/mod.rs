@@ -26,6 +26,7 @@ use std::sync::Arc;
 use crate::agent::{AnyTool, Hook};
 use crate::platform::sandbox::Sandbox;
 pub use diff::file_diff;
+pub use mentions::{mentions, without_punctuation};
 pub use read::load;
 pub use walk::Walk;
 

@@ -22,7 +22,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 
 pub use self::config::GoalConfig;
-pub use self::rank::Clues;
+pub use self::rank::{Clues, words};
 use crate::agent::{AnyTool, Approvals, Emitter, Hook, Meter, Note, ToolError, TurnInfo};
 use crate::platform::lock;
 use crate::protocol::{

@@ -15,6 +15,7 @@ pub mod validation;
 use std::sync::{Arc, Mutex};
 
 pub use check::Checked;
+pub use output::{Kept, Spills};
 pub use query::Query;
 
 use crate::agent::AnyTool;

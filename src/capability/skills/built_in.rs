@@ -22,7 +22,18 @@ const ALL: [(&str, &[&str]); 4] = [
     ),
 ];
 
-pub fn skills() -> impl Iterator<Item = Skill> {
+/// Offered only with the MCP server of its name.
+#[rustfmt::skip]
+const MINIMAX: (&str, &[&str]) = (
+    include_str!("../../../assets/skills/minimax/SKILL.md"),
+    &[
+        "draw", "paint", "make picture", "make an image", "generate an image", "speak", "say aloud",
+        "read aloud", "compose song", "compose music", "make song", "make video", "generate video",
+    ],
+);
+
+pub fn skills(has_server: impl Fn(&str) -> bool) -> impl Iterator<Item = Skill> {
     ALL.into_iter()
+        .chain(has_server("minimax").then_some(MINIMAX))
         .filter_map(|(text, openings)| Skill::new(text, "", Place::BuiltIn { text, openings }).ok())
 }

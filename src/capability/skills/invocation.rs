@@ -14,18 +14,23 @@ impl<'a> Invocation<'a> {
         is_name.then(|| Self { name, arguments: arguments.trim() })
     }
 
-    /// Fills `$ARGUMENTS`, `$ARGUMENTS[0]` and, if `is_positional`, `$1` to `$9`.
-    /// What is filled in is not searched again. An argument that would take more than is left of
-    /// `room` bytes is only pointed to, since the prompt holds it too.
-    pub fn fill(&self, text: &str, is_positional: bool, mut room: usize) -> String {
+    /// The arguments, split as a shell would.
+    pub fn words(&self) -> Vec<String> {
         // A backslash and `#` mean nothing special here: `C:\src` and `#12` are ordinary arguments.
         let words =
             shlex::split(&self.arguments.replace('\\', "\u{e000}").replace('#', "\u{e001}"));
         let restore = |word: String| word.replace('\u{e000}', "\\").replace('\u{e001}', "#");
-        let words: Vec<String> = match words {
+        match words {
             Some(words) => words.into_iter().map(restore).collect(),
             None => self.arguments.split_whitespace().map(Into::into).collect(),
-        };
+        }
+    }
+
+    /// Fills `$ARGUMENTS`, `$ARGUMENTS[0]` and, if `is_positional`, `$1` to `$9`.
+    /// What is filled in is not searched again. An argument that would take more than is left of
+    /// `room` bytes is only pointed to, since the prompt holds it too.
+    pub fn fill(&self, text: &str, is_positional: bool, mut room: usize) -> String {
+        let words = self.words();
         let word = |at: usize| words.get(at).map_or("", String::as_str);
         let mut pieces = text.split('$');
         let mut filled = pieces.next().unwrap_or_default().to_owned();

@@ -34,6 +34,8 @@ pub struct Library {
     /// Where the agent writes its own.
     pub(super) agent_folder: PathBuf,
     home: Option<PathBuf>,
+    /// The names of the MCP servers.
+    servers: Vec<String>,
     shelves: OnceLock<Vec<Arc<Shelf>>>,
     parsed: Mutex<Parsed>,
 }
@@ -46,12 +48,18 @@ pub struct Catalog {
 
 impl Library {
     /// Touches no file.
-    pub fn new(agent_dir: PathBuf, sandbox: &Arc<Sandbox>, dirs: &Dirs) -> Self {
+    pub fn new(
+        agent_dir: PathBuf,
+        sandbox: &Arc<Sandbox>,
+        dirs: &Dirs,
+        servers: Vec<String>,
+    ) -> Self {
         Self {
             sandbox: sandbox.clone(),
             user_folder: dirs.config.join("skills"),
             agent_folder: agent_dir.join("skills"),
             home: dirs.home.clone(),
+            servers,
             shelves: OnceLock::new(),
             parsed: Mutex::default(),
         }
@@ -89,7 +97,16 @@ impl Library {
                 }
             }
         }
-        catalog.with_built_ins()
+        self.with_built_ins(catalog)
+    }
+
+    pub(super) fn has_server(&self, name: &str) -> bool {
+        self.servers.iter().any(|server| server.eq_ignore_ascii_case(name))
+    }
+
+    pub(super) fn with_built_ins(&self, mut catalog: Catalog) -> Catalog {
+        built_in::skills(|name| self.has_server(name)).for_each(|it| catalog.offer(it.into()));
+        catalog
     }
 
     fn shelves(&self) -> &[Arc<Shelf>] {
@@ -128,11 +145,6 @@ impl Library {
 }
 
 impl Catalog {
-    pub(super) fn with_built_ins(mut self) -> Self {
-        built_in::skills().for_each(|skill| self.offer(skill.into()));
-        self
-    }
-
     /// The first skill of a name wins.
     fn offer(&mut self, skill: Arc<Skill>) {
         self.skills.entry(skill.name.clone()).or_insert(skill);

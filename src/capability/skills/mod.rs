@@ -17,20 +17,17 @@ mod skill;
 mod tool;
 
 use std::collections::HashSet;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex, Weak};
 
 use async_trait::async_trait;
 
-use self::invocation::Invocation;
+pub use self::invocation::Invocation;
 use self::library::Catalog;
 pub use self::library::Library;
 use self::shelf::Broken;
 pub use self::shelf::{Form, Origin};
 pub use self::skill::Skill;
 use crate::agent::{AnyTool, Emitter, Hook, Note, TurnInfo, output_budget};
-use crate::platform::dirs::Dirs;
-use crate::platform::sandbox::Sandbox;
 use crate::platform::{blocking, lock};
 use crate::protocol::text::{counted, one_line};
 use crate::protocol::{EventKind, Level, ModelInfo, SkillCommand, SkillEvent, SkillSummary};
@@ -60,21 +57,17 @@ pub fn tools(skills: &Arc<Skills>) -> Vec<Box<dyn AnyTool>> {
 }
 
 impl Skills {
-    pub fn new(
-        agent: PathBuf,
-        sandbox: &Arc<Sandbox>,
-        dirs: &Dirs,
-        emitter: &Emitter,
-    ) -> Arc<Self> {
+    pub fn new(library: Library, emitter: &Emitter) -> Arc<Self> {
         Arc::new_cyclic(|this| Self {
-            library: Library::new(agent, sandbox, dirs),
+            library,
             emitter: emitter.clone(),
             state: Mutex::default(),
             this: this.clone(),
         })
     }
 
-    pub async fn serve(self: &Arc<Self>, command: SkillCommand) {
+    /// `others` are the commands that are no skills: the prompts of MCP servers.
+    pub async fn serve(self: &Arc<Self>, command: SkillCommand, others: Vec<SkillSummary>) {
         let SkillCommand::ListSkills = command;
         let this = self.clone();
         let catalog = blocking(move || this.catalog()).await;
@@ -82,7 +75,9 @@ impl Skills {
             name: skill.name.clone(),
             description: skill.description.clone(),
         });
-        self.emitter.emit(EventKind::Skill(SkillEvent::Skills { skills: skills.collect() }));
+        let mut skills: Vec<_> = skills.chain(others).collect();
+        skills.sort_by(|a, b| a.name.cmp(&b.name));
+        self.emitter.emit(EventKind::Skill(SkillEvent::Skills { skills }));
     }
 
     /// Waits on the disk. Names each broken skill once a session.
@@ -102,7 +97,10 @@ impl Skills {
     }
 
     fn notes_from(&self, catalog: &Catalog, prompt: &str, budget: usize) -> Vec<Note> {
+        let is_servers =
+            |name: &str| name.split_once(':').is_some_and(|it| self.library.has_server(it.0));
         let notes = match Invocation::parse(prompt) {
+            Some(invocation) if is_servers(invocation.name) => Ok(Vec::new()),
             // The user asked for this one, so it gets more room than a guess does.
             Some(invocation) => self.run(catalog, &invocation, 2 * budget),
             None => suggest(catalog, prompt, budget),
@@ -151,7 +149,11 @@ impl Hook for Skills {
     async fn notes_for(&self, prompt: &str, model: &ModelInfo) -> Vec<Note> {
         let budget = output_budget(model.window);
         let Some(this) = self.this.upgrade().filter(|_| !self.library.is_bare()) else {
-            return self.notes_from(&Catalog::default().with_built_ins(), prompt, budget);
+            return self.notes_from(
+                &self.library.with_built_ins(Catalog::default()),
+                prompt,
+                budget,
+            );
         };
         let prompt = prompt.to_owned();
         blocking(move || this.notes_from(&this.catalog(), &prompt, budget)).await

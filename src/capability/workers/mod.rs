@@ -26,7 +26,9 @@ pub type Line = (Box<dyn Fn(Command) + Send + Sync>, Events);
 
 /// Starts a session that has its parent's rights, and no memory, mail or means to spawn.
 pub trait Launcher: Send + Sync {
-    fn launch(&self, name: &str) -> Line;
+    /// It shares its parent's MCP servers, but starts those in `own_mcp` for itself.
+    fn launch(&self, name: &str, own_mcp: &[String]) -> Line;
+    fn check_mcp(&self, server: &str) -> anyhow::Result<()>;
 }
 
 pub struct Workers {
@@ -43,6 +45,7 @@ pub struct Workers {
 
 struct Worker {
     name: String,
+    own_mcp: Vec<String>,
     /// Opened when its first task gets a slot.
     line: tokio::sync::Mutex<Option<Line>>,
     reclaim: Mutex<CancellationToken>,
@@ -72,7 +75,15 @@ impl Workers {
     }
 
     /// Gives their names. Starts all or none.
-    fn start(self: &Arc<Self>, tasks: Vec<String>) -> Result<Vec<String>, String> {
+    fn start(
+        self: &Arc<Self>,
+        tasks: Vec<String>,
+        own_mcp: &[String],
+    ) -> Result<Vec<String>, String> {
+        own_mcp
+            .iter()
+            .try_for_each(|it| self.launcher.check_mcp(it))
+            .map_err(|it| it.to_string())?;
         let infos = self.infos.borrow().clone();
         let finished: Vec<_> = infos.iter().filter(|it| it.outcome.is_some()).collect();
         let excess = (infos.len() + tasks.len()).saturating_sub(MAX_WORKERS);
@@ -85,7 +96,13 @@ impl Workers {
             *last += 1;
             let name = format!("{}/w{last}", self.parent);
             let (line, reclaim, result) = Default::default();
-            let worker = Arc::new(Worker { name: name.clone(), line, reclaim, result });
+            let worker = Arc::new(Worker {
+                name: name.clone(),
+                own_mcp: own_mcp.into(),
+                line,
+                reclaim,
+                result,
+            });
             desks.insert(*last, worker.clone());
             let info =
                 WorkerInfo { name: name.clone(), task: task.clone(), ..WorkerInfo::default() };
@@ -152,7 +169,8 @@ impl Workers {
         reclaim: &CancellationToken,
     ) -> (Outcome, String) {
         let mut line = worker.line.lock().await;
-        let (send, events) = line.get_or_insert_with(|| self.launcher.launch(&worker.name));
+        let (send, events) =
+            line.get_or_insert_with(|| self.launcher.launch(&worker.name, &worker.own_mcp));
         // The user may have talked to it meanwhile.
         while events.ready().is_some() {}
         send(Command::prompt(task));

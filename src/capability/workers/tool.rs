@@ -33,6 +33,9 @@ pub struct Args {
     /// Each whole in itself: a worker sees nothing of this conversation
     #[serde(default)]
     tasks: Vec<String>,
+    /// MCP servers that each worker starts afresh for its task; it shares the rest
+    #[serde(default)]
+    own_mcp: Vec<String>,
     #[serde(default)]
     id: String,
     #[serde(default)]
@@ -85,7 +88,7 @@ impl Tool for WorkerTool {
             }
             Action::Start => format!(
                 "Started {}. {WAIT}",
-                workers.start(args.tasks).map_err(ToolError::failed)?.join(", ")
+                workers.start(args.tasks, &args.own_mcp).map_err(ToolError::failed)?.join(", ")
             ),
             Action::List => self.list(cx),
             Action::Check => match found? {

@@ -8,6 +8,7 @@ mod goal;
 mod graph;
 mod host;
 mod mail;
+mod mcp;
 mod model;
 mod options;
 mod provider;
@@ -109,6 +110,9 @@ enum Subcommand {
     /// List, read and add skills
     #[command(subcommand)]
     Skill(skill::Verb),
+    /// Add, list and try MCP servers
+    #[command(subcommand)]
+    Mcp(mcp::Verb),
     /// List the agent's tools, or run one yourself
     #[command(subcommand)]
     Tool(tool::Verb),
@@ -116,7 +120,7 @@ enum Subcommand {
     Undo(undo::Args),
     /// Bring back what undo took
     Redo(undo::Args),
-    /// Let this workspace's .troop/config.toml and the keys in its .env take effect
+    /// Let this workspace's .troop/config.toml, .mcp.json and the keys in its .env take effect
     Trust(trust::Args),
     /// Print the completion script for a shell
     Completions { shell: clap_complete::Shell },
@@ -190,6 +194,7 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Subcommand::Trust(args) => trust::run(&args, &settings()?),
         Subcommand::Session(verb) => session::run(verb, &settings()?).await,
         Subcommand::Skill(verb) => skill::run(verb, &settings()?).await,
+        Subcommand::Mcp(verb) => mcp::run(verb, &trust::warn(settings()?)).await,
         Subcommand::Tool(verb) => tool::run(verb, &trust::warn(settings()?)).await,
         Subcommand::Undo(args) => undo::undo(args, &settings()?).await,
         Subcommand::Redo(args) => undo::redo(args, &settings()?).await,

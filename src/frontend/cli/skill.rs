@@ -60,7 +60,8 @@ impl<'a> Shown<'a> {
 pub async fn run(verb: Verb, settings: &Settings) -> anyhow::Result<ExitCode> {
     let Settings { dirs, config, .. } = settings;
     let sandbox = Arc::new(Sandbox::new(settings.workspace(), dirs, &config.sandbox, Vec::new())?);
-    let library = Library::new(settings.agent_dir(), &sandbox, dirs);
+    let servers = settings.mcp_entries().0.into_iter().map(|entry| entry.name).collect();
+    let library = Library::new(settings.agent_dir(), &sandbox, dirs, servers);
     match verb {
         Verb::List { json } => list(&library, json)?,
         Verb::Show { name, json } => show(&library, &name, json)?,

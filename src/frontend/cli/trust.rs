@@ -17,7 +17,7 @@ pub struct Args {
 pub fn run(args: &Args, settings: &Settings) -> anyhow::Result<ExitCode> {
     if settings.trust == Trust::NotNeeded {
         console::err(format_args!(
-            "Nothing to trust: there is no {CONFIG_FILE}, and no provider key in .env."
+            "Nothing to trust: there is no {CONFIG_FILE}, no .mcp.json, and no provider key in .env."
         ));
         return Ok(ExitCode::SUCCESS);
     }
@@ -43,6 +43,8 @@ pub fn ask(settings: Settings) -> anyhow::Result<Settings> {
     show(&settings);
     let risk = if settings.offer.config.is_some() {
         "They can loosen the sandbox and send your code to a server. "
+    } else if !settings.offer.mcp.is_empty() {
+        "They run programs outside the sandbox. "
     } else {
         ""
     };
@@ -53,23 +55,23 @@ pub fn ask(settings: Settings) -> anyhow::Result<Settings> {
 
 /// With nobody to ask, the run goes on without the workspace's settings.
 pub fn warn(settings: Settings) -> Settings {
-    if settings.wants_trust() && settings.offer.config.is_some() {
+    for (file, _) in settings.offer.files().filter(|_| settings.wants_trust()) {
         let news = if settings.trust == (Trust::Undecided { changed: true }) {
             "has changed, and "
         } else {
             ""
         };
         console::err(format_args!(
-            "troop: {CONFIG_FILE} {news}is ignored until you run `troop trust` here"
+            "troop: {file} {news}is ignored until you run `troop trust` here"
         ));
     }
     settings
 }
 
 fn show(settings: &Settings) {
-    if let Some(config) = &settings.offer.config {
-        let lines: String = config.lines().map(|line| format!("    {line}\n")).collect();
-        console::err(format_args!("{CONFIG_FILE}:\n{lines}"));
+    for (file, text) in settings.offer.files() {
+        let lines: String = text.lines().map(|line| format!("    {line}\n")).collect();
+        console::err(format_args!("{file}:\n{lines}"));
     }
     if !settings.offer.keys.is_empty() {
         let names: Vec<_> = settings.offer.keys.keys().map(String::as_str).collect();

@@ -102,6 +102,8 @@ pub struct App {
     pub composer: Composer,
     pub completion: Option<Completion>,
     pub skills: Skills,
+    /// What `@` offers besides files, by MCP server.
+    pub resources: std::collections::BTreeMap<String, Vec<crate::protocol::McpItem>>,
     /// Takes the keys while it is open.
     pub dialog: Option<Box<dyn Dialog>>,
     /// Only the first shows.
@@ -143,6 +145,7 @@ impl App {
             composer: Composer::default(),
             completion: None,
             skills: Skills::default(),
+            resources: Default::default(),
             dialog: None,
             approvals: VecDeque::new(),
             hint: None,

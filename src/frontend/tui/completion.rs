@@ -60,7 +60,11 @@ fn suggest_commands(app: &mut App) {
 
 pub fn learn_files(app: &mut App, files: Vec<Choice<String>>) {
     if let Some(completion) = app.completion.as_mut().filter(|it| it.of == Of::FilesToCome) {
-        completion.menu.fill(files);
+        let resources = app.resources.values().flatten().map(|it| {
+            let mention = it.name.trim_start_matches('@');
+            Choice::new(mention.to_owned(), mention, &it.description)
+        });
+        completion.menu.fill(files.into_iter().chain(resources));
         completion.of = Of::Files;
     }
 }

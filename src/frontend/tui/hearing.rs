@@ -7,8 +7,8 @@ use super::panes::{self, Conversation, Pane};
 use super::update::tell_dialog;
 use super::{layout, slash};
 use crate::protocol::{
-    AgentInfo, Event, EventKind, GoalEvent, Level, MailEvent, NetworkEvent, Question, SkillEvent,
-    UndoEvent,
+    AgentInfo, Event, EventKind, GoalEvent, Level, MailEvent, McpEvent, NetworkEvent, Question,
+    SkillEvent, UndoEvent,
 };
 
 /// After this long with no key, the user is likely to be in another window.
@@ -101,6 +101,9 @@ fn hear_shown(app: &mut App, event: &Event, is_news: bool) {
     match &event.kind {
         EventKind::Returned { text } => app.composer.take_back(text),
         EventKind::Skill(SkillEvent::Skills { skills }) => slash::learn_skills(app, skills.clone()),
+        EventKind::Mcp(McpEvent::McpChanged { server }) => {
+            app.resources.insert(server.name.clone(), server.resources.clone());
+        }
         EventKind::Undo(UndoEvent::Restore(report)) if !report.preview => {
             report.prompt.iter().for_each(|prompt| app.draft(prompt));
         }

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 pub use clock::today;
-pub use programs::{detach, find_program, program_in};
+pub use programs::{detach, find_program, open_in_browser, program_in};
 
 /// Bytes of memory, or the container's limit if that is lower.
 pub fn total_memory() -> Option<u64> {

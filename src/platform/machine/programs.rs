@@ -2,7 +2,7 @@
 
 use std::env::consts::EXE_SUFFIX;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 /// Relative entries of `PATH` are skipped: they would run a file from the workspace.
 pub fn find_program(name: &str) -> Option<PathBuf> {
@@ -16,6 +16,27 @@ pub fn program_in(folder: &Path, name: &str) -> Option<PathBuf> {
     #[cfg(unix)]
     rustix::fs::access(&file, rustix::fs::Access::EXEC_OK).ok()?;
     file.is_file().then_some(file)
+}
+
+/// With `BROWSER`, or the system's own way. The caller shows the address too, as this may fail.
+pub fn open_in_browser(address: &str) {
+    let usual = match std::env::consts::OS {
+        "macos" => "open",
+        "windows" => "rundll32 url.dll,FileProtocolHandler",
+        _ => "xdg-open",
+    };
+    let line = std::env::var("BROWSER").ok().filter(|it| !it.trim().is_empty());
+    let words = shlex::split(line.as_deref().unwrap_or(usual)).unwrap_or_default();
+    let Some((program, args)) = words.split_first() else { return };
+    let mut command = Command::new(program);
+    command
+        .args(args)
+        .arg(address)
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    detach(&mut command);
+    let _ = tokio::process::Command::from(command).spawn();
 }
 
 /// Keeps Ctrl+C and the closing of the terminal from reaching the command.

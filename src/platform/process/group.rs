@@ -4,7 +4,7 @@
 use std::ffi::OsString;
 use std::io::{self, PipeWriter};
 use std::os::unix::process::ExitStatusExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 
 use async_trait::async_trait;
@@ -12,7 +12,7 @@ use rustix::process::{Pid, Signal, kill_process_group, setsid, test_kill_process
 use tokio::net::unix::pipe::Receiver;
 use tokio::process::{Child, Command};
 
-use super::{Output, Process, Tree};
+use super::{Output, Pipes, Process, Tree};
 
 struct Group {
     shell: Child,
@@ -41,14 +41,33 @@ pub fn exit_status(status: ExitStatus) -> i32 {
 
 pub fn start(mut command: Command) -> io::Result<(Process, Output)> {
     let (output, writer) = output_pipe()?;
-    command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).kill_on_drop(true);
+    command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+    Ok((Process::new(spawn(command, "")?), output))
+}
+
+/// A server is asked to end before it is killed, so that it can end a browser or a container.
+pub fn serve(command: Command) -> io::Result<(Process, Pipes)> {
+    let mut group = spawn(command, "kill -15 -$0; sleep 0.3;")?;
+    let Child { stdin, stdout, stderr, .. } = &mut group.shell;
+    let pipes = Pipes::of(stdin.take(), stdout.take(), stderr.take())?;
+    Ok((Process::new(group), pipes))
+}
+
+/// The file to run for a program's name. A relative path counts from `folder`.
+pub fn locate(program: &str, folder: &Path) -> PathBuf {
+    if program.contains('/') { folder.join(program) } else { program.into() }
+}
+
+/// `warning` is a script that the watchdog runs before it kills the group `$0`.
+fn spawn(mut command: Command, warning: &str) -> io::Result<Group> {
+    command.kill_on_drop(true);
     // SAFETY: between fork and exec this makes one system call and allocates nothing.
     unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) };
     let shell = command.spawn()?;
     let id = shell.id().and_then(|id| Pid::from_raw(id.cast_signed()));
     let id = id.ok_or_else(|| io::Error::other("the shell has no process id"))?;
     let watchdog = Command::new("/bin/sh")
-        .args(["-c", &format!("read _; kill -9 -{}", id.as_raw_nonzero())])
+        .args(["-c", &format!("read _; {warning} kill -9 -$0"), &id.as_raw_nonzero().to_string()])
         .env_clear()
         .stdin(Stdio::piped())
         .stdout(Stdio::null())
@@ -56,7 +75,7 @@ pub fn start(mut command: Command) -> io::Result<(Process, Output)> {
         .process_group(0)
         .kill_on_drop(true)
         .spawn()?;
-    Ok((Process::new(Group { shell, id, _watchdog: watchdog }), output))
+    Ok(Group { shell, id, _watchdog: watchdog })
 }
 
 #[async_trait]
@@ -67,6 +86,10 @@ impl Tree for Group {
 
     fn is_alive(&self) -> bool {
         test_kill_process_group(self.id).is_ok()
+    }
+
+    fn terminate(&mut self) {
+        let _ = kill_process_group(self.id, Signal::TERM);
     }
 
     fn kill(&mut self) {

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::io;
 use std::os::windows::io::OwnedHandle;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Mutex;
 
@@ -12,7 +13,7 @@ use base64::prelude::BASE64_STANDARD;
 use process_wrap::tokio::{ChildWrapper, CommandWrap, CreationFlags, JobObject, KillOnDrop};
 use tokio::process::Command;
 
-use super::{Output, Process, Tree};
+use super::{Output, Pipes, Process, Tree};
 use crate::platform::lock;
 
 const CREATE_NO_WINDOW: u32 = 0x0800_0000;
@@ -33,11 +34,34 @@ pub fn shell(script: &str) -> Vec<OsString> {
 pub fn start(mut command: Command) -> io::Result<(Process, Output)> {
     let (reader, writer) = io::pipe()?;
     command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
-    let mut command = CommandWrap::from(command);
-    command.wrap(CreationFlags(CREATE_NO_WINDOW)).wrap(KillOnDrop).wrap(JobObject);
-    let job = Job(Mutex::new(command.spawn()?));
+    let job = Job(Mutex::new(spawn(command)?));
     let output = tokio::fs::File::from_std(OwnedHandle::from(reader).into());
     Ok((Process::new(job), Box::new(output)))
+}
+
+pub fn serve(command: Command) -> io::Result<(Process, Pipes)> {
+    let mut child = spawn(command)?;
+    let pipes = Pipes::of(child.stdin().take(), child.stdout().take(), child.stderr().take())?;
+    Ok((Process::new(Job(Mutex::new(child))), pipes))
+}
+
+/// The file to run for a program's name. `npx` and its like are `.cmd` files, which the system
+/// does not look for.
+pub fn locate(program: &str, folder: &Path) -> PathBuf {
+    if program.contains(['/', '\\']) {
+        return folder.join(program);
+    }
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
+    let mut files =
+        folders.flat_map(|it| ["exe", "cmd"].map(|end| it.join(format!("{program}.{end}"))));
+    files.find(|file| file.is_file()).unwrap_or_else(|| program.into())
+}
+
+fn spawn(command: Command) -> io::Result<Box<dyn ChildWrapper>> {
+    let mut command = CommandWrap::from(command);
+    command.wrap(CreationFlags(CREATE_NO_WINDOW)).wrap(KillOnDrop).wrap(JobObject);
+    command.spawn()
 }
 
 #[async_trait]

@@ -6,17 +6,24 @@ mod group;
 mod job;
 
 use std::io;
+use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use tokio::io::AsyncRead;
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 
+#[cfg(unix)]
+use self::group as system;
 #[cfg(target_os = "linux")]
 pub(super) use self::group::{exit_status, output_pipe};
 #[cfg(unix)]
 pub(super) use self::group::{shell, start};
 #[cfg(windows)]
+use self::job as system;
+#[cfg(windows)]
 pub(super) use self::job::{shell, start};
+pub use self::system::locate;
 use super::lock;
 
 /// Scripts are PowerShell, not bash.
@@ -25,11 +32,35 @@ pub const POWERSHELL: bool = cfg!(windows);
 /// A command's stdout and stderr, merged in the order they were written.
 pub type Output = Box<dyn AsyncRead + Send + Unpin>;
 
+pub struct Pipes {
+    pub stdin: ChildStdin,
+    pub stdout: ChildStdout,
+    pub stderr: ChildStderr,
+}
+
+impl Pipes {
+    fn of(
+        stdin: Option<ChildStdin>,
+        stdout: Option<ChildStdout>,
+        stderr: Option<ChildStderr>,
+    ) -> io::Result<Self> {
+        let pipes = || Some(Self { stdin: stdin?, stdout: stdout?, stderr: stderr? });
+        pipes().ok_or_else(|| io::Error::other("the process has no pipes"))
+    }
+}
+
+/// Starts a program to talk to, outside the sandbox. It does not outlive troop, however that ends.
+pub fn serve(mut command: Command) -> io::Result<(Process, Pipes)> {
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    system::serve(command)
+}
+
 /// One system's way to hold processes together. The methods are those of [`Process`].
 #[async_trait]
 pub(super) trait Tree: Send + Sync {
     async fn wait(&mut self) -> io::Result<i32>;
     fn is_alive(&self) -> bool;
+    fn terminate(&mut self) {}
     fn kill(&mut self);
 }
 
@@ -65,6 +96,13 @@ impl Process {
         let mut ticket = lock(&self.ticket);
         ticket.take_if(|_| !self.tree.is_alive());
         ticket.is_some()
+    }
+
+    /// Asks the whole tree to end, where the system has a way to ask.
+    pub fn terminate(&mut self) {
+        if self.is_alive() {
+            self.tree.terminate();
+        }
     }
 
     /// Ends the whole tree at once.

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::sloppy;
-use crate::protocol::{ToolSpec, USE_TOOL, near_miss};
+use crate::protocol::{MCP_SEPARATOR, MCP_TOOL, ToolSpec, USE_TOOL, near_miss};
 
 #[derive(Clone, Copy)]
 pub struct Offered<'a>(pub &'a [ToolSpec]);
@@ -11,6 +11,7 @@ pub struct Offered<'a>(pub &'a [ToolSpec]);
 impl<'a> Offered<'a> {
     pub fn has(self, name: &str) -> bool {
         self.meant_by(name).is_some()
+            || name.contains(MCP_SEPARATOR) && self.meant_by(MCP_TOOL).is_some()
     }
 
     /// The value of an argument that was written with no quotes to show its type.

@@ -12,6 +12,7 @@ use super::worktree::Worktree;
 use super::{Life, act};
 use crate::agent::{Approvals, Hook, Meter, Note};
 use crate::capability::checkpoint::Checkpoints;
+use crate::capability::mcp::Mcp;
 use crate::capability::memory::Memory;
 use crate::capability::network::{HUMAN, Keeper, LEAD, Manifest};
 use crate::capability::shell::Shell;
@@ -34,6 +35,7 @@ pub struct Lent {
     pub approvals: Arc<Approvals>,
     pub meter: Arc<Meter>,
     pub checkpoints: Arc<Checkpoints>,
+    pub mcp: Arc<Mcp>,
 }
 
 pub struct Crew {
@@ -188,14 +190,19 @@ impl Keeper for (Arc<Crew>, Arc<Life>) {
 }
 
 impl Launcher for Crew {
-    fn launch(&self, name: &str) -> Line {
+    fn check_mcp(&self, server: &str) -> anyhow::Result<()> {
+        self.lent.mcp.server(server).map(drop)
+    }
+
+    fn launch(&self, name: &str, own_mcp: &[String]) -> Line {
+        let lent = Lent { mcp: self.lent.mcp.for_worker(own_mcp), ..self.lent.clone() };
         let mut settings = lock(&self.settings).clone();
         let (options, limits) = (&mut settings.options, &settings.config.agents);
         (options.resume, options.replay, options.output_schema) = (Resume::No, false, None);
         options.max_steps = Some(limits.worker_steps);
         options.timeout = Some(Duration::from_secs(limits.worker_seconds.get().into()));
-        (settings.worker, settings.is_detached) = (Some((name.into(), self.lent.clone())), false);
         settings.linger = None;
+        (settings.worker, settings.is_detached) = (Some((name.into(), lent)), false);
         let Session { commands, events } = crate::runtime::start(settings);
         (Box::new(move |command| commands.send(command)), events)
     }

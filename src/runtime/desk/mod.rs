@@ -272,7 +272,10 @@ impl Desk {
                 }
                 self.later.extend(memory.serve(command).await);
             }
-            Command::Skill(command) => skills.serve(command).await,
+            Command::Skill(command) => skills.serve(command, self.equipment.mcp.prompts()).await,
+            Command::Mcp(command) => {
+                super::mcp::serve(command, &self.equipment.mcp, &self.settings, &self.emitter);
+            }
             Command::Schedule(command) => {
                 self.equipment.schedule.serve(command, self.session(), self.work.is_none()).await;
             }

@@ -64,6 +64,9 @@ impl Host {
         if let Some(server) = desk.server.take() {
             server.close().await;
         }
+        if desk.settings.worker.is_none() {
+            desk.equipment.mcp.close().await;
+        }
         // The agent's lease goes last, since whoever sees it free may start the agent again.
         drop((lease, mark));
         desk.equipment.life.end().await;
@@ -160,6 +163,7 @@ impl Host {
 
     async fn warm_up(&mut self) {
         self.desk.report_sandbox().await;
+        self.desk.equipment.mcp.start();
         let cancel = CancellationToken::new();
         let work = cancel.run_until_cancelled(self.agent.warm_up());
         if let Some(Err(error)) = self.desk.attend(work, &cancel, Busy::WarmingUp).await

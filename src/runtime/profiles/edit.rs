@@ -111,6 +111,10 @@ impl Settings {
         Ok(name)
     }
 
+    pub(in crate::runtime) fn vault(&self) -> anyhow::Result<Vault> {
+        self.vault_for(&self.config, "", None, &Change::default())
+    }
+
     /// The vault, once it is sure to be the one that sealed every secret that will stay. A new
     /// master key in place of a lost one would leave those beyond recovery without a word.
     fn vault_for(

@@ -10,7 +10,6 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use reqwest::Url;
-use reqwest::header::{HeaderName, HeaderValue};
 
 pub use edit::{Change, Presence};
 pub(super) use serve::serve;
@@ -20,6 +19,7 @@ use super::trust::Trust;
 use crate::agent::Redactor;
 use crate::platform::secrets::{Vault, is_sealed};
 use crate::protocol::{KeySource, ProfileSummary};
+use crate::provider::http::parse_header;
 use crate::provider::{Endpoint, Kind, OLLAMA, Profile, presets};
 
 /// Every preset's variable ends so.
@@ -258,15 +258,4 @@ impl Settings {
         }
         secrets
     }
-}
-
-fn parse_header(name: &str, value: &str) -> anyhow::Result<(HeaderName, HeaderValue)> {
-    let header =
-        name.trim().parse().context("a header's name may hold only letters, digits and hyphens")?;
-    let mut value: HeaderValue = value
-        .trim()
-        .parse()
-        .with_context(|| format!("header {header} must be one line of text"))?;
-    value.set_sensitive(true);
-    Ok((header, value))
 }

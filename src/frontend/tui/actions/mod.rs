@@ -63,6 +63,7 @@ pub static ACTIONS: &[Action] = &[
     action("/plan", &["Shift+Tab"], "Switch to read-only, and back", session::toggle_read_only),
     action("/sandbox", &[], "Show the sandbox level and its gaps", sandbox::open),
     action("/permissions", &[], "List and revoke grants", permissions::open),
+    action("/mcp", &[], "Show, restart and sign in to MCP servers", super::dialogs::mcp::open),
     action("/context", &[], "Show what fills the model's window", context::open),
     action("/molt", &[], "Shed the context, keeping a handover", |app, _| app.send(Command::Molt)),
     action("/compact", &[], "The same as /molt", |app, _| app.send(Command::Molt)),

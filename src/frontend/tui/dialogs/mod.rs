@@ -9,6 +9,7 @@ pub mod diff;
 pub mod help;
 pub mod history;
 pub mod layout;
+pub mod mcp;
 pub mod memory;
 mod memory_file;
 pub mod models;
