@@ -13,6 +13,8 @@ mod goal;
 mod library;
 mod lingtai;
 mod mail;
+#[cfg(unix)]
+mod mcp;
 mod media;
 mod memory;
 mod ollama;

@@ -163,13 +163,15 @@ impl Host {
 
     async fn warm_up(&mut self) {
         self.desk.report_sandbox().await;
-        self.desk.equipment.mcp.start();
         let cancel = CancellationToken::new();
         let work = cancel.run_until_cancelled(self.agent.warm_up());
         if let Some(Err(error)) = self.desk.attend(work, &cancel, Busy::WarmingUp).await
             && !self.desk.settings.needs_setup(&error)
         {
             self.desk.emitter.notice(Level::Error, error.to_string());
+        }
+        if !self.desk.is_quitting() {
+            self.desk.equipment.mcp.start();
         }
     }
 }

@@ -26,7 +26,7 @@ fn sender(request: &Request) -> String {
 }
 
 /// Gives each agent its own replies, in order.
-fn cast<const N: usize>(rig: &Rig, parts: [(&str, Vec<Say>); N]) {
+pub fn cast<const N: usize>(rig: &Rig, parts: [(&str, Vec<Say>); N]) {
     let mut parts: HashMap<_, _> =
         parts.map(|(who, says)| (who.to_owned(), VecDeque::from(says))).into();
     rig.model.script(move |request| {
@@ -35,7 +35,7 @@ fn cast<const N: usize>(rig: &Rig, parts: [(&str, Vec<Say>); N]) {
     });
 }
 
-fn requests_of(rig: &Rig, who: &str) -> Vec<String> {
+pub fn requests_of(rig: &Rig, who: &str) -> Vec<String> {
     rig.model.chats().iter().filter(|it| sender(it) == who).map(Request::text).collect()
 }
 

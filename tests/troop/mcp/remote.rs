@@ -1,0 +1,138 @@
+//! Streamable HTTP, and signing in.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::sync::{Arc, Mutex};
+
+use reqwest::Url;
+use serde_json::json;
+
+use super::fake::Fake;
+use super::{call, configure, results, show};
+use crate::kit::server::dead_url;
+use crate::kit::{Request, Response, Rig, Run, Server, assert_has, assert_lacks};
+
+#[test]
+fn a_sealed_header_goes_to_its_server_and_to_no_other() {
+    let (rig, fake) = (Rig::new(), Fake::start());
+    let other = Server::start(|_| Response::bytes(404, ""));
+    let (serving, away) = (fake.clone(), other.url());
+    let server = Server::start(move |request| match &*request.path {
+        "/mcp" => Response::bytes(307, "").header("location", "/mcp/"),
+        "/moved" => Response::bytes(307, "").header("location", &away),
+        _ if request.headers["authorization"] != "Bearer 0123456789abc" => Response::bytes(401, ""),
+        _ => serving.over_http(request),
+    });
+    let add = |name: &str, path: &str, key: &str| {
+        let (url, header) = (server.url() + path, format!("Authorization: Bearer {key}"));
+        rig.run(&["mcp", "add", name, "--url", &url, "--header", &header]).ok();
+    };
+    add("web", "/mcp", "0123456789abc");
+    add("moved", "/moved", "0123456789abc");
+    add("wrong", "/mcp/?key=in-the-address", "other");
+    ["0123456789abc", "in-the-address"].map(|secret| rig.assert_nowhere_on_disk(secret));
+
+    let calls =
+        ["web__grow", "web__grown", "web__crash", "web__echo"].map(|it| call(it, json!({})));
+    let results = results(&rig, &[], calls).1;
+    assert_eq!([&results[1], &results[3]], ["grown got {}", "echo got {}"]);
+    assert_has(&results[2], "outcome is unknown");
+    assert_eq!(fake.heard("tools/call").len(), 4);
+    assert_has(&show(&rig, "wrong").exits(1).stdout, "refused its Authorization header");
+    assert_has(&show(&rig, "moved").exits(1).stdout, "307");
+    assert!(other.requests().is_empty());
+}
+
+#[test]
+fn a_server_that_is_down_or_of_the_old_kind_says_so() {
+    let (rig, old) = (Rig::new(), Server::start(|_| Response::bytes(405, "")));
+    let down = dead_url() + "/mcp?key=0123456789abc";
+    configure(
+        &rig,
+        json!({"down": {"url": down}, "old": {"type": "sse", "url": old.url() + "/sse"}}),
+    );
+    let shown = show(&rig, "down").exits(1).stdout;
+    assert_has(&shown, "cannot connect");
+    assert_lacks(&shown, "0123456789abc");
+    assert_has(&show(&rig, "old").exits(1).stdout, "old SSE transport");
+}
+
+/// A server and its sign-in service in one. It takes only the token in `valid`.
+fn guarded(valid: &Arc<Mutex<String>>) -> Server {
+    let (fake, valid) = (Fake::start(), valid.clone());
+    Server::start(move |request: &Request| {
+        let base = format!("http://{}", request.headers["host"]);
+        let given = request.headers.get("authorization").cloned().unwrap_or_default();
+        let token = valid.lock().unwrap().clone();
+        let body = match &*request.path {
+            "/mcp" if given == format!("Bearer {token}") => return fake.over_http(request),
+            "/mcp" => {
+                let challenge =
+                    format!("Bearer scope=\"read\", resource_metadata=\"{base}/about\"");
+                return Response::bytes(401, "").header("www-authenticate", challenge);
+            }
+            "/about" => json!({"resource": format!("{base}/mcp"), "authorization_servers": [base]}),
+            "/.well-known/oauth-authorization-server" => json!({
+                "issuer": base,
+                "authorization_endpoint": format!("{base}/authorize"),
+                "token_endpoint": format!("{base}/token"),
+                "registration_endpoint": format!("{base}/register"),
+                "code_challenge_methods_supported": ["S256"],
+            }),
+            "/register" => {
+                json!({"client_id": "id", "client_secret": "secret", "redirect_uris": []})
+            }
+            // That is `id:secret`.
+            "/token" if given == "Basic aWQ6c2VjcmV0" => {
+                json!({"access_token": token, "token_type": "Bearer", "refresh_token": "to-refresh"})
+            }
+            _ => return Response::bytes(404, ""),
+        };
+        Response::json(200, &body)
+    })
+}
+
+/// Plays the browser, which comes back with this query.
+fn log_in(rig: &Rig, query: &str) -> Run {
+    let mut troop = rig.spawn(&["mcp", "login", "web"]);
+    let mut lines = BufReader::new(troop.stderr.take().unwrap()).lines().map(Result::unwrap);
+    let page: Url = lines.find(|line| line.starts_with("http")).unwrap().parse().unwrap();
+    let parameter = |name: &str| page.query_pairs().find(|it| it.0 == name).unwrap().1.into_owned();
+    assert_eq!([parameter("scope"), parameter("code_challenge_method")], ["read", "S256"]);
+    let back: Url = parameter("redirect_uri").parse().unwrap();
+    let connect = || TcpStream::connect(("127.0.0.1", back.port().unwrap())).unwrap();
+    let _idle = connect();
+    for (state, status) in [("stale".into(), "404"), (parameter("state"), "200")] {
+        let (mut browser, mut reply) = (connect(), String::new());
+        write!(browser, "GET /callback?{query}&state={state} HTTP/1.1\r\n\r\n").unwrap();
+        browser.read_to_string(&mut reply).unwrap();
+        assert_has(&reply, status);
+    }
+    Run { stderr: lines.collect(), ..Run::of(troop) }
+}
+
+#[test]
+fn a_sign_in_is_sealed_refreshed_and_forgotten() {
+    let (rig, valid) =
+        (Rig::new().with_env("BROWSER", "true"), Arc::new(Mutex::new("first-token".into())));
+    let server = guarded(&valid);
+    rig.run(&["mcp", "add", "web", "--url", &(server.url() + "/mcp")]).ok();
+    let echo = || rig.tool("web__echo", &json!({}), &[]);
+    assert_has(&echo().exits(1).stderr, "troop mcp login web");
+    assert_has(&log_in(&rig, "error=access_denied").exits(1).stderr, "access_denied");
+    log_in(&rig, "code=1").ok();
+    echo().ok();
+
+    *valid.lock().unwrap() = "second-token".into();
+    echo().ok();
+    echo().ok();
+    let asked = server.requests().into_iter().filter(|request| request.path == "/token");
+    let asked: Vec<_> = asked.map(|request| request.text()).collect();
+    assert_eq!(asked.len(), 2);
+    assert_has(&asked[0], "code_verifier=");
+    assert_has(&asked[1], "refresh_token=to-refresh");
+    ["second-token", "to-refresh"].map(|secret| rig.assert_nowhere_on_disk(secret));
+
+    rig.run(&["mcp", "logout", "web"]).ok();
+    assert_has(&echo().exits(1).stderr, "not signed in");
+}
