@@ -2,6 +2,7 @@
 
 mod arranging;
 mod behaviour;
+mod mcp;
 mod panes;
 mod random;
 mod screens;
