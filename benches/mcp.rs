@@ -8,6 +8,9 @@ mod fake;
 #[path = "../tests/troop/kit/mod.rs"]
 #[allow(unused, reason = "a benchmark needs little of the kit")]
 mod kit;
+#[path = "support/usage.rs"]
+#[allow(unused, reason = "each benchmark needs a part")]
+mod usage;
 
 use std::time::{Duration, Instant};
 
@@ -25,18 +28,18 @@ fn main() {
     let rigs = [Rig::new(), Rig::new()];
     let list = json!({"mcpServers": servers}).to_string();
     rigs[1].write(rigs[1].troop_home.join("config/mcp.json"), list);
-    let measures: [(_, fn(&Rig) -> Duration); 2] =
-        [("first frame", frame), ("a whole -p run", print)];
-    for (name, measure) in measures {
-        let rounds: Vec<_> = (0..ROUNDS).map(|_| rigs.each_ref().map(measure)).collect();
-        let [none, ten] = [0, 1].map(|side| {
-            let mut times: Vec<_> = rounds.iter().map(|round| round[side]).collect();
-            *times.select_nth_unstable(ROUNDS / 2).1
-        });
-        println!("{name:16} median of {ROUNDS}: {none:.1?} with no server, {ten:.1?} with ten");
-    }
+    compare("first frame", frame, &rigs);
+    compare("a whole -p run", print, &rigs);
     let [none, ten] = rigs.map(|rig| rig.model.chats()[0].body.len());
     println!("first request    {none} bytes with no server, {ten} with ten");
+}
+
+fn compare(name: &str, measure: fn(&Rig) -> Duration, rigs: &[Rig; 2]) {
+    let rounds: Vec<_> = (0..ROUNDS).map(|_| rigs.each_ref().map(measure)).collect();
+    let [none, ten] = [0, 1].map(|side| {
+        usage::quantile(rounds.iter().map(|it| it[side].as_secs_f64() * 1e3).collect(), 0.5)
+    });
+    println!("{name:16} median of {ROUNDS}: {none:.1} ms with no server, {ten:.1} ms with ten");
 }
 
 fn frame(rig: &Rig) -> Duration {

@@ -13,7 +13,7 @@ use crate::protocol::text::{clip_middle, one_line};
 use crate::protocol::{Arguments, Grant, Question};
 
 /// The server may not have started, so the name and the arguments are checked when the call runs.
-pub fn prepare(server: Arc<Server>, tool: String, given: Arguments) -> PreparedCall<'static> {
+pub fn prepare<'a>(server: Arc<Server>, tool: String, given: Arguments) -> PreparedCall<'a> {
     let only_reads = server.now().offer.tool(&tool).is_some_and(|tool| tool.only_reads);
     let values = given.values().map(|it| it.as_str().map_or_else(|| it.to_string(), String::from));
     PreparedCall {

@@ -105,7 +105,7 @@ pub(super) fn library(node: &Node, args: LibraryArgs) -> anyhow::Result<Value> {
 
     let Settings { dirs, config, workspace, .. } = &node.settings;
     let sandbox = Arc::new(Sandbox::new(workspace, dirs, &config.sandbox, Vec::new())?);
-    let catalog = Library::new(node.dir.clone(), &sandbox, dirs).catalog();
+    let catalog = Library::new(node.dir.clone(), &sandbox, dirs, Vec::new()).catalog();
     let troops = catalog.iter().filter_map(|skill| {
         let path = skill.path()?.to_string_lossy();
         Some(json!({"name": skill.name, "type": "skill", "description": skill.description, "path": path}))

@@ -101,8 +101,9 @@ fn a_bad_name_or_schema_costs_only_its_own_tool() {
     let names = status["tools"].as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap());
     let names: Vec<_> = names.collect();
     assert_eq!(names.len(), 5);
+    let valid = regex::Regex::new("^[a-zA-Z0-9_-]{1,64}$").unwrap();
     for (name, own) in names.into_iter().zip(["a.b", "a_b", "c d", &long, "odd"]) {
-        assert!(regex::Regex::new("^[a-zA-Z0-9_-]{1,64}$").unwrap().is_match(name), "{name}");
+        assert!(valid.is_match(name), "{name}");
         let run = rig.tool(name, &json!({"text": "t"}), &["--yes"]).ok();
         assert!(run.stdout.starts_with(&format!("{own} got")), "{}", run.stdout);
         assert_has(&run.stderr, "c d is called my_server__c_d");

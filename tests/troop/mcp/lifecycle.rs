@@ -120,7 +120,9 @@ fn a_worker_shares_its_parents_server_or_has_its_own_for_one_task() {
     assert_eq!((live.turn("two"), fake.started()), (Outcome::Done, 2));
     live.run_until("only the parent's runs", || fake.running() == 1);
     assert_has(&requests_of(&rig, "lead")[1], "there is no MCP server nope. There are: fake");
-    ["shares", "owns"].map(|task| assert_has(&requests_of(&rig, task)[1], "echo got"));
+    for task in ["shares", "owns"] {
+        assert_has(&requests_of(&rig, task)[1], "echo got");
+    }
 }
 
 #[test]

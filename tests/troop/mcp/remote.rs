@@ -30,7 +30,9 @@ fn a_sealed_header_goes_to_its_server_and_to_no_other() {
     add("web", "/mcp", "0123456789abc");
     add("moved", "/moved", "0123456789abc");
     add("wrong", "/mcp/?key=in-the-address", "other");
-    ["0123456789abc", "in-the-address"].map(|secret| rig.assert_nowhere_on_disk(secret));
+    for secret in ["0123456789abc", "in-the-address"] {
+        rig.assert_nowhere_on_disk(secret);
+    }
 
     let calls =
         ["web__grow", "web__grown", "web__crash", "web__echo"].map(|it| call(it, json!({})));
@@ -131,7 +133,9 @@ fn a_sign_in_is_sealed_refreshed_and_forgotten() {
     assert_eq!(asked.len(), 2);
     assert_has(&asked[0], "code_verifier=");
     assert_has(&asked[1], "refresh_token=to-refresh");
-    ["second-token", "to-refresh"].map(|secret| rig.assert_nowhere_on_disk(secret));
+    for secret in ["second-token", "to-refresh"] {
+        rig.assert_nowhere_on_disk(secret);
+    }
 
     rig.run(&["mcp", "logout", "web"]).ok();
     assert_has(&echo().exits(1).stderr, "not signed in");
