@@ -12,7 +12,7 @@ use crate::protocol::{Command, EventKind, ModelInfo, ProfileEvent, SandboxMode};
 const MODES: [(SandboxMode, &str, &str); 3] = [
     (SandboxMode::ReadOnly, "Read-only", "Look and plan, and change nothing"),
     (SandboxMode::Workspace, "Workspace", "Work in the project unasked, and ask for anything else"),
-    (SandboxMode::Off, "No sandbox", "Commands run with all your rights"),
+    (SandboxMode::Off, "No sandbox", "Ask before a command, and run it with all your rights"),
 ];
 
 pub struct Choices {

@@ -73,7 +73,7 @@ impl Editor {
                 return found.clone();
             }
             let Ok(message) = self.lines.recv_timeout(PATIENCE) else {
-                panic!("the message did not come; there were:\n{:#}", json!(self.seen));
+                panic!("the message did not come; there were:\n{}", json!(self.seen));
             };
             self.seen.push(message);
         }

@@ -153,7 +153,7 @@ fn a_goal_is_one_prompt_with_a_plan_and_a_report() {
         Say::call("plan", json!({"action": "done", "id": 1})),
         Say::text("Made."),
     ]);
-    let mut editor = Editor::in_session(&rig, &["--sandbox", "off"]);
+    let mut editor = Editor::in_session(&rig, &["--yes"]);
     let commands = editor.wait_for("available_commands_update").to_string();
     ["\"goal\"", "\"review\""].iter().for_each(|name| assert_has(&commands, name));
     assert_eq!(editor.turn("/goal make it --check 'test -f made'"), "end_turn");
