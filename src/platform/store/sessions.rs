@@ -75,6 +75,9 @@ impl EventRow {
             EventKind::Notification(Notification { source, text, .. }) if source == "mission" => {
                 (Some(one_line(text, TITLE_CHARS)), None)
             }
+            EventKind::Notification(Notification { source, subject, .. }) if source == "cron" => {
+                (Some(one_line(subject, TITLE_CHARS)), None)
+            }
             EventKind::Model(model) => (None, Some(model.name.clone())),
             _ => (None, None),
         };

@@ -44,6 +44,7 @@ fn missed_runs_fire_once_and_say_that_they_are_late() {
     assert_eq!(live.turn_end(), Outcome::Done);
     assert_eq!(heard(&live).iter().map(|it| &it.subject).collect::<Vec<_>>(), ["(late) yearly"]);
     assert_has(&rig.model.last_messages().pop().unwrap().1, "This job is late by");
+    assert_has(&rig.run(&["session", "list"]).ok().stdout, "(late) yearly");
     assert!(jobs(&rig)[0]["next"].as_i64().unwrap() > jiff::Timestamp::now().as_millisecond());
 }
 
