@@ -34,6 +34,8 @@ pub enum Capability {
     Media,
     /// The configured MCP servers, and those in the options.
     Mcp,
+    /// `openclaw`, if it is configured.
+    OpenClaw,
 }
 
 /// Describes an agent, and then starts it.

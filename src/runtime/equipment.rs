@@ -116,7 +116,7 @@ pub fn equip(settings: &Settings, emitter: &Emitter) -> anyhow::Result<(Body, Eq
             of(Capability::Workers, vec![Box::new(WorkerTool(workers.clone())) as _]),
             of(Capability::Mail, vec![Box::new(SystemTool(life.clone())) as _]),
             of(Capability::Schedule, schedule::tools(&schedule, settings.birth.is_none())),
-            capability::openclaw::tools(config.openclaw.as_ref(), dirs),
+            of(Capability::OpenClaw, capability::openclaw::tools(config.openclaw.as_ref(), dirs)),
         ]);
         hooks.extend([
             hook_of(Capability::Memory, memory.clone()),

@@ -2,6 +2,7 @@
 
 mod cli;
 mod firing;
+mod heartbeat;
 
 use std::path::PathBuf;
 
