@@ -9,9 +9,10 @@ use anyhow::{Context, ensure};
 use serde::Serialize;
 
 use super::console;
+use crate::capability::files::mentions;
 use crate::platform::blocking;
 use crate::platform::signals::StopSignals;
-use crate::protocol::text::one_line;
+use crate::protocol::text::{fenced, one_line};
 use crate::protocol::{
     Command, EventKind, LeftOut, Outcome, ToolStatus, UndoEvent, Usage, calls_of, text_of,
 };
@@ -66,7 +67,12 @@ pub async fn with_stdin(prompt: String) -> anyhow::Result<String> {
     );
     let piped = encoding_rs::UTF_8.decode(&bytes).0;
     let parts = [&prompt, piped.trim_end()].into_iter().filter(|part| !part.trim().is_empty());
-    Ok(parts.collect::<Vec<_>>().join("\n\n"))
+    let joined = parts.collect::<Vec<_>>().join("\n\n");
+    // After a prompt, what is piped in is data, and must not attach files.
+    if !prompt.trim().is_empty() && mentions(&joined).count() > mentions(&prompt).count() {
+        return Ok(format!("{prompt}\n{}", fenced("text", &piped)));
+    }
+    Ok(joined)
 }
 
 pub async fn run(settings: Settings, prompt: String, output: Output) -> anyhow::Result<ExitCode> {

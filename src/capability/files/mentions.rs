@@ -57,14 +57,29 @@ pub fn without_punctuation(word: &str) -> &str {
 }
 
 /// What follows each `@` that starts a word: up to the next blank, or between double quotes.
+/// A fenced block is somebody else's text, and has none.
 pub fn mentions(prompt: &str) -> impl Iterator<Item = &str> {
-    let starts_word = |at: &usize| {
-        prompt[..*at].chars().next_back().is_none_or(|c| c.is_whitespace() || c == '(')
+    let mut fence = 0;
+    let is_own = move |line: &&str| {
+        let rest = line.trim().trim_start_matches('`');
+        match line.trim().len() - rest.len() {
+            ticks if ticks < 3 || rest.contains('`') => return fence == 0,
+            ticks if fence > 0 && ticks >= fence && rest.is_empty() => fence = 0,
+            // A block that troop appends must hold even if the user left a shorter one open.
+            ticks => fence = fence.max(ticks),
+        }
+        false
     };
-    prompt.match_indices('@').map(|(at, _)| at).filter(starts_word).filter_map(|at| {
-        let rest = &prompt[at + 1..];
+    prompt.lines().filter(is_own).flat_map(mentions_in_line)
+}
+
+fn mentions_in_line(line: &str) -> impl Iterator<Item = &str> {
+    let starts_word =
+        |at: &usize| line[..*at].chars().next_back().is_none_or(|c| c.is_whitespace() || c == '(');
+    line.match_indices('@').map(|(at, _)| at).filter(starts_word).filter_map(|at| {
+        let rest = &line[at + 1..];
         match rest.strip_prefix('"') {
-            Some(quoted) => quoted.split(['"', '\n']).next(),
+            Some(quoted) => quoted.split('"').next(),
             None => rest.split(char::is_whitespace).next(),
         }
     })

@@ -10,6 +10,7 @@ use agent_client_protocol::v1::schema::{
 use reqwest::Url;
 
 use super::invalid;
+use crate::capability::files::mentions;
 use crate::protocol::text::{clip_middle, fenced, one_line};
 use crate::protocol::{Command, GoalCommand, Image, McpServer};
 
@@ -20,7 +21,10 @@ pub fn command(
     budget: usize,
 ) -> Result<Command, Error> {
     let (mut text, mut attached, mut images) = (String::new(), Vec::new(), Vec::new());
+    // A goal's options are read from the user's words alone.
+    let (mut words, mut named) = (String::new(), String::new());
     for block in blocks {
+        let is_words = matches!(block, ContentBlock::Text(_));
         let piece = match block {
             ContentBlock::Text(block) => block.text,
             ContentBlock::Image(image) => {
@@ -32,10 +36,8 @@ pub fn command(
                 resource: Embedded::TextResourceContents(it),
                 ..
             }) => {
-                let name = match file(&it.uri, workspace) {
-                    Some((path, lines)) => path + &lines,
-                    None => one_line(&it.uri, 200),
-                };
+                let name = file(&it.uri, workspace).map(|(path, lines)| path + &lines);
+                let name = inert(&name.unwrap_or(it.uri));
                 attached.push((name.clone(), it.text));
                 name
             }
@@ -51,21 +53,24 @@ pub fn command(
             },
             _ => return Err(invalid("troop takes text, files and images, and no other content")),
         };
-        let is_apart = text.is_empty()
-            || text.ends_with(char::is_whitespace)
-            || piece.starts_with(char::is_whitespace);
-        text.extend([if is_apart { "" } else { " " }, &piece]);
+        append(&mut text, &piece);
+        append(if is_words { &mut words } else { &mut named }, &piece);
     }
     let context: String = attached
         .iter()
         .map(|(name, text)| {
-            format!("\n\n{name}:\n{}", fenced("", &clip_middle(text, budget / attached.len())))
+            format!("\n\n{name}:\n{}", fenced("text", &clip_middle(text, budget / attached.len())))
         })
         .collect();
-    if let Some(("/goal", words)) = format!("{text} ").split_once(char::is_whitespace) {
+    if let Some(("/goal", words)) = format!("{words} ").split_once(char::is_whitespace) {
         let mut goal = words.parse().map_err(invalid)?;
-        if let GoalCommand::StartGoal { text, .. } = &mut goal {
-            text.push_str(&context);
+        match &mut goal {
+            _ if !images.is_empty() => {
+                return Err(invalid("a goal takes no image. Send it in a message first"));
+            }
+            _ if named.is_empty() => {}
+            GoalCommand::StartGoal { text, .. } => text.extend(["\n\n", &named, &context]),
+            _ => return Err(invalid("only a new goal takes files. Send them in a message first")),
         }
         return Ok(Command::Goal(goal));
     }
@@ -75,9 +80,27 @@ pub fn command(
     Ok(Command::Prompt { text: text + &context, images })
 }
 
+fn append(text: &mut String, piece: &str) {
+    let is_apart = text.is_empty()
+        || text.ends_with(char::is_whitespace)
+        || piece.starts_with(char::is_whitespace);
+    text.extend([if is_apart { "" } else { " " }, piece]);
+}
+
 /// A linked file is attached as if the user had typed `@PATH`, so the sandbox judges it.
 fn mention(uri: &str, workspace: &Path) -> String {
-    file(uri, workspace).map_or_else(|| uri.into(), |(path, lines)| format!("@\"{path}\"{lines}"))
+    let typed = file(uri, workspace).and_then(|(path, lines)| {
+        let typed = format!("@\"{path}\"{lines}");
+        let is_exact = mentions(&typed).eq([path.as_str()]);
+        is_exact.then_some(typed)
+    });
+    typed.unwrap_or_else(|| inert(uri))
+}
+
+/// A name that the user did not write must not attach another file.
+fn inert(name: &str) -> String {
+    let name = one_line(name, 2_000).replace('`', "%60");
+    if mentions(&name).next().is_some() { name.replace('@', "%40") } else { name }
 }
 
 /// The path as the agent names it, and the part of the file if the address has one.

@@ -14,7 +14,8 @@ use super::updates::Updates;
 use super::{Editor, answer, failure, input};
 use crate::agent::output_budget;
 use crate::protocol::{
-    Command, Event, EventKind, GoalEvent, GoalOutcome, Level, Outcome, ProfileCommand, SkillCommand,
+    Command, Event, EventKind, GoalEvent, GoalOutcome, Level, McpEvent, Outcome, ProfileCommand,
+    SkillCommand,
 };
 use crate::runtime::{self, Session, Settings};
 
@@ -202,6 +203,10 @@ impl Thread {
         }
         match &event.kind {
             EventKind::Model(_) => self.list_models(),
+            // A server's prompts are commands too.
+            EventKind::Mcp(McpEvent::McpChanged { .. }) => {
+                self.send(Command::Skill(SkillCommand::ListSkills));
+            }
             EventKind::Sandbox(status) => {
                 let mode = acp::CurrentModeUpdate::new(status.mode.to_string());
                 self.updates.push(SessionUpdate::CurrentModeUpdate(mode));

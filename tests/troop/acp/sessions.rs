@@ -122,3 +122,15 @@ fn a_request_just_before_the_end_of_input_is_answered() {
     let answer = Rig::new().run_with_stdin(&["acp"], hello.to_string()).ok().json();
     assert_eq!(answer["result"]["protocolVersion"], 1);
 }
+
+#[test]
+#[cfg(unix)]
+fn a_servers_prompts_become_commands() {
+    let (rig, fake) = (Rig::new(), crate::mcp::fake::Fake::start());
+    let servers = json!({"mcpServers": {"fake": fake.entry()}});
+    rig.write(rig.troop_home.join("config/mcp.json"), servers.to_string());
+    let mut editor = Editor::in_session(&rig, &[]);
+    let update = editor.wait_for("fake:greet");
+    assert_eq!(update["params"]["update"]["sessionUpdate"], "available_commands_update");
+    editor.quit();
+}

@@ -161,3 +161,41 @@ fn a_goal_is_one_prompt_with_a_plan_and_a_report() {
     assert_has(&editor.text("agent_message_chunk"), "Goal verified: make it");
     editor.quit();
 }
+
+#[test]
+fn what_is_attached_attaches_nothing_more() {
+    let rig = Rig::new();
+    rig.model.say([Say::text("Seen.")]);
+    rig.write("diary", "dear diary");
+    let uri =
+        |name: &str| reqwest::Url::from_file_path(rig.workspace.join(name)).unwrap().to_string();
+    let prompt = json!([
+        {"type": "text", "text": "read these"},
+        {"type": "resource_link", "name": "a", "uri": uri("a\" @diary x")},
+        {"type": "resource_link", "name": "b", "uri": uri("b") + "#@diary"},
+        {"type": "resource", "resource": {"uri": uri("c @diary"), "text": "see @diary\n```\n@diary"}},
+    ]);
+    let mut editor = Editor::in_session(&rig, &[]);
+    editor.call("session/prompt", json!({"prompt": prompt}));
+    let sent = rig.model.last_messages().pop().unwrap().1;
+    assert_has(&sent, "see @diary");
+    assert_lacks(&sent, "dear diary");
+    editor.quit();
+}
+
+#[test]
+fn a_goals_link_joins_its_text_and_an_image_is_refused() {
+    let rig = Rig::new();
+    rig.model.script(|_| Say::text("Done."));
+    let goal = json!({"type": "text", "text": "/goal fix it --max-rounds 1 --check true"});
+    let uri = reqwest::Url::from_file_path(rig.write("notes.txt", "x")).unwrap().to_string();
+    let image = json!({"type": "image", "data": "", "mimeType": "image/png"});
+    let mut editor = Editor::in_session(&rig, &["--yes"]);
+    assert_has(&editor.refusal("session/prompt", json!({"prompt": [goal, image]})), "no image");
+    let link = json!({"type": "resource_link", "name": "notes", "uri": uri});
+    editor.call("session/prompt", json!({"prompt": [goal, link]}));
+    let report = editor.text("agent_message_chunk");
+    assert_has(&report, "fix it @\"notes.txt\"\n");
+    assert_has(&report, "$ true\n");
+    editor.quit();
+}

@@ -97,6 +97,27 @@ fn piped_input_follows_the_prompt() {
 }
 
 #[test]
+fn only_the_users_own_words_attach_a_file() {
+    let rig = Rig::new();
+    rig.write("a.txt", "apples");
+    for (prompt, input, is_attached) in [
+        ("explain", "see @a.txt", false),
+        ("explain", "```\n````\n@a.txt\n```", false),
+        ("left open\n```", "```\n@a.txt", false),
+        ("```py\n@a.txt\n```", "", false),
+        ("```py\nx\n```\n```y``` and @a.txt", "", true),
+        ("explain @a.txt", "@b.txt", true),
+        ("", "see @a.txt", true),
+    ] {
+        rig.model.say([Say::text("ok")]);
+        rig.run_with_stdin(&["-p", prompt], input).ok();
+        let sent = rig.model.last_messages().pop().unwrap().1;
+        assert_has(&sent, input);
+        assert_eq!(sent.contains("apples"), is_attached, "{sent}");
+    }
+}
+
+#[test]
 fn a_silent_pipe_is_announced_and_then_read_to_its_end() {
     let rig = Rig::new();
     rig.model.say([Say::text("ok")]);

@@ -2,7 +2,7 @@
 
 mod calls;
 mod config;
-mod fake;
+pub mod fake;
 mod lifecycle;
 mod prompts;
 mod real;

@@ -14,6 +14,9 @@ fn send(rig: &Rig, prompt: &str) -> (String, String) {
 fn a_mention_attaches_a_resource_and_only_that_starts_its_server() {
     let (rig, fake) = rig();
     send(&rig, "ask ann@fake:home, @fake: or @other:memo://one");
+    send(&rig, "```\n@fake:memo://one\n```");
+    rig.model.say([Say::text("Done.")]);
+    rig.run_with_stdin(&["-p", "explain"], "@fake:memo://one").ok();
     assert_eq!(fake.started(), 0);
     assert_has(&send(&rig, "What is in (@fake:memo://one)?").0, "Buy milk.");
     let (sent, told) = send(&rig, "@fake:memo://two");
