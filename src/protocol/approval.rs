@@ -183,7 +183,7 @@ impl FromStr for Grant {
             ("command", false) => Ok(Self::Command(value.to_owned())),
             ("mcp", false) => Ok(Self::Mcp(value.to_owned())),
             _ => {
-                Err("expected net, port:N, host:NAME, address:IP, write:PATH, read:PATH, command:WORDS, mcp:NAME, agents or destroy"
+                Err("expected net, port:N, host:NAME, address:IP, write:PATH, read:PATH, command:WORDS, mcp:NAME, mail:ADDRESS, openclaw, agents or destroy"
                     .to_owned())
             }
         }

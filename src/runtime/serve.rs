@@ -67,6 +67,7 @@ impl Settings {
             self.config.sandbox.mode.take_if(|mode| *mode == SandboxMode::Off);
             self.config.sandbox.writable.clear();
             self.config.agents.max_depth = 0;
+            self.config.openclaw = None;
         }
     }
 }

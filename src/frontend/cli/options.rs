@@ -38,7 +38,7 @@ pub struct RunOptions {
     #[arg(long, global = true, value_name = "MODE")]
     sandbox: Option<SandboxMode>,
 
-    /// Grant net, port:N, host:NAME, address:IP, write:PATH, read:PATH, command:WORDS, mcp:NAME, agents or destroy; may be repeated
+    /// Grant net, port:N, host:NAME, address:IP, write:PATH, read:PATH, command:WORDS, mcp:NAME, mail:ADDRESS, openclaw, agents or destroy; may be repeated
     #[arg(long, global = true, value_name = "GRANT")]
     allow: Vec<Grant>,
 

@@ -8,7 +8,7 @@ use crate::kit::chat::{Chat, Fault, GROUP, SECRET};
 use crate::kit::model::VISION_MODEL;
 use crate::kit::served::Served;
 use crate::kit::server::Gate;
-use crate::kit::{Rig, Say, assert_has, assert_lacks, wait_until};
+use crate::kit::{Response, Rig, Say, Server, assert_has, assert_lacks, wait_until};
 
 const ANN: u64 = 41;
 
@@ -124,6 +124,31 @@ fn a_send_waits_out_a_429_and_is_repeated_after_a_broken_connection() {
         exchange(chat, "probe-1");
         assert_eq!((chat.replies(ANN).len(), chat.impatient_sends()), (1, 0));
     });
+}
+
+#[test]
+fn discords_limit_is_kept_before_it_is_hit() {
+    on_each(&[Discord], |rig, chat| {
+        chat.fail_next_send(Fault::UseUp);
+        rig.model.say([Say::text(&format!("{}The end.", "A word. ".repeat(300)))]);
+        chat.say(ANN, "go");
+        chat.wait_for(ANN, "The end.");
+        assert_eq!((chat.replies(ANN).len(), chat.impatient_sends()), (2, 0));
+    });
+}
+
+#[test]
+fn a_bot_that_another_program_polls_is_reported() {
+    let server = Server::start(|request| match request.path.ends_with("getMe") {
+        true => {
+            let bot = json!({"id": 7, "is_bot": true, "first_name": "Troop"});
+            Response::json(200, &json!({"ok": true, "result": bot}))
+        }
+        false => Response::json(409, &json!({"ok": false, "description": "Conflict"})),
+    });
+    let rig = Rig::new();
+    add(&rig, &["telegram".into(), "--url".into(), server.url()], "1", SECRET).ok();
+    Served::start(&rig, &[]).wait_for_log("another program has this bot's messages");
 }
 
 #[test]

@@ -9,8 +9,11 @@ use ring::signature::{ED25519, UnparsedPublicKey};
 use serde_json::{Value, json};
 use tokio_tungstenite::tungstenite;
 
+use super::add;
+use crate::kit::chat::{Chat, SECRET, Service};
+use crate::kit::served::Served;
 use crate::kit::server::dead_url;
-use crate::kit::{PATIENCE, Response, Rig, Run, Server, assert_has, assert_lacks};
+use crate::kit::{PATIENCE, Response, Rig, Run, Say, Server, assert_has, assert_lacks};
 use crate::mail::Running;
 
 const TOKEN: &str = "the-gateways-own-token";
@@ -89,6 +92,22 @@ fn the_tool_is_there_only_when_configured_and_names_a_gateway_that_is_down() {
     assert_has(&failure(ask(&rig_for(&dead_url(), ""), "hello")), "openclaw gateway run");
 }
 
+#[test]
+fn a_tenant_does_not_have_the_tool() {
+    let rig = rig_for(&dead_url(), "");
+    let (own, shared) = (Chat::start(Service::Telegram), Chat::start(Service::Feishu));
+    [&own, &shared]
+        .iter()
+        .for_each(|it| drop(add(&rig, &it.add_args(), &it.sender(1), SECRET).ok()));
+    let _served = Served::start(&rig, &["--allow", "openclaw"]);
+    for (chat, has_tool) in [(own, true), (shared, false)] {
+        rig.model.say([Say::text("Hello.")]);
+        chat.say(1, "hi");
+        chat.wait_for(1, "Hello.");
+        assert_eq!(rig.model.chats().pop().unwrap().text().contains("openclaw"), has_tool);
+    }
+}
+
 /// `OPENCLAW` names the program. It needs Node 24 on the path.
 #[test]
 #[ignore = "needs OpenClaw from npm"]
@@ -113,7 +132,8 @@ fn real_gateway_takes_a_task_and_refuses_a_wrong_token() {
     });
     let config = json!({
         "gateway": {"mode": "local", "bind": "loopback", "port": port, "auth": {"mode": "token", "token": TOKEN}},
-        "models": {"providers": {"p": provider}}, "agents": {"defaults": {"model": {"primary": "p/m"}}},
+        "models": {"providers": {"p": provider}, "catalogRefresh": {"enabled": false}},
+        "agents": {"defaults": {"model": {"primary": "p/m"}}},
         "update": {"checkOnStart": false}, "discovery": {"mdns": {"mode": "off"}},
     });
     rig.write(rig.home.join(".openclaw/openclaw.json"), config.to_string());

@@ -35,6 +35,8 @@ pub enum Fault {
     HangUp,
     /// The message is posted, and then the connection breaks.
     LoseAnswer,
+    /// The message is posted, and Discord's headers say that no other may be for a second.
+    UseUp,
 }
 
 /// A message that the bot has posted.
@@ -108,17 +110,20 @@ impl Shared {
             return throttled;
         }
         let fault = state.faults.pop_front();
-        if matches!(fault, None | Some(Fault::LoseAnswer))
+        if matches!(fault, None | Some(Fault::LoseAnswer | Fault::UseUp))
             && key.is_none_or(|key| state.keys.insert(key.into()))
         {
             state.sent.push(sent);
         }
+        if matches!(fault, Some(Fault::Throttle | Fault::UseUp)) {
+            state.paused_until = Some(Instant::now() + PAUSE);
+        }
         match fault {
             None => done,
-            Some(Fault::Throttle) => {
-                state.paused_until = Some(Instant::now() + PAUSE);
-                throttled
-            }
+            Some(Fault::Throttle) => throttled,
+            Some(Fault::UseUp) => done
+                .header("x-ratelimit-remaining", 0)
+                .header("x-ratelimit-reset-after", PAUSE.as_secs_f32()),
             Some(_) => Response::stream([Part::HangUp]),
         }
     }
