@@ -16,7 +16,7 @@ from pathlib import Path
 import stage
 from terminal import Terminal
 
-SIZE = (128, 40)
+SIZE = (128, 34)
 CONFIG = """context = 32768
 [agents]
 take_turns = false
