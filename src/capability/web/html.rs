@@ -15,11 +15,23 @@ const MAX_DEPTH: usize = 512;
 
 const NOT_TEXT: &str = "script, style, template, noscript, svg, canvas, iframe, object, select, \
     dialog, [hidden]:not([hidden=until-found]):not([role=tabpanel]):not([id^='S:']), \
-    button:not([aria-expanded]), img[src^='data:'], img:not([alt]), img[alt='']";
+    button:not([aria-expanded]), img[src^='data:'], img:not([alt]), img[alt=''], \
+    img[aria-hidden=true], .katex-html";
 const AROUND_CONTENT: &str = "nav, [role=navigation], [role=banner], [role=contentinfo], \
     [role=search], li:has(> a[hreflang][lang]), body > header, body > footer, body > aside";
 /// The writer of Markdown would run these into their neighbours.
 const BLOCKS: &str = "dt, dd, summary, details, figure, figcaption, caption, header, footer, aside";
+/// What goes before and after the text of each of these. A later mark goes around an earlier one.
+const MARKS: [(&str, &str, &str); 8] = [
+    ("msqrt", "sqrt(", ")"),
+    ("sub, :is(msub, msubsup, munder, munderover) > :nth-child(2)", "_{", "}"),
+    ("sup, :is(msup, mover) > :nth-child(2), :is(msubsup, munderover) > :nth-child(3)", "^{", "}"),
+    ("s, del, strike", "~~", "~~"),
+    ("mfrac > :first-child", "(", ")/"),
+    ("mfrac > :nth-child(2), mroot > :first-child, mtr", "(", ")"),
+    ("mroot > :nth-child(2)", "^{1/", "}"),
+    ("q", "\"", "\""),
+];
 
 pub fn to_markdown(html: &str, url: &Url) -> anyhow::Result<String> {
     let config = Config { text_mode: TextMode::Markdown, keep_classes: true, ..Config::default() };
@@ -29,22 +41,51 @@ pub fn to_markdown(html: &str, url: &Url) -> anyhow::Result<String> {
     let mut page = Readability::new(html, None, Some(config))?;
     check_depth(&page)?;
     let title = one_line(&page.doc.select_single("head > title").text(), 300);
-    tidy(&page, url);
+    page.doc.select(NOT_TEXT).remove();
+    spell_out(&page);
+    let base = page.doc.base_uri().and_then(|base| url.join(&base).ok());
+    let base = base.as_ref().unwrap_or(url);
+    resolve_links(&page, base);
+    let onward = refresh_target(&page, base).filter(|target| target != url);
 
-    let marked = page.doc.select("main, [role=main]");
-    let marked = marked.nodes().iter().map(|node| node.md(None).to_string());
-    let content = match marked.max_by_key(String::len).filter(|text| !text.trim().is_empty()) {
-        Some(text) => text,
-        None => {
-            let whole = page.doc.md(None).to_string();
-            let article = page.is_probably_readable().then(|| page.parse().ok()).flatten();
-            article.map_or(whole, |article| article.text_content.to_string())
-        }
-    };
+    let main = marked(&page);
+    let is_marked = main.is_some();
+    let with_navigation = main.unwrap_or_else(|| page.doc.md(None).to_string());
+    page.doc.select(AROUND_CONTENT).remove();
+    let mut content =
+        if is_marked { marked(&page).unwrap_or_default() } else { article(&mut page) };
+    // A table of contents is all navigation.
+    if content.lines().all(|line| line.trim().is_empty() || line.starts_with('#')) {
+        content = with_navigation;
+    }
+    if let Some(target) = onward {
+        content = format!("This page redirects to {target}\n\n{content}");
+    }
     let content = unescaped(content.trim());
     let has_heading = content.lines().take(10).any(|line| line.starts_with("# "));
     let needs_title = !title.is_empty() && !content.is_empty() && !has_heading;
     Ok(if needs_title { format!("# {title}\n\n{content}") } else { content })
+}
+
+fn marked(page: &Readability) -> Option<String> {
+    let all = page.doc.select("main, [role=main]");
+    let texts = all.nodes().iter().map(|node| node.md(None).to_string());
+    texts.max_by_key(String::len).filter(|text| !text.trim().is_empty())
+}
+
+/// Or the whole page, if it has none.
+fn article(page: &mut Readability) -> String {
+    let whole = page.doc.md(None).to_string();
+    let article = page.is_probably_readable().then(|| page.parse().ok()).flatten();
+    article.map_or(whole, |article| article.text_content.to_string())
+}
+
+/// From `<meta http-equiv=refresh content="0; url=TARGET">`.
+fn refresh_target(page: &Readability, base: &Url) -> Option<Url> {
+    let content = page.doc.select("meta[http-equiv=refresh i]").attr("content")?;
+    let rest = content.split_once([';', ','])?.1;
+    let named = rest.split_once('=').filter(|(key, _)| key.trim().eq_ignore_ascii_case("url"));
+    base.join(named.map_or(rest, |(_, target)| target).trim().trim_matches(['"', '\''])).ok()
 }
 
 /// Parsing takes time by the square of the depth, so a page is tried up to each place where the
@@ -89,20 +130,49 @@ fn unescaped(markdown: &str) -> String {
     plain + &markdown[done..]
 }
 
-fn tidy(page: &Readability, url: &Url) {
+/// Puts into the text what only the layout says, and Markdown would lose: `2<sup>32</sup>` is not 232.
+fn spell_out(page: &Readability) {
     let doc = &page.doc;
-    doc.select(NOT_TEXT).remove();
-    doc.select(AROUND_CONTENT).remove();
+    let text = |text: &str| doc.tree.new_text(text);
     doc.select(BLOCKS).rename("div");
     for line_break in doc.select("pre br").nodes() {
-        line_break.replace_with(&doc.tree.new_text("\n"));
+        line_break.replace_with(&text("\n"));
+    }
+    // Inner ones first, so that nested blocks end their line once.
+    for line in doc.select("pre div, pre p, pre li, pre tr").nodes().iter().rev() {
+        let is_followed =
+            line.next_sibling().is_some_and(|it| it.is_text() && it.text().starts_with('\n'));
+        if !is_followed && !line.text().ends_with('\n') {
+            line.append_child(&text("\n"));
+        }
+    }
+    for formula in doc.select("math").iter() {
+        let source = formula.select("annotation[encoding='application/x-tex']").text();
+        let tex = formula.attr("alttext").unwrap_or(source);
+        if !tex.trim().is_empty() {
+            formula.set_text(&format!("${}$", tex.trim()));
+        }
+    }
+    doc.select("annotation, annotation-xml").remove();
+    for (selector, before, after) in MARKS {
+        for node in doc.select(selector).nodes() {
+            // A footnote's brackets set it apart already.
+            let inside = node.text();
+            let is_footnote = node.has_name("sup") && inside.trim_start().starts_with('[');
+            if !inside.trim().is_empty() && !is_footnote {
+                node.prepend_child(&text(before));
+                node.append_child(&text(after));
+            }
+        }
     }
     // A table with merged cells is written as plain lines.
-    for cell in doc.select("td, th").nodes() {
-        cell.append_child(&doc.tree.new_text(" "));
+    for cell in doc.select("td, th, mtd").nodes() {
+        cell.append_child(&text(" "));
     }
+}
 
-    let base = doc.base_uri().and_then(|base| url.join(&base).ok()).unwrap_or_else(|| url.clone());
+fn resolve_links(page: &Readability, base: &Url) {
+    let doc = &page.doc;
     for (selector, attribute) in [("a", "href"), ("img", "src")] {
         for node in doc.select(selector).nodes() {
             node.remove_attrs(&["title", "srcset"]);

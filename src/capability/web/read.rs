@@ -156,11 +156,14 @@ fn parse(given: &str) -> Result<Url, ToolError> {
 
 /// In the encoding that the header names, or the page itself.
 fn decode(content_type: &str, body: &[u8]) -> String {
-    let head =
-        if content_type.contains("html") { &body[..body.len().min(HEAD_BYTES)] } else { &[] };
-    let labels = format!("{content_type};{}", String::from_utf8_lossy(head)).to_lowercase();
-    let label = labels.split_once("charset=").map_or("", |(_, rest)| rest);
-    let label = label.trim_start_matches(['"', '\'']).split(['"', '\'', ';', ' ', '/', '>']).next();
-    let encoding = label.and_then(|label| Encoding::for_label(label.as_bytes()));
-    encoding.unwrap_or(UTF_8).decode(body).0.into_owned()
+    let head = String::from_utf8_lossy(&body[..body.len().min(HEAD_BYTES)]).to_lowercase();
+    // A page whose own label can be read as ASCII is not in UTF-16, whatever that says.
+    let own =
+        charset(&head).filter(|_| content_type.contains("html")).map(Encoding::output_encoding);
+    charset(content_type).or(own).unwrap_or(UTF_8).decode(body).0.into_owned()
+}
+
+fn charset(text: &str) -> Option<&'static Encoding> {
+    let rest = text.split_once("charset=")?.1.trim_start_matches(['"', '\'']);
+    Encoding::for_label(rest.split(['"', '\'', ';', ' ', '/', '>']).next()?.as_bytes())
 }

@@ -74,6 +74,7 @@ fn an_article_is_found_in_a_page_that_does_not_mark_it() {
 fn text_comes_clean_in_any_encoding() {
     assert_eq!(text_of("text/plain; charset=ISO-8859-1", b"caf\xe9\r\n\x1b[31mred"), "café\nred");
     assert_eq!(text_of("Text/HTML", b"<meta charset='GBK'><p>\xc4\xe3\xba\xc3"), "你好");
+    assert_eq!(text_of("text/html", "<meta charset=utf-16><p>café"), "café");
     assert_eq!(text_of("text/plain", b"\xff\xfeh\0i\0"), "hi");
     assert_eq!(text_of("application/json", "\u{feff}{\"a_b\": \"<p>\"}"), "{\"a_b\": \"<p>\"}");
     assert_has(&text_of("text/html", "<div id=app></div><script>go()</script>"), "need JavaScript");
@@ -198,4 +199,51 @@ fn size_time_and_redirects_are_limited() {
     assert_eq!(circle.requests().len(), 11);
     rig.configure("[web]\ntimeout = 1");
     assert_has(&read(&rig, &site, "/slow").exits(1).stderr, "did not answer in time");
+}
+
+#[test]
+fn what_only_the_layout_says_is_spelled_out() {
+    let squared = "<msup><mi>x</mi><mn>2</mn></msup>";
+    let tex = r"<annotation encoding='application/x-tex'>x^2 \le \pi</annotation>";
+    for (html, expected) in [
+        (
+            "2<sup>32</sup>-1 in H<sub>2</sub>O<sup><a href=#n>[1]</a></sup>",
+            "2^{32}-1 in H_{2}O[1]",
+        ),
+        ("<s>$20</s> $15 <del>old</del>", "~~$20~~ $15 ~~old~~"),
+        (
+            "<pre><div>a</div><div><div> b</div></div><div></div><div>c<br></div><div>d</div>\n<div>e</div></pre>",
+            "```\na\n b\n\nc\nd\ne\n```",
+        ),
+        (&format!("<math>{squared}</math>"), "x^{2}"),
+        ("<math><mfrac><mn>1</mn><msqrt><mn>2</mn></msqrt></mfrac></math>", "(1)/(sqrt(2))"),
+        (
+            &format!("<math alttext='x^2'>{squared}</math><img aria-hidden=true alt=x2 src=a>"),
+            "$x^2$",
+        ),
+        (
+            &format!(
+                "<math><semantics>{squared}{tex}</semantics></math><span class=katex-html>x2</span>"
+            ),
+            r"$x^2 \le \pi$",
+        ),
+    ] {
+        assert_eq!(text_of("text/html", html), expected);
+    }
+}
+
+#[test]
+fn a_page_that_only_leads_elsewhere_says_where() {
+    for content in ["0; URL='../new?a=1'", "5,../new?a=1"] {
+        let page = format!("<meta http-equiv=Refresh content=\"{content}\">");
+        assert_eq!(text_of("text/html", page), "This page redirects to SITE/new?a=1");
+    }
+    let contents = "<nav><a href=one>One</a></nav>";
+    for page in [
+        contents.into(),
+        format!("<main>{contents}</main>Legal"),
+        format!("<main><h1>Parts</h1>{contents}"),
+    ] {
+        assert_has(&text_of("text/html", page), "[One](SITE/guide/one)");
+    }
 }
