@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail};
 
 use crate::frontend::gateway::hub::Hub;
 use crate::frontend::gateway::log;
-use crate::protocol::{Command, Event, EventKind};
+use crate::protocol::{Command, Event, EventKind, Level};
 use crate::runtime::{self, ApprovalMode, Events, Resume, Session, Settings, serve};
 
 const LINGER: Duration = Duration::from_secs(60);
@@ -78,9 +78,9 @@ async fn ensure_running(hub: &Hub, mut settings: Settings, id: Option<String>) -
     let slot = slot.context("too many sessions are open. Try again in a minute")?;
     let Session { commands, mut events } = serve::host(settings, LINGER);
     let (id, _) = start_of(&mut events).await?;
-    let stopping = hub.stopping.clone();
+    let (stopping, name) = (hub.stopping.clone(), id.clone());
     hub.tasks.spawn(async move {
-        let mut to_its_end = std::pin::pin!(async { while events.next().await.is_some() {} });
+        let mut to_its_end = std::pin::pin!(log_faults(name, events));
         if stopping.run_until_cancelled(&mut to_its_end).await.is_none() {
             commands.send(Command::Quit);
             to_its_end.await;
@@ -88,6 +88,17 @@ async fn ensure_running(hub: &Hub, mut settings: Settings, id: Option<String>) -
         drop(slot);
     });
     Ok(id)
+}
+
+/// A job may run with no client there to see it fail.
+async fn log_faults(session: String, mut events: Events) {
+    while let Some(event) = events.next().await {
+        if let EventKind::Notice { level: Level::Error | Level::Warning, text }
+        | EventKind::TurnEnd { reason: Some(text), .. } = event.kind
+        {
+            log(format_args!("session {session}: {text}"));
+        }
+    }
 }
 
 async fn start_of(events: &mut Events) -> Result<(String, Vec<Event>)> {
