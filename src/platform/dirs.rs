@@ -58,7 +58,9 @@ impl Dirs {
     pub fn note_tenancy(&mut self, workspace: &Path) {
         let Ok(all) = dunce::canonicalize(self.tenants()) else { return };
         if let Some(folder) = workspace.ancestors().find(|it| it.parent() == Some(&all)) {
-            let closed = vec![all, std::mem::replace(&mut self.cache, folder.join("cache"))];
+            let owners_cache = std::mem::replace(&mut self.cache, folder.join("cache"));
+            // The owner's sessions keep their commands' output in the temp folder.
+            let closed = vec![all, owners_cache, std::env::temp_dir()];
             self.tenant =
                 Some(Tenancy { folder: folder.into(), owners_home: self.home.take(), closed });
         }

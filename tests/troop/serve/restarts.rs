@@ -1,3 +1,6 @@
+use std::io::Write;
+use std::os::unix::net::UnixStream;
+
 use serde_json::json;
 
 use super::{ANN, all_replies, telegram};
@@ -96,4 +99,29 @@ fn a_goal_that_was_cut_off_is_offered_again() {
         chat.say(ANN, "/stop");
         chat.wait_for(ANN, "Goal stopped");
     }
+}
+
+#[test]
+fn a_session_that_has_closed_opens_again_for_a_message_and_for_a_job() {
+    let (rig, chat) = telegram();
+    rig.model.say(["One.", "Two.", "Tea."].map(Say::text));
+    let served = Served::start(&rig, &[]);
+    // As it does by itself after half an hour.
+    let close = || {
+        let id = &served.log().split_once("in session ").unwrap().1[..10].to_owned();
+        let mut host =
+            UnixStream::connect(rig.troop_home.join(format!("data/run/{id}.sock"))).unwrap();
+        host.write_all(b"{\"replay\":false}\n{\"type\":\"quit\"}\n").unwrap();
+        std::io::copy(&mut host, &mut std::io::sink()).unwrap();
+    };
+    chat.say(ANN, "First");
+    chat.wait_for(ANN, "One.");
+    close();
+    chat.say(ANN, "Second");
+    chat.say(ANN, "/cron in 2s Tea");
+    chat.wait_for(ANN, "Added job");
+    close();
+    chat.wait_for(ANN, "Tea.");
+    assert_eq!(all_replies(&chat).len(), 4);
+    assert_has(&rig.model.chats().last().unwrap().text(), "First");
 }

@@ -7,6 +7,14 @@ use crate::kit::chat::{Chat, Service};
 use crate::kit::served::{Client, Served, token};
 use crate::kit::{Rig, Say, assert_has, assert_lacks};
 
+/// All else of a rig is in the system's temp folder, which would hide it from tenants at one stroke.
+fn rig() -> (Rig, PathBuf) {
+    let rig = Rig::new();
+    let temp = rig.root.join("temp");
+    std::fs::create_dir(&temp).unwrap();
+    (rig.with_env("TMPDIR", &temp), temp)
+}
+
 fn join(rig: &Rig, served: &Served, name: &str) -> (Client, PathBuf, String) {
     let mut client = served.connect(&token(rig, Some(name)), "");
     let start = client.wait_for("session_start");
@@ -57,11 +65,11 @@ fn on_feishu_each_user_has_a_workspace_memory_history_and_schedule_of_their_own(
 
 #[test]
 fn a_tenant_has_no_part_in_what_is_the_owners_or_anothers() {
-    let rig = Rig::new();
+    let (rig, temp) = rig();
     let served = Served::start(&rig, &["--yes", "--sandbox", "off"]);
     let (mut ann, anns, session) = join(&rig, &served, "ann");
     let (mut bob, ..) = join(&rig, &served, "Bob");
-    let files = [anns.join("diary"), rig.home.join("diary"), rig.workspace.join("diary")];
+    let files = [&anns, &rig.home, &rig.workspace, &temp].map(|folder| folder.join("diary"));
     files.iter().for_each(|file| drop(rig.write(file, "dear diary")));
     assert_has(&results(&rig, &mut ann, &[("read", json!({"path": "diary"}))])[0], "dear diary");
 
@@ -92,7 +100,9 @@ fn a_tenant_has_no_part_in_what_is_the_owners_or_anothers() {
 }
 
 #[cfg(target_os = "linux")]
-fn commands_are_walled_in(mut rig: Rig) {
+fn commands_are_walled_in(route: &str) {
+    let (rig, temp) = rig();
+    let mut rig = rig.with_env("TROOP_SANDBOX_ROUTE", route);
     // As it usually is, troop's data is in the home folder.
     rig.troop_home = rig.home.join("troop");
     rig.env.push(("TROOP_HOME".into(), rig.troop_home.clone().into()));
@@ -107,7 +117,9 @@ fn commands_are_walled_in(mut rig: Rig) {
     let mut files: Vec<_> = found.map(ignore::DirEntry::into_path).collect();
     files.retain(|file| file.to_string_lossy().ends_with("zebra"));
     assert_eq!(files.len(), 3, "{files:?}");
-    files.extend([&rig.home, &rig.workspace].map(|it| rig.write(it.join("zebra"), "owners-42")));
+    files.extend(
+        [&rig.home, &rig.workspace, &temp].map(|it| rig.write(it.join("zebra"), "owners-42")),
+    );
 
     let mut calls: Vec<_> =
         files.iter().map(|it| shell(format!("cat {}; true", it.display()))).collect();
@@ -127,14 +139,14 @@ fn commands_are_walled_in(mut rig: Rig) {
 #[cfg(target_os = "linux")]
 #[ignore = "needs user namespaces"]
 fn namespaces_keep_a_tenants_commands_to_its_own_files() {
-    commands_are_walled_in(Rig::new());
+    commands_are_walled_in("namespaces");
 }
 
 #[test]
 #[cfg(target_os = "linux")]
 #[ignore = "needs Landlock 4"]
 fn landlock_keeps_a_tenants_commands_to_its_own_files() {
-    commands_are_walled_in(Rig::new().with_env("TROOP_SANDBOX_ROUTE", "landlock"));
+    commands_are_walled_in("landlock");
 }
 
 #[test]
