@@ -3,6 +3,7 @@ use std::process::Stdio;
 
 use serde_json::json;
 use tokio_tungstenite::tungstenite::Message;
+use tokio_tungstenite::tungstenite::protocol::CloseFrame;
 
 use super::write_outside;
 use crate::kit::served::{Served, token};
@@ -51,6 +52,9 @@ fn bad_input_is_explained_and_the_session_goes_on() {
     let mut lost = served.connect(&token, "&session=nosuch");
     assert_has(lost.wait_for("session_end")["error"].as_str().unwrap(), "no session nosuch");
     assert_eq!(lost.wait_for_close(), 1008);
+    let mut polite = served.connect(&token, "");
+    polite.socket.close(Some(CloseFrame { code: 4000.into(), reason: "".into() })).unwrap();
+    assert_eq!(polite.wait_for_close(), 4000);
     let closing = std::thread::spawn(move || client.wait_for_close());
     served.stop();
     assert_eq!(closing.join().unwrap(), 1001);
@@ -163,8 +167,7 @@ fn a_stock_client_holds_a_conversation() {
     writeln!(keys, "{}", json!({"type": "prompt", "text": "Hallo"})).unwrap();
     assert_has(&wait_for(r#""type":"reply""#), "Grüße aus Köln.");
     wait_for("turn_end");
-    writeln!(keys, "{}", json!({"type": "quit"})).unwrap();
-    assert_has(&wait_for("Connection closed"), "1000");
     drop(keys);
+    assert_has(&wait_for("Connection closed"), "1000");
     python.wait().unwrap();
 }

@@ -59,15 +59,14 @@ pub async fn serve(hub: &Hub, stream: TcpStream, visit: Visit) {
     let ending =
         hub.stopping.run_until_cancelled(converse(hub, visit, &mut sink, &mut source)).await;
     let (code, reason) = ending.unwrap_or((CloseCode::Away, "troop is stopping"));
+    let Ok(mut socket) = sink.reunite(source) else { return };
     let farewell = async {
-        let _ = sink.feed(Message::Close(Some(CloseFrame { code, reason: reason.into() }))).await;
-        // This also sends the reply to a close that the client began.
-        sink.flush().await
+        // If the client closed first this fails, and the reply to that waits for the flush.
+        let _ = socket.close(Some(CloseFrame { code, reason: reason.into() })).await;
+        socket.flush().await
     };
     let _ = timeout(Duration::from_secs(2), farewell).await;
-    if let Ok(mut socket) = sink.reunite(source) {
-        hang_up(socket.get_mut()).await;
-    }
+    hang_up(socket.get_mut()).await;
 }
 
 async fn converse(
