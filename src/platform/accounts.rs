@@ -43,17 +43,12 @@ pub fn load(dirs: &Dirs) -> anyhow::Result<Vec<Account>> {
     Ok(accounts.map(|(name, account)| Account { name, ..account }).collect())
 }
 
-/// Seals the secret and stores the account.
-pub fn add(dirs: &Dirs, account: &Account) -> anyhow::Result<()> {
+/// Seals the secret and stores the account, in place of any of its name.
+pub fn save(dirs: &Dirs, account: &Account) -> anyhow::Result<()> {
     let secret = Vault::open_or_create(&dirs.data)?.seal(&account.purpose(), &account.secret)?;
     let table = toml_edit::ser::to_document(&Account { secret, ..account.clone() })?.into_table();
-    let name = &account.name;
-    config::edit(&file(dirs), |now: File, document| {
-        ensure!(
-            !now.contains_key(name),
-            "there is a channel named {name} already. Remove it, or give this one a --name"
-        );
-        document.insert(name, table.into());
+    config::edit(&file(dirs), |_: File, document| {
+        document.insert(&account.name, table.into());
         Ok(())
     })
 }
@@ -90,7 +85,8 @@ fn is_same_sender(one: &str, other: &str) -> bool {
 impl Account {
     pub fn unsealed(self, dirs: &Dirs) -> anyhow::Result<Self> {
         let name = &self.name;
-        let advice = || format!("Run `troop channel remove {name}`, and add it again");
+        let advice =
+            || format!("Run `troop channel add {} --name {name}` to add it again", self.kind);
         ensure!(is_sealed(&self.secret), "the secret of {name} is not sealed. {}", advice());
         let secret = Vault::open(&dirs.data)?.unseal(&self.purpose(), &self.secret).ok();
         let secret = secret.with_context(|| {

@@ -13,6 +13,8 @@ pub enum NetworkCommand {
     /// Sends the network's agents and mail, and from then on each change. The session also takes
     /// its agent's lease if that is free, so that mail wakes it.
     WatchNetwork,
+    /// Lets mail wake a chat's session in `troop serve`, which otherwise never takes the lease.
+    HearMail,
     /// Answered by [`NetworkEvent::Acted`].
     Act { agent: String, act: Act },
     /// Answers [`AgentInfo::asking`].

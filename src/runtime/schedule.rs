@@ -8,8 +8,3 @@ impl From<&Settings> for Book {
         Self::new(&settings.dirs, settings.origin(), &settings.config.schedule)
     }
 }
-
-/// Removes the jobs of a chat that nothing can reach any more.
-pub async fn forget_chat(settings: &Settings, chat: impl Into<String>) -> anyhow::Result<()> {
-    Book::from(settings).forget_chat(chat.into()).await
-}

@@ -138,14 +138,6 @@ impl Book {
         .await
     }
 
-    pub async fn forget_chat(&self, chat: String) -> anyhow::Result<()> {
-        self.edit(move |_, pages| {
-            pages.jobs.retain(|it| it.origin.chat.as_ref() != Some(&chat));
-            Ok(())
-        })
-        .await
-    }
-
     pub(super) fn read(&self) -> anyhow::Result<Pages> {
         let file = self.folder.join(JOBS_FILE);
         let Some(text) = read_optional(&file)? else { return Ok(Pages::default()) };

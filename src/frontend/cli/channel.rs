@@ -20,7 +20,7 @@ const TEST_TIME: Duration = Duration::from_secs(60);
 
 #[derive(clap::Subcommand)]
 pub enum Verb {
-    /// Add a channel. Its token or password is read from stdin, and stored sealed
+    /// Add a channel, or change one. Its token or password is read from stdin, and stored sealed
     Add(Draft),
     /// List the channels
     List {
@@ -118,16 +118,26 @@ fn find(dirs: &Dirs, name: &str) -> anyhow::Result<Account> {
 
 async fn add(draft: Draft, dirs: &Dirs) -> anyhow::Result<()> {
     let kind = kind_named(&draft.kind)?;
-    let mut account = draft.into_account(kind)?;
+    let name = draft.name.as_deref().unwrap_or(kind.name).to_ascii_lowercase();
+    let before = accounts::load(dirs)?.into_iter().find(|it| it.name.eq_ignore_ascii_case(&name));
+    let mut account =
+        draft.laid_over(before.clone().unwrap_or(Account { name, ..Account::default() }), kind)?;
     account.secret =
         read_key(&format!("The {}: ", kind.secret))?.0.trim_start_matches('\u{feff}').trim().into();
     ensure!(!account.secret.is_empty(), "give the {} on stdin, or at the prompt", kind.secret);
     (kind.open)(&account, dirs)?;
     let ledger = Ledger::open(dirs).await?;
-    accounts::add(dirs, &account)?;
+    accounts::save(dirs, &account)?;
+    if before
+        .as_ref()
+        .is_some_and(|it| (&it.url, &it.settings) != (&account.url, &account.settings))
+    {
+        ledger.forget_channel(account.name.clone()).await?;
+    }
+    let done = if before.is_some() { "Replaced the secret of" } else { "Added" };
     let Account { name, allow, .. } = account;
     console::err(format_args!(
-        "Added {name}. Try it with `troop channel test {name}`, then start or restart `troop serve`."
+        "{done} {name}. Try it with `troop channel test {name}`, then start or restart `troop serve`."
     ));
     if allow.is_empty() {
         console::err("Nobody is heard yet. Send this code to the bot within an hour:");
@@ -137,15 +147,19 @@ async fn add(draft: Draft, dirs: &Dirs) -> anyhow::Result<()> {
 }
 
 impl Draft {
-    /// With no secret yet.
-    fn into_account(self, kind: &Kind) -> anyhow::Result<Account> {
-        let name = self.name.as_deref().unwrap_or(kind.name).to_ascii_lowercase();
+    /// What is not given stays as it is in `base`. The result has no secret yet.
+    fn laid_over(self, mut base: Account, kind: &Kind) -> anyhow::Result<Account> {
+        let name = base.name.clone();
+        ensure!(
+            base.kind.is_empty() || base.kind.eq_ignore_ascii_case(kind.name),
+            "{name} is a channel of another kind. Give this one a --name"
+        );
         let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
         ensure!(
             is_plain && (1..=NAME_CHARS).contains(&name.len()),
             "a channel's name is 1 to {NAME_CHARS} ASCII letters, digits, _ or -, such as home"
         );
-        let url = self.url.as_deref().or(kind.url);
+        let url = self.url.as_deref().or(Some(&*base.url).filter(|it| !it.is_empty())).or(kind.url);
         let url = url.with_context(|| format!("{} needs its server's --url", kind.name))?;
         let url = url.trim().trim_end_matches('/').to_owned();
         let parsed = reqwest::Url::parse(&url).ok().filter(|it| it.has_host());
@@ -158,7 +172,7 @@ impl Draft {
         let known = || -> String {
             kind.fields.iter().map(|it| format!("\n  --set {}=...  {}", it.name, it.help)).collect()
         };
-        let mut settings = BTreeMap::new();
+        let mut settings = std::mem::take(&mut base.settings);
         for pair in &self.set {
             let (name, value) = pair.split_once('=').context("--set takes NAME=VALUE")?;
             let name = name.trim().replace('-', "_");
@@ -177,14 +191,19 @@ impl Draft {
                 known()
             );
         }
-        let senders = self.sender.iter().map(|it| it.trim().to_owned());
+        for sender in self.sender.iter().map(|it| it.trim()).filter(|it| !it.is_empty()) {
+            if !base.allows(sender) {
+                base.allow.push(sender.into());
+            }
+        }
+        let had_tenants = base.tenants.unwrap_or(kind.has_tenants);
         Ok(Account {
             name,
             kind: kind.name.into(),
             url,
             secret: String::new(),
-            tenants: Some(self.tenants || kind.has_tenants && !self.no_tenants),
-            allow: senders.filter(|it| !it.is_empty()).collect(),
+            tenants: Some(self.tenants || had_tenants && !self.no_tenants),
+            allow: base.allow,
             settings,
         })
     }

@@ -1,16 +1,15 @@
 //! Takes each job that is due to the chat that made it, or to whoever was heard last.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use tokio::sync::mpsc;
 
 use super::hub::Hub;
-use super::ledger::Party;
 use super::{log, socket};
-use crate::platform::accounts;
 use crate::protocol::{Command, ScheduleCommand};
 use crate::runtime::Settings;
-use crate::runtime::schedule::{Alarm, Due, forget_chat};
+use crate::runtime::schedule::{Alarm, Due};
 
 pub async fn set(hub: &Hub) -> anyhow::Result<Alarm> {
     let mut alarm = Alarm::for_service()?;
@@ -28,10 +27,11 @@ pub async fn ring(
     mut alarm: Alarm,
     mut workspaces: mpsc::UnboundedReceiver<Settings>,
 ) {
+    let mut parked = HashSet::new();
     loop {
         let outcome = tokio::select! {
             Some(settings) = workspaces.recv() => alarm.watch(&settings).await,
-            due = alarm.next() => route(&hub, due).await,
+            due = alarm.next() => route(&hub, due, &mut parked).await,
         };
         if let Err(error) = outcome {
             log(format_args!("schedule: {error:#}"));
@@ -39,29 +39,28 @@ pub async fn ring(
     }
 }
 
-async fn route(hub: &Arc<Hub>, Due { workspace, chat }: Due) -> anyhow::Result<()> {
+/// The jobs of a chat that is not heard stay due. `parked` holds those chats, each logged once.
+async fn route(
+    hub: &Arc<Hub>,
+    Due { workspace, chat }: Due,
+    parked: &mut HashSet<String>,
+) -> anyhow::Result<()> {
     let folder = workspace.parent().filter(|_| workspace != hub.settings.workspace());
     let tenant = folder.and_then(|it| it.file_name()?.to_str()).map(String::from);
-    let accounts = accounts::load(&hub.settings.dirs)?;
-    let is_heard = |party: &Party| {
-        let account = accounts.iter().find(|it| it.name == party.channel);
-        let is_shared = party.is_group && party.tenant.is_none();
-        hub.lines.contains_key(&party.channel)
-            && account.is_some_and(|it| is_shared || it.allows(&party.sender))
+    for party in hub.ledger.parties(tenant.clone()).await? {
+        let is_meant = chat.as_ref().map_or(!party.is_group, |key| *key == party.key);
+        if is_meant && hub.hears(&party).await? {
+            parked.remove(&party.key);
+            hub.wake(&party.key).ring_for_jobs(chat);
+            return Ok(());
+        }
+    }
+    let Some(chat) = chat else {
+        let fire = Command::Schedule(ScheduleCommand::FireJobs { chat: None });
+        return socket::tell_latest(hub, hub.settings_of(tenant).await?, fire).await;
     };
-    let is_meant = |party: &Party| chat.as_ref().map_or(!party.is_group, |key| *key == party.key);
-    let parties = hub.ledger.parties(tenant.clone()).await?;
-    match (parties.iter().find(|party| is_meant(party) && is_heard(party)), chat) {
-        (Some(party), chat) => hub.wake(&party.key).ring_for_jobs(chat),
-        (None, Some(gone)) => {
-            log(format_args!("the jobs of {gone} are removed, as that chat is no longer heard"));
-            forget_chat(&hub.settings_of(tenant).await?, &gone).await?;
-        }
-        (None, None) => {
-            let settings = hub.settings_of(tenant).await?;
-            let fire = Command::Schedule(ScheduleCommand::FireJobs { chat: None });
-            socket::tell_latest(hub, settings, fire).await?;
-        }
+    if parked.insert(chat.clone()) {
+        log(format_args!("the jobs of {chat} wait until that chat is heard again"));
     }
     Ok(())
 }

@@ -8,10 +8,13 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::conversation::{self, Bell};
-use super::ledger::Ledger;
+use super::ledger::{Ledger, Party};
 use super::line::Line;
 use crate::platform::{accounts, blocking, lock};
 use crate::runtime::{ApprovalMode, Resume, Settings};
+
+/// A bookmark's owner. No channel's name has a colon.
+const MAIL_READER: &str = "mail:";
 
 pub struct Hub {
     pub settings: Settings,
@@ -23,6 +26,8 @@ pub struct Hub {
     pub session_slots: Arc<Semaphore>,
     /// Held while a stored session is opened, which two clients may ask for at once.
     pub resuming: tokio::sync::Mutex<()>,
+    /// The conversation that the lead's mail wakes, and that its avatars ask.
+    mail_reader: Mutex<Option<String>>,
     bells: Mutex<HashMap<String, Arc<Bell>>>,
     workspaces: mpsc::UnboundedSender<Settings>,
 }
@@ -42,8 +47,10 @@ impl Hub {
         }
         let most_sessions = 2 * usize::from(settings.config.serve.max_connections.get());
         let (workspaces, used) = mpsc::unbounded_channel();
+        let ledger = Ledger::open(&settings.dirs).await?;
         let hub = Self {
-            ledger: Ledger::open(&settings.dirs).await?,
+            mail_reader: Mutex::new(ledger.bookmark(MAIL_READER.into()).await?),
+            ledger,
             settings,
             lines,
             tasks: TaskTracker::new(),
@@ -63,6 +70,28 @@ impl Hub {
         let settings = blocking(move || owners.of_tenant(&name)).await?;
         let _ = self.workspaces.send(settings.clone());
         Ok(settings)
+    }
+
+    /// Whether its sender is on the list now, and its channel has tenants if it is a tenant's.
+    pub async fn hears(&self, party: &Party) -> anyhow::Result<bool> {
+        let (line, dirs) = (self.lines.get(&party.channel), self.settings.dirs.clone());
+        let all = blocking(move || accounts::load(&dirs)).await?;
+        Ok(line.is_some_and(|line| line.has_tenants == party.tenant.is_some())
+            && all.iter().any(|it| it.name == party.channel && it.allows(&party.sender)))
+    }
+
+    pub fn reads_mail(&self, key: &str) -> bool {
+        lock(&self.mail_reader).as_deref() == Some(key)
+    }
+
+    /// The conversation that had the mail is woken to let go of it.
+    pub async fn pass_mail_to(self: &Arc<Self>, key: &str) -> anyhow::Result<()> {
+        let before = lock(&self.mail_reader).replace(key.into());
+        if before.as_deref() != Some(key) {
+            before.iter().for_each(|before| drop(self.wake(before)));
+            self.ledger.set_bookmark(MAIL_READER.into(), key.into()).await?;
+        }
+        Ok(())
     }
 
     /// Has a conversation look at the ledger, and starts it if this is the first time.

@@ -50,6 +50,9 @@ const SOCKETS: &[&str] = &[
 const KEY_ENDINGS: [&str; 3] = ["API_KEY", "APIKEY", "_AUTH_TOKEN"];
 const CREDENTIAL_ENDINGS: [&str; 4] = ["_TOKEN", "_SECRET", "_SECRET_KEY", "_SECRET_ACCESS_KEY"];
 
+/// Any other variable of the owner's may hold a password.
+const FOR_TENANTS: [&str; 5] = ["PATH", "PWD", "LANG", "TZ", "TERM"];
+
 pub struct Environment {
     named_keys: Vec<String>,
     found: OnceLock<Found>,
@@ -75,6 +78,11 @@ impl Environment {
         let mut settings = Vec::from(NO_WAITING);
         if mode != SandboxMode::Off {
             plan.unset.extend_from_slice(&found.ways_out);
+        }
+        if plan.wall.is_some() {
+            let names = std::env::vars_os().flat_map(|(name, _)| name.into_string());
+            plan.unset
+                .extend(names.filter(|it| !FOR_TENANTS.contains(&&**it) && !it.starts_with("LC_")));
         }
         if !plan.net {
             settings.extend(NO_RETRYING);

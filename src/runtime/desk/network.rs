@@ -47,9 +47,12 @@ impl Desk {
             self.view.iter().for_each(View::refresh);
             self.view();
         }
+        if command == NetworkCommand::HearMail {
+            life.house(self.tenant.clone());
+        }
         tokio::spawn(async move {
             let served = match command {
-                NetworkCommand::WatchNetwork => {
+                NetworkCommand::WatchNetwork | NetworkCommand::HearMail => {
                     life.begin().await;
                     return;
                 }

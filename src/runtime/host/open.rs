@@ -58,7 +58,10 @@ impl Host {
         }
         let tenant = Tenant { session: session.clone(), commands: sender, heard: journal.heard() };
         equipment.life.set_model(journal.last_model().map(|last| last.1));
-        equipment.life.house(tenant.clone());
+        // Which of the chats hears the lead's mail is for the service to say.
+        if settings.linger.is_none() || settings.options.chat.is_none() {
+            equipment.life.house(tenant.clone());
+        }
 
         let (resumed, limits) = (journal.is_saved(), settings.limits());
         let desk = Desk::new(settings, equipment, emitter.clone(), commands, tenant);

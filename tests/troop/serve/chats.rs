@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::{ANN, BOB, add_channel, all_replies, code_in, telegram, write_outside};
+use super::{ANN, BOB, add_channel, all_replies, code_in, make_due, telegram, write_outside};
 use crate::kit::chat::{Chat, Fault, Service};
 use crate::kit::pty::Terminal;
 use crate::kit::served::Served;
@@ -190,4 +190,30 @@ fn a_full_queue_is_told_once_and_still_takes_a_stop() {
     chat.say(ANN, "/stop");
     chat.wait_for(ANN, "Stopped.");
     assert_eq!(all_replies(&chat).len(), 2);
+}
+
+#[test]
+fn an_open_question_silences_neither_messages_nor_reminders() {
+    let (rig, chat) = telegram();
+    rig.model.say([write_outside(&rig), Say::text("Left it."), Say::text("Here.")]);
+    let _served = Served::start(&rig, &[]);
+    chat.say(ANN, "/cron in 1h Pills");
+    chat.say(ANN, "Write it");
+    let question = chat.wait_for(ANN, "asks for approval");
+    make_due(&rig);
+    chat.wait_for(ANN, "Due now: Pills");
+    chat.say(ANN, "Hello?");
+    assert_eq!(code_in(&chat.wait_for(ANN, "Your message waits")), code_in(&question));
+    chat.say(ANN, "/no");
+    chat.wait_for(ANN, "Here.");
+    assert_eq!(chat.replies(ANN).concat().matches("Due now").count(), 1);
+}
+
+#[test]
+fn a_reminder_arrives_when_the_model_has_no_words_for_it() {
+    let (rig, chat) = telegram();
+    rig.model.say([Say::text("HEARTBEAT_OK")]);
+    let _served = Served::start(&rig, &[]);
+    chat.say(ANN, "/cron in 1s Pills");
+    wait_until("it arrives", || chat.replies(ANN).last().is_some_and(|text| text == "Pills"));
 }

@@ -1,6 +1,7 @@
 //! `troop serve`: the gateway, all that channels have in common, and tenants.
 #![cfg(unix)]
 
+mod audience;
 mod chats;
 mod gateway;
 mod restarts;
@@ -36,6 +37,18 @@ fn all_replies(chat: &Chat) -> Vec<String> {
     let mut replies = chat.replies(ANN);
     replies.pop();
     replies
+}
+
+/// Moves the workspace's one job into the past, as waiting for it would.
+fn make_due(rig: &Rig) {
+    let due = rig.run(&["cron", "list", "--json"]).ok().json()[0]["next"].to_string();
+    let now = jiff::Timestamp::now().as_millisecond().to_string();
+    let files = ignore::Walk::new(rig.troop_home.join("data/workspaces")).flatten();
+    for file in files.filter(|it| it.file_name() == "jobs.json") {
+        let draft = file.path().with_extension("new");
+        rig.write(&draft, rig.read(file.path()).replace(&due, &now));
+        std::fs::rename(draft, file.path()).unwrap();
+    }
 }
 
 fn write_outside(rig: &Rig) -> Say {

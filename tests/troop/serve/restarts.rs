@@ -3,7 +3,7 @@ use std::os::unix::net::UnixStream;
 
 use serde_json::json;
 
-use super::{ANN, all_replies, telegram};
+use super::{ANN, all_replies, make_due, telegram};
 use crate::kit::chat::Fault;
 use crate::kit::served::Served;
 use crate::kit::{Say, assert_has, wait_until};
@@ -18,14 +18,7 @@ fn a_reminder_set_in_a_chat_comes_back_there_after_a_restart() {
     chat.wait_for(ANN, "I will.");
     served.stop();
 
-    let jobs = rig.run(&["cron", "list", "--json"]).ok().json();
-    let folder = rig.troop_home.join("data/workspaces");
-    let due = jobs[0]["next"].as_i64().unwrap();
-    // Five minutes pass.
-    for file in ignore::Walk::new(folder).flatten().filter(|it| it.file_name() == "jobs.json") {
-        let sooner = (due - 300_000).to_string();
-        rig.write(file.path(), rig.read(file.path()).replace(&due.to_string(), &sooner));
-    }
+    make_due(&rig);
     let _served = Served::start(&rig, &[]);
     chat.wait_for(ANN, "Your tea is ready.");
     assert_has(&rig.model.last_messages().last().unwrap().1, "Remind Ann of the tea");

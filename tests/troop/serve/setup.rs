@@ -16,7 +16,14 @@ fn a_channel_is_added_listed_tested_and_removed_with_its_secret_sealed() {
     });
     assert_eq!(listed, json!([telegram]));
     assert_has(&rig.run(&["channel", "test", "Telegram"]).ok().stdout, "signed in as @");
-    assert_has(&add_channel(&rig, &chat, &[]).exits(1).stderr, "--name");
+    let other = ["channel", "add", "discord", "--name", "telegram"];
+    assert_has(&rig.run_with_stdin(&other, SECRET).exits(1).stderr, "another kind");
+
+    rig.run_with_stdin(&["channel", "add", "telegram"], "1:revoked").ok();
+    rig.run(&["channel", "test", "telegram"]).exits(1);
+    assert_has(&add_channel(&rig, &chat, &[]).ok().stderr, "Replaced the secret");
+    rig.run(&["channel", "test", "telegram"]).ok();
+    assert_eq!(rig.run(&["channel", "list", "--json"]).ok().json(), listed);
 
     rig.run(&["channel", "remove", "telegram"]).ok();
     assert_eq!(rig.run(&["channel", "list", "--json"]).ok().json(), json!([]));

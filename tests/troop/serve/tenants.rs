@@ -102,7 +102,7 @@ fn a_tenant_has_no_part_in_what_is_the_owners_or_anothers() {
 #[cfg(target_os = "linux")]
 fn commands_are_walled_in(route: &str) {
     let (rig, temp) = rig();
-    let mut rig = rig.with_env("TROOP_SANDBOX_ROUTE", route);
+    let mut rig = rig.with_env("TROOP_SANDBOX_ROUTE", route).with_env("PGPASSWORD", "owners-42");
     // As it usually is, troop's data is in the home folder.
     rig.troop_home = rig.home.join("troop");
     rig.env.push(("TROOP_HOME".into(), rig.troop_home.clone().into()));
@@ -125,6 +125,7 @@ fn commands_are_walled_in(route: &str) {
         files.iter().map(|it| shell(format!("cat {}; true", it.display()))).collect();
     calls.push(shell(format!("ln -s {} link; cat link/*; ls link/ ../..; true", anns.display())));
     calls.push(shell(format!("echo bobs > {}/planted; echo bobs > own", anns.display())));
+    calls.push(shell("env | grep PG; grep -ah PGPASS /proc/*/environ 2>/dev/null; true".into()));
     calls.push(("read", json!({"path": "link/zebra"})));
     let seen = results(&rig, &mut bob, &calls);
     seen.iter().for_each(|result| assert_lacks(result, "s-42"));

@@ -12,7 +12,7 @@ use super::{Conversation, Open, Order, attachments};
 use crate::frontend::gateway::channel::{Address, Channel};
 use crate::frontend::gateway::ledger::{Place, Waiting};
 use crate::platform::lock;
-use crate::protocol::{Answer, Command, GoalCommand, ScheduleCommand};
+use crate::protocol::{Answer, Command, GoalCommand, NetworkCommand, ScheduleCommand};
 
 const GOAL_RUNS: &str = "A goal is running. Steer it by writing to me, or `/stop` it first.";
 
@@ -32,11 +32,17 @@ impl Conversation {
         if self.open.as_ref().is_some_and(|open| !open.progress.is_live()) {
             return Ok(());
         }
+        let waiting = self.hub.ledger.waiting(self.party.key.clone()).await?;
+        if !self.hub.hears(&self.party).await? {
+            lock(&self.bell.due).clear();
+            return self.close(waiting.iter().map(|message| message.number).collect()).await;
+        }
+        self.follow_mail().await?;
+        self.break_silence(&waiting).await?;
         if let Some(Open { session, .. }) = &self.open {
             let fire = |chat| Command::Schedule(ScheduleCommand::FireJobs { chat });
             lock(&self.bell.due).drain(..).for_each(|chat| session.commands.send(fire(chat)));
         }
-        let waiting = self.hub.ledger.waiting(self.party.key.clone()).await?;
         let mut orders = waiting.iter().map(|message| (message, Order::of(&message.text)));
         let is_free = self.place.handed.is_none()
             && self
@@ -56,6 +62,22 @@ impl Conversation {
                 Ok(())
             }
         }
+    }
+
+    /// A session lets go of the lead's mail only by ending, so that waits until it is idle.
+    async fn follow_mail(&mut self) -> Result<()> {
+        let Some(open) = &mut self.open else { return Ok(()) };
+        let is_idle = self.place.handed.is_none() && !open.progress.is_busy();
+        match (self.hub.reads_mail(&self.party.key), open.hears_mail) {
+            (true, false) => {
+                open.hears_mail = true;
+                open.session.commands.send(Command::Network(NetworkCommand::HearMail));
+                open.session.commands.send(Command::Network(NetworkCommand::WatchNetwork));
+            }
+            (false, true) if is_idle => self.close(Vec::new()).await?,
+            _ => {}
+        }
+        Ok(())
     }
 
     async fn carry_out(&mut self, message: &Waiting, order: Order, all: &[Waiting]) -> Result<()> {

@@ -5,6 +5,7 @@ mod messages;
 mod order;
 mod progress;
 mod questions;
+mod standstill;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -16,6 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 pub use self::order::{HELP, Order};
 use self::progress::{Progress, Report};
 use self::questions::Questions;
+use self::standstill::Standstill;
 use super::hub::Hub;
 use super::ledger::{Party, Place};
 use super::line::Line;
@@ -23,7 +25,8 @@ use super::log;
 use crate::platform::dirs::Dirs;
 use crate::platform::lock;
 use crate::platform::store::StoreError;
-use crate::protocol::{Command, Event, EventKind, Level, NetworkCommand};
+use crate::protocol::{Command, Event, EventKind, Level};
+use crate::runtime::schedule::Book;
 use crate::runtime::{Resume, Session, serve};
 
 const LINGER: Duration = Duration::from_secs(30 * 60);
@@ -42,6 +45,10 @@ pub struct Bell {
 impl Bell {
     pub fn ring(&self) {
         self.rung.notify_one();
+    }
+
+    fn is_rung_for_no_chat(&self) -> bool {
+        lock(&self.due).contains(&None)
     }
 
     pub fn ring_for_jobs(&self, chat: Option<String>) {
@@ -66,7 +73,8 @@ struct Open {
     dirs: Dirs,
     progress: Progress,
     questions: Questions,
-    is_on_network: bool,
+    standstill: Standstill,
+    hears_mail: bool,
 }
 
 /// After a fault, such as a full disk, it starts again from the ledger.
@@ -89,7 +97,7 @@ pub async fn hold(hub: Arc<Hub>, key: String, bell: Arc<Bell>) {
 
 impl Conversation {
     async fn run(mut self) -> Result<()> {
-        if self.place.is_open {
+        if self.place.is_open && self.hub.hears(&self.party).await? {
             self.start().await?;
         }
         loop {
@@ -132,6 +140,10 @@ impl Conversation {
             }
         }
         (settings.options.replay, settings.options.chat) = (true, Some(self.party.key.clone()));
+        if self.party.is_group {
+            // An avatar reports by mail, and no group hears that.
+            settings.config.agents.max_depth = 0;
+        }
         let waiting = self.hub.ledger.waiting(self.party.key.clone()).await?;
         let handed = waiting.iter().find(|message| Some(message.number) == self.place.handed);
         self.place.handed = handed.map(|message| message.number);
@@ -139,10 +151,11 @@ impl Conversation {
         let told = if self.place.is_open { self.place.told } else { u64::MAX };
         self.open = Some(Open {
             dirs: settings.dirs.clone(),
+            standstill: Standstill::new(Book::from(&settings)),
             session: serve::host(settings, LINGER),
             progress: Progress::after(told, errand),
             questions: Questions::default(),
-            is_on_network: false,
+            hears_mail: false,
         });
         Ok(())
     }
@@ -151,14 +164,13 @@ impl Conversation {
         let Some(open) = &mut self.open else { return Ok(()) };
         let (report, questions) = (open.progress.hear(event), open.questions.hear(event));
         match &event.kind {
-            // Replies by mail then wake the agent, and its avatars' questions show.
             EventKind::ToolCall { name, .. }
                 if matches!(name.as_str(), "avatar" | "mail")
-                    && self.party.tenant.is_none()
-                    && !open.is_on_network =>
+                    && open.progress.is_live()
+                    && !(self.party.is_group || self.party.tenant.is_some()) =>
             {
-                open.is_on_network = true;
-                open.session.commands.send(Command::Network(NetworkCommand::WatchNetwork));
+                self.hub.pass_mail_to(&self.party.key).await?;
+                self.bell.ring();
             }
             EventKind::Notice { level: Level::Error | Level::Warning, text } => {
                 log(format_args!("{}: {text}", self.party.key));
@@ -170,8 +182,7 @@ impl Conversation {
             self.report(report).await?;
         }
         for question in questions {
-            self.typing = None;
-            self.say(Vec::new(), &question).await?;
+            self.ask(&question).await?;
         }
         if let EventKind::SessionStart { session, .. } = &event.kind {
             self.take_up(session).await?;
@@ -232,6 +243,13 @@ impl Conversation {
         (self.place.handed, self.typing) = (None, None);
         self.bell.ring();
         self.say(vec![first.number], &format!("I cannot answer: {reason}.")).await
+    }
+
+    /// Ends the session, and drops these messages unanswered.
+    async fn close(&mut self, dropped: Vec<i64>) -> Result<()> {
+        self.quit().await;
+        (self.place.is_open, self.place.handed, self.typing) = (false, None, None);
+        self.say(dropped, "").await
     }
 
     async fn quit(&mut self) {

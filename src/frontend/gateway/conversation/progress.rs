@@ -185,11 +185,15 @@ impl Progress {
         self.keep_answer();
         let (has_message, has_news) = (take(&mut self.has_message), take(&mut self.has_news));
         let mut texts = take(&mut self.answers);
+        let count = texts.len();
         texts.retain(|text| !(text.is_empty() || has_news && is_quiet(text)));
         let subjects = take(&mut self.subjects);
-        if let Some(ending) = ending.filter(|_| has_message || !subjects.is_empty()) {
-            texts.extend(subjects.into_iter().chain([ending]));
+        let ending = ending.filter(|_| has_message || !subjects.is_empty());
+        // A reminder arrives even if the model has no words for it.
+        if ending.is_some() || texts.is_empty() || texts.len() < count {
+            texts.extend(subjects);
         }
+        texts.extend(ending);
         let text = texts.join("\n\n");
         match (has_message, has_news) {
             (true, _) if text.is_empty() => Some(Report::Answer("Done.".into())),

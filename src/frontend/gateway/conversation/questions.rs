@@ -70,6 +70,12 @@ impl Questions {
         self.0.iter().filter(|open| !open.is_answered).map(|open| open.text.as_str())
     }
 
+    /// The question that holds up the chat's own agent.
+    pub fn blocking(&self) -> Option<&str> {
+        let own = self.0.iter().find(|open| open.avatar.is_none() && !open.is_answered);
+        own.map(|open| open.text.as_str())
+    }
+
     /// The command that carries an answer, or else what to tell the chat.
     pub fn answer(&mut self, code: &str, answer: Answer) -> Result<Command, String> {
         let needs_no_code = code.is_empty() && matches!(answer, Answer::No { .. });

@@ -16,7 +16,6 @@ pub struct Party {
     pub key: String,
     pub channel: String,
     pub tenant: Option<String>,
-    /// Of its latest message.
     pub sender: String,
     pub is_group: bool,
 }
@@ -91,7 +90,7 @@ impl Ledger {
             db.execute(
                 "INSERT INTO conversations (key, channel, tenant, sender, is_group, address)
                  VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (key) DO UPDATE
-                 SET sender = ?4, is_group = ?5, address = ?6, heard_at = unixepoch('subsec')",
+                 SET address = ?6, heard_at = unixepoch('subsec')",
                 params![key, channel, tenant, sender, is_group, address],
             )?;
             Ok(Admission::Queued)

@@ -2,9 +2,9 @@ CREATE TABLE conversations (
     key TEXT PRIMARY KEY,
     channel TEXT NOT NULL,
     tenant TEXT,
-    -- These four are of its latest message.
     sender TEXT NOT NULL,
     is_group INTEGER NOT NULL,
+    -- These two are of its latest message.
     address TEXT NOT NULL,
     heard_at REAL NOT NULL DEFAULT (unixepoch('subsec')),
     place TEXT NOT NULL DEFAULT '{}'

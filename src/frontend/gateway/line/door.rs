@@ -31,7 +31,7 @@ pub struct Door {
     turned_away: Mutex<HashMap<(String, Cause), Instant>>,
 }
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Cause {
     Stranger,
     Unproven,
@@ -53,9 +53,8 @@ impl Door {
             self.line.log(format_args!("paired with {who}"));
             return self.dismiss(&message, &format!("You are paired.\n\n{HELP}")).await;
         }
-        // Read each time, so that whoever is taken off the list is shut out at once.
-        let all = blocking(move || accounts::load(&dirs)).await?;
-        if !all.iter().any(|account| account.name == name && account.allows(&sender)) {
+        let party = self.party(&message);
+        if !self.hub.hears(&party).await? {
             if self.is_news(&sender, Cause::Stranger) {
                 self.line.log(format_args!(
                     "{who} is not heard. `troop channel allow` or `troop channel pair` lets them in"
@@ -66,9 +65,9 @@ impl Door {
         if !message.is_proven {
             return self.turn_away(&message, Cause::Unproven, UNPROVEN).await;
         }
+        lock(&self.turned_away).remove(&(sender.to_lowercase(), Cause::Unproven));
         // The order that empties a full queue must get into it.
         let most = MOST_WAITING * if Order::of(&message.text) == Order::Stop { 2 } else { 1 };
-        let party = self.party(&message);
         match ledger.admit(party.clone(), message.clone(), most).await? {
             Admission::Full => self.turn_away(&message, Cause::Full, FULL).await?,
             Admission::Queued => drop(self.hub.wake(&party.key)),
@@ -77,16 +76,21 @@ impl Door {
         Ok(())
     }
 
+    /// A conversation has one sender, also in a group, so all that it does is known to be theirs.
     fn party(&self, message: &Incoming) -> Party {
         let (channel, sender) = (self.line.name.clone(), message.sender.trim().to_lowercase());
         let person = format!("{channel}:{sender}");
         let tenant = self.line.has_tenants.then(|| workspace_key(Path::new(&person)));
-        let suffix = tenant.as_ref().map(|tenant| format!(":{tenant}")).unwrap_or_default();
-        let key = format!("{channel}:{}{suffix}", message.from.chat);
+        let (chat, owner) = (&message.from.chat, tenant.as_ref().unwrap_or(&sender));
+        let suffix = if owner == chat { String::new() } else { format!(":{owner}") };
+        let key = format!("{channel}:{chat}{suffix}");
         Party { key, channel, tenant, sender, is_group: message.is_group }
     }
 
     async fn turn_away(&self, message: &Incoming, cause: Cause, text: &str) -> anyhow::Result<()> {
+        let why = if cause == Cause::Full { "too many wait" } else { "nothing proves its sender" };
+        let sender = one_line(&message.sender, 80);
+        self.line.log(format_args!("a message from {sender} is dropped: {why}"));
         match self.is_news(&message.sender, cause) {
             true => self.dismiss(message, text).await,
             false => Ok(()),

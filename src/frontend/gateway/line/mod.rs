@@ -28,7 +28,7 @@ const STEADY: Duration = Duration::from_secs(60);
 pub struct Line {
     pub name: String,
     pub channel: Arc<dyn Channel>,
-    has_tenants: bool,
+    pub has_tenants: bool,
     state: Mutex<State>,
     /// Rung when the outbox has grown.
     pub(super) posted: Notify,

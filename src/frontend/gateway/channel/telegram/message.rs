@@ -82,7 +82,8 @@ impl Message {
             None => self.chat.id.to_string(),
         };
         Some(Incoming {
-            id: self.message_id.to_string(),
+            // Each bot numbers a private chat from 1, and a channel can be given another bot.
+            id: format!("{}:{}", me.id, self.message_id),
             from: Address { chat, thread: is_group.then(|| self.message_id.to_string()) },
             sender: self.from.id.to_string(),
             sender_name: self.from.first_name,
