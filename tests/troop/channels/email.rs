@@ -84,7 +84,7 @@ fn a_from_line_proves_nothing_but_an_answer_to_troops_own_mail_does() {
     assert_eq!((rig.model.chats().len(), postal.inbox("eve").len()), (1, 0));
 
     postal.submit("eve", "ann", "bot", "Subject: Second\r\n\r\nprobe-forged\r\n");
-    assert_has(&postal.wait_for("ann", "Re: Second"), "Reply to this message");
+    assert_has(&postal.wait_for("ann", "Re: Second"), "I cannot tell");
 }
 
 #[test]

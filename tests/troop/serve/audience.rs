@@ -32,7 +32,7 @@ fn a_denied_senders_messages_are_dropped_and_their_jobs_wait_also_in_a_group() {
     rig.model.say([Say::text("One.").and_wait(&gate), Say::text("Tea.")]);
     list("allow");
     let served = Served::start(&rig, &[]);
-    for text in ["/cron in 1h Brew", "First", "Second", "/status"] {
+    for text in ["/cron in 1h Brew", "First", "Queued", "/status"] {
         chat.say_in_group(BOB, text, true);
     }
     wait_until("the first runs", || rig.model.chats().len() == 1);
@@ -54,7 +54,7 @@ fn a_denied_senders_messages_are_dropped_and_their_jobs_wait_also_in_a_group() {
     list("allow");
     let _served = Served::start(&rig, &[]);
     chat.wait_for(GROUP, "Tea.");
-    assert_lacks(&rig.model.chats().last().unwrap().text(), "Second");
+    assert_lacks(&rig.model.chats().last().unwrap().text(), "Queued");
 }
 
 #[test]
