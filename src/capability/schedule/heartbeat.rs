@@ -68,7 +68,7 @@ fn has_task(text: &str) -> bool {
         0 => part,
         _ => part.split_once("-->").map_or("", |(_, after)| after),
     });
-    uncommented.collect::<String>().lines().map(str::trim).any(|line| {
+    uncommented.collect::<String>().split(['\n', '\r']).map(str::trim).any(|line| {
         let item = line.trim_start_matches(|c: char| c.is_ascii_digit() || "-*+.) \t".contains(c));
         let is_done = item.starts_with("[x]") || item.starts_with("[X]");
         !line.starts_with('#') && !is_done && item.contains(char::is_alphanumeric)

@@ -26,7 +26,7 @@ fn only_a_file_with_a_task_costs_a_model_call() {
     assert_has(&rig.model.chats()[0].text(), "two beats have passed");
     assert_lacks(&rig.model.chats()[0].text(), "HEARTBEAT");
 
-    rig.write("HEARTBEAT.md", format!("{NO_TASKS}- [ ] Water the fern\r\n"));
+    rig.write("HEARTBEAT.md", format!("{NO_TASKS}# More\r- [ ] Water the fern\r\n"));
     wait_until("it beats twice", || rig.model.chats().len() > 2);
     assert_has(&rig.model.last_messages().pop().unwrap().1, "Water the fern");
     assert!(jobs(&rig).is_empty());
