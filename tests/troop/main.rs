@@ -24,6 +24,8 @@ mod schedule;
 mod serve;
 mod shell;
 mod skills;
+#[cfg(target_os = "linux")]
+mod stored;
 mod undo;
 mod web;
 mod wire;
