@@ -11,6 +11,8 @@ mod channels;
 mod files;
 mod goal;
 mod library;
+#[cfg(target_os = "linux")]
+mod limits;
 mod lingtai;
 mod mail;
 #[cfg(unix)]
