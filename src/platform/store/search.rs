@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::sessions::{SUMMARY, each_event, summary};
 use super::{Fault, SessionSummary, Store, StoreError, path_bytes};
 use crate::protocol::text::excerpt;
-use crate::protocol::{Event, EventKind, text_of};
+use crate::protocol::{Event, EventKind, GoalEvent, text_of};
 
 const EXCERPT_CHARS: usize = 120;
 
@@ -118,6 +118,9 @@ fn for_each_text(
 fn searchable(kind: &EventKind) -> Cow<'_, str> {
     match kind {
         EventKind::User { text, .. } | EventKind::ToolCall { title: text, .. } => text.into(),
+        EventKind::Goal(GoalEvent::GoalStart { text, .. }) => text.into(),
+        // A goal's are troop's own words, and whole files.
+        EventKind::Notification(news) if news.source != "goal" => news.text.as_str().into(),
         EventKind::Reply(reply) => text_of(&reply.blocks).into(),
         EventKind::ToolResult { result, .. } => result.text.as_str().into(),
         _ => "".into(),
