@@ -114,7 +114,7 @@ fn a_bad_name_or_schema_costs_only_its_own_tool() {
 #[test]
 fn noise_and_megabytes_give_a_bounded_result() {
     let (rig, fake) = (Rig::new(), Fake::start());
-    let noise = "echo Welcome; echo '[1'; yes noise | head -c 5000000 >&2; echo last words >&2";
+    let noise = "echo Welcome; echo '[1'; yes noise | head -c 6000000 >&2; echo last words >&2";
     configure(&rig, json!({"fake": fake.entry_after(noise)}));
     let shown = show(&rig, "fake").ok().stdout;
     assert!(shown.ends_with("noise\n  last words\n") && shown.len() < 5_000, "{shown}");

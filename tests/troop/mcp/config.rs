@@ -112,7 +112,7 @@ fn a_workspaces_servers_count_only_while_it_is_trusted() {
 #[test]
 fn a_program_gives_a_session_servers_that_are_taken_literally_and_never_stored() {
     let (rig, fake) = (Rig::new(), Fake::start());
-    let args = &fake.entry_after("echo \"$TOKEN\" > seen")["args"];
+    let args = &fake.entry_after("echo \"$TOKEN\" > ../seen")["args"];
     let server = McpServer {
         command: Some("bash".into()),
         args: vec!["-c".into(), args[1].as_str().unwrap().into(), args[2].to_string()],
@@ -124,6 +124,6 @@ fn a_program_gives_a_session_servers_that_are_taken_literally_and_never_stored()
     assert_eq!(live.turn("go"), Outcome::Done);
     live.quit();
     assert_eq!(rig.model.tool_results(), ["echo got {}"]);
-    assert_eq!(rig.read("seen"), format!("${{HOME}}{SECRET}\n"));
+    assert_eq!(rig.read("../seen"), format!("${{HOME}}{SECRET}\n"));
     rig.assert_nowhere_on_disk(SECRET);
 }

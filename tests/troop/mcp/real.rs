@@ -1,7 +1,7 @@
 //! The reference servers, the conformance suite and MiniMax's server.
 //!
-//! `MCP_PROGRAMS` names the `node_modules/.bin` that has the first two. MiniMax's must be in
-//! `UV_CACHE_DIR`.
+//! `MCP_PROGRAMS` names the `node_modules/.bin` that has the first two, and a `node` of version 22
+//! or later. MiniMax's server must be in `UV_CACHE_DIR`.
 
 use std::net::TcpStream;
 use std::process::{Child, Stdio};
@@ -52,7 +52,7 @@ fn use_everything(rig: &Rig) {
         Say::text("Done."),
     ];
     rig.model.say(calls);
-    let prompt = "/all:args-prompt Oslo state=Viken @all:demo://resource/dynamic/text/7";
+    let prompt = "/all:args-prompt city=Oslo state=Viken @all:demo://resource/dynamic/text/7";
     let flags = ["--allow", "mcp:all", "--model", VISION_MODEL, "--output", "stream-json"];
     let run = rig.run(&[&["-p", prompt][..], &flags].concat()).ok();
     assert_has(&run.stdout, "1/2\\n");
@@ -110,7 +110,8 @@ fn server_filesystem_reads_unasked_and_its_writes_ask_and_can_be_undone() {
 fn the_client_scenarios_of_the_conformance_suite() {
     let suite = |args: &[&str]| {
         let rig = Rig::new().with_env("TROOP", BINARY);
-        Run::of(rig.program(&program("conformance"), args).spawn().unwrap())
+        let mut node = rig.program(&program("node"), &[&program("conformance")]);
+        Run::of(node.args(args).spawn().unwrap())
     };
     let listed = suite(&["list", "--client"]).ok().stdout;
     let names = listed.lines().filter_map(|it| it.trim().strip_prefix("- ")?.split(' ').next());

@@ -9,8 +9,9 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use reqwest::Url;
 use rmcp::transport::auth::{
-    AuthError, AuthorizationManager, AuthorizationRequest, AuthorizationSession, CredentialStore,
-    OAuthClientConfig, OAuthHttpClient, OAuthHttpClientFuture, OAuthHttpRequest,
+    AuthError, AuthorizationManager, AuthorizationMetadata, AuthorizationRequest,
+    AuthorizationSession, CredentialStore, OAuthClientConfig, OAuthHttpClient,
+    OAuthHttpClientFuture, OAuthHttpRequest,
 };
 use tokio::time::timeout;
 
@@ -21,8 +22,11 @@ use super::{Place, Server};
 use crate::platform::machine;
 use crate::protocol::text::one_line;
 use crate::protocol::{McpOauth, McpServer};
+use crate::provider::http;
 
 const PATIENCE: Duration = Duration::from_secs(600);
+const METADATA_PATIENCE: Duration = Duration::from_secs(30);
+const MAX_METADATA_BYTES: usize = 1 << 20;
 
 /// For a server that nobody has signed in to. A real client would read the system's certificates.
 struct Unused;
@@ -45,20 +49,51 @@ pub(super) async fn manager(
     url: &Url,
     entry: &McpServer,
     place: &Place,
-) -> Result<AuthorizationManager, AuthError> {
+) -> anyhow::Result<AuthorizationManager> {
     let mut tokens = Tokens::of(url, place);
     let Some(saved) = tokens.saved().await.filter(|_| !has_own_key(entry)) else {
-        return AuthorizationManager::new_with_oauth_http_client(url.clone(), Arc::new(Unused))
-            .await;
+        let unused =
+            AuthorizationManager::new_with_oauth_http_client(url.clone(), Arc::new(Unused));
+        return Ok(unused.await?);
     };
     let mut manager = real_manager(url).await?;
+    let metadata = discover(&manager, url, &tokens).await?;
+    manager.set_metadata(metadata);
     tokens.client_secret.clone_from(&saved.client_secret);
     manager.set_credential_store(tokens);
-    if let (true, Some(secret)) = (manager.initialize_from_store().await?, saved.client_secret) {
-        let client = OAuthClientConfig::new(saved.credentials.client_id, url.as_str());
-        manager.configure_client(client.with_client_secret(secret))?;
-    }
+    let mut client = OAuthClientConfig::new(saved.credentials.client_id, url.as_str());
+    client.client_secret = saved.client_secret;
+    manager.configure_client(client)?;
     Ok(manager)
+}
+
+/// Finds the sign-in service. Some servers name it only in their demand.
+async fn discover(
+    manager: &AuthorizationManager,
+    url: &Url,
+    tokens: &Tokens,
+) -> anyhow::Result<AuthorizationMetadata> {
+    let is_here = |issuer: &str| Url::parse(issuer).is_ok_and(|it| it.origin() == url.origin());
+    match manager.resolve_metadata_from_challenge(tokens.challenge().await.as_deref()).await {
+        // A server of March 2025 is its own service, and describes it at its root whatever its path.
+        Err(AuthError::AuthorizationServerMismatch { expected_issuer, received_issuer })
+            if is_here(&expected_issuer) && is_here(&received_issuer) =>
+        {
+            let builder = http::client_builder(url)?.redirect(reqwest::redirect::Policy::none());
+            let client = http::build(builder.timeout(METADATA_PATIENCE))?;
+            let page = url.join("/.well-known/oauth-authorization-server")?;
+            let mut reply = client.get(page).send().await?.error_for_status()?;
+            let mut body = Vec::new();
+            while let Some(chunk) = reply.chunk().await? {
+                body.extend(chunk);
+                ensure!(body.len() <= MAX_METADATA_BYTES, "its sign-in metadata is too long");
+            }
+            let metadata: AuthorizationMetadata = serde_json::from_slice(&body)?;
+            ensure!(metadata.issuer == Some(received_issuer), "it names two sign-in services");
+            Ok(metadata)
+        }
+        found => Ok(found?.metadata),
+    }
 }
 
 async fn tokens_of(server: &Server) -> anyhow::Result<(McpServer, Url, Tokens)> {
@@ -102,7 +137,9 @@ pub async fn sign_in(
     server.settled().await;
     let callback = Callback::listen(entry.oauth.callback_port).await?;
     let mut manager = real_manager(&url).await?;
-    let request = introduce(&mut manager, entry.oauth, &tokens, callback.url.as_str()).await?;
+    let metadata = discover(&manager, &url, &tokens).await?;
+    let request =
+        introduce(&mut manager, metadata, entry.oauth, &tokens, callback.url.as_str()).await?;
     tokens.client_secret.clone_from(&request.client_secret);
     manager.set_credential_store(tokens);
     let session = AuthorizationSession::new(manager, request).await.map_err(|failed| failed.1)?;
@@ -127,15 +164,14 @@ pub async fn sign_in(
     Ok(())
 }
 
-/// Finds the sign-in service, and settles who troop is to it and what it asks for.
+/// Settles who troop is to the sign-in service, and what it asks for.
 async fn introduce(
     manager: &mut AuthorizationManager,
+    metadata: AuthorizationMetadata,
     oauth: McpOauth,
     tokens: &Tokens,
     callback: &str,
 ) -> anyhow::Result<AuthorizationRequest> {
-    let challenge = tokens.challenge().await;
-    let metadata = manager.resolve_metadata_from_challenge(challenge.as_deref()).await?.metadata;
     let flag = metadata.additional_fields.get("client_id_metadata_document_supported");
     let document = oauth.client_metadata_url.filter(|_| flag.is_some_and(|it| *it == true));
     manager.set_metadata(metadata);
