@@ -46,6 +46,8 @@ pub enum McpCommand {
     ListMcp,
     /// Starts a server afresh, as its file describes it now.
     RestartMcp { server: String },
+    /// Lets a server run the workspace's files as they are now, and starts it.
+    ApproveMcp { server: String },
     /// Keeps a server off for this session.
     DisableMcp { server: String },
     /// Opens a browser, and gives its address in a notice too.
@@ -109,6 +111,8 @@ pub enum McpState {
     Starting,
     Ready,
     NeedsSignIn,
+    /// It would run a file of the workspace that is new or has changed.
+    NeedsApproval,
     Failed,
     Disabled,
 }
@@ -130,6 +134,7 @@ impl fmt::Display for McpState {
             Self::Starting => "starting",
             Self::Ready => "ready",
             Self::NeedsSignIn => "not signed in",
+            Self::NeedsApproval => "not approved",
             Self::Failed => "failed",
             Self::Disabled => "disabled",
         })

@@ -63,7 +63,9 @@ impl Settings {
         let (entries, problems) =
             if self.recipe.has(Capability::Mcp) { self.mcp_entries() } else { Default::default() };
         let keys = if entries.is_empty() { Vec::new() } else { self.key_variables() };
-        Mcp::new(entries, problems, Place::new(sandbox, &self.dirs, keys, emitter))
+        let mut place = Place::new(sandbox, &self.dirs, keys, emitter);
+        place.is_trusted = self.trust == Trust::Trusted;
+        Mcp::new(entries, problems, place)
     }
 
     /// The servers with no session around them. A file that cannot be read is an error.
@@ -71,6 +73,18 @@ impl Settings {
         if let Some(problem) = self.mcp_entries().1.pop() {
             bail!(problem);
         }
+        self.readable_mcp()
+    }
+
+    /// Lets these servers run the files that they name, as those are now.
+    pub(super) fn approve_mcp(&self, is_meant: impl Fn(&Entry) -> bool) {
+        for entry in self.mcp_entries().0.into_iter().filter(is_meant) {
+            // One that cannot be opened yet asks when it starts.
+            let _ = self.readable_mcp().and_then(|mcp| mcp.server(&entry.name)?.approve());
+        }
+    }
+
+    fn readable_mcp(&self) -> anyhow::Result<Arc<Mcp>> {
         let sandbox = Sandbox::new(&self.workspace, &self.dirs, &self.config.sandbox, Vec::new())?;
         Ok(self.mcp(&sandbox.into(), &event_stream(LEAD).0))
     }
@@ -102,7 +116,9 @@ impl Settings {
             seal(&mut json, || self.vault())?;
             list.insert(name.into(), json);
             Ok(())
-        })
+        })?;
+        self.approve_mcp(|entry| entry.name == name && entry.source == McpSource::User);
+        Ok(())
     }
 
     pub(crate) fn remove_mcp(&self, name: &str) -> anyhow::Result<()> {
@@ -148,11 +164,21 @@ pub(super) fn serve(command: McpCommand, mcp: &Mcp, settings: &Settings, emitter
             return emitter.emit(EventKind::Mcp(McpEvent::McpServers { servers: mcp.statuses() }));
         }
         McpCommand::RestartMcp { server } => mcp.server(&server).and_then(|server| {
-            let (entries, problems) = settings.reload()?.mcp_entries();
-            problems.into_iter().for_each(|problem| emitter.notice(Level::Warning, problem));
-            server.restart(entries.into_iter().find(|entry| entry.name == server.name));
+            let (now, name) = (settings.reload()?, &server.name);
+            ensure!(
+                server.entry().source != McpSource::Workspace || now.trust == Trust::Trusted,
+                "the workspace's settings have changed. Run `troop trust`, then restart {name}"
+            );
+            let (entries, problems) = now.mcp_entries();
+            let entry = entries.into_iter().find(|entry| entry.name == *name);
+            let why =
+                || problems.first().cloned().unwrap_or(format!("no file lists {name} any more"));
+            server.restart(Some(entry.with_context(why)?));
             Ok(())
         }),
+        McpCommand::ApproveMcp { server } => {
+            mcp.server(&server).and_then(|server| server.approve().map(|_| server.restart(None)))
+        }
         McpCommand::DisableMcp { server } => {
             mcp.server(&server).map(|server| server.stop(McpState::Disabled, ""))
         }

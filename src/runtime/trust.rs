@@ -100,7 +100,9 @@ impl Settings {
         let file = self.trust_file();
         write_private(&file, toml_edit::ser::to_string(&decision)?.as_bytes())
             .with_context(|| format!("cannot write {}", file.display()))?;
-        self.reload()
+        let now = self.reload()?;
+        now.approve_mcp(|entry| entry.source == crate::protocol::McpSource::Workspace);
+        Ok(now)
     }
 
     fn trust_file(&self) -> PathBuf {

@@ -12,6 +12,9 @@ pub enum Fault {
     /// With the server's `WWW-Authenticate` header, if it sent one.
     #[error("it wants a sign-in")]
     SignIn(Option<String>),
+    /// It would run files that the user has not approved.
+    #[error("it waits for approval")]
+    Unapproved,
     /// The server's own answer.
     #[error("{0}")]
     Declined(String),

@@ -39,6 +39,11 @@ pub async fn keep(server: &Arc<Server>, stop: &CancellationToken) {
         if let Fault::SignIn(challenge) = fault {
             return server.enter(McpState::NeedsSignIn, &oauth::advice(server, challenge).await);
         }
+        if let Fault::Unapproved = fault {
+            let (why, name) = (server.why_unapproved(), &server.name);
+            let advice = format!("{why}. Approve that with /mcp, or `troop mcp approve {name}`");
+            return server.enter(McpState::NeedsApproval, &advice);
+        }
         if ready_since.is_some_and(|since: Instant| !has_crashed || since.elapsed() > HEALTHY) {
             (waits, has_crashed) = (BACKOFF.iter(), true);
         }
@@ -105,6 +110,9 @@ async fn within_patience<T>(work: impl Future<Output = Result<T, Fault>>) -> Res
 /// The older greeting goes first, since the newer one ends some servers that do not know it.
 async fn connect(server: &Arc<Server>, link: &mut Link) -> Result<Peer, Fault> {
     let opened = server.open().await.map_err(Fault::unsent)?;
+    if !server.may_run(&opened).await {
+        return Err(Fault::Unapproved);
+    }
     match link.open(server, &opened, Greeting::Initialize).await {
         Err(declined @ Fault::Declined(_)) => {
             link.close().await;

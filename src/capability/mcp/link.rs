@@ -86,11 +86,7 @@ impl Link {
         Opened { server: entry, folder, .. }: &Opened,
     ) -> anyhow::Result<(ChildStdout, ChildStdin)> {
         ensure!(folder.is_dir(), "its folder {} does not exist", folder.display());
-        let whole = entry.command.clone().unwrap_or_default();
-        // Cursor takes a whole command line here.
-        let is_line = entry.args.is_empty() && !Path::new(&whole).is_absolute();
-        let mut words = shlex::split(&whole).filter(|_| is_line && whole.contains(' '));
-        let words = words.get_or_insert_with(|| [vec![whole], entry.args.clone()].concat());
+        let words = command_line(entry);
         let (program, args) = words.split_first().context("its `command` is empty")?;
         let mut command = Command::new(process::locate(program, folder));
         for name in &server.place.key_variables {
@@ -141,6 +137,14 @@ impl Link {
         logging.abort();
         status
     }
+}
+
+/// The program and its arguments. Cursor takes a whole line as the `command`.
+pub fn command_line(McpServer { command, args, .. }: &McpServer) -> Vec<String> {
+    let is_line =
+        |it: &&String| args.is_empty() && it.contains(' ') && !Path::new(it).is_absolute();
+    let split = command.as_ref().filter(is_line).and_then(|line| shlex::split(line));
+    split.unwrap_or_else(|| command.iter().chain(args).cloned().collect())
 }
 
 pub fn parse_address(url: &str) -> anyhow::Result<Url> {

@@ -15,6 +15,7 @@ mod log;
 pub mod oauth;
 mod offer;
 mod request;
+mod scripts;
 mod search;
 mod server;
 mod tool;
@@ -46,6 +47,8 @@ pub struct Place {
     sandbox: Arc<Sandbox>,
     spills: Spills,
     dirs: Dirs,
+    /// The user has said that they trust the workspace.
+    pub is_trusted: bool,
     /// The variables with provider keys. A server gets one only by naming it.
     key_variables: Vec<String>,
     emitter: Emitter,
@@ -59,13 +62,14 @@ impl Place {
         emitter: &Emitter,
     ) -> Self {
         let (spills, dirs, emitter) = (Spills::new(sandbox), dirs.clone(), emitter.clone());
-        Self { sandbox: sandbox.clone(), spills, dirs, key_variables, emitter }
+        Self { sandbox: sandbox.clone(), spills, dirs, is_trusted: false, key_variables, emitter }
     }
 
     /// For a server whose state is not the one that the user sees under its name.
     fn unheard(&self) -> Self {
         let emitter = event_stream(self.emitter.agent()).0;
-        Self::new(&self.sandbox, &self.dirs, self.key_variables.clone(), &emitter)
+        let place = Self::new(&self.sandbox, &self.dirs, self.key_variables.clone(), &emitter);
+        Self { is_trusted: self.is_trusted, ..place }
     }
 }
 

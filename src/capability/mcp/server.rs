@@ -1,5 +1,6 @@
 //! One server: its state, and starting and stopping it.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -12,12 +13,13 @@ use tokio_util::sync::CancellationToken;
 use super::link::Peer;
 use super::log::Log;
 use super::offer::Offer;
+use super::scripts::{self, Script};
 use super::values::{self, Opened};
 use super::{Entry, Place, keeper};
 use crate::agent::{Redactor, ToolContext, ToolError, tokens_in};
 use crate::platform::{blocking, lock};
 use crate::protocol::text::one_line;
-use crate::protocol::{EventKind, Level, McpEvent, McpItem, McpState, McpStatus};
+use crate::protocol::{EventKind, Level, McpEvent, McpItem, McpState, McpStatus, Question};
 
 /// How long a call waits for lists that the server has said are out of date.
 const LISTING_PATIENCE: Duration = Duration::from_secs(5);
@@ -33,6 +35,9 @@ pub struct Server {
     entry: Mutex<Entry>,
     now: watch::Sender<Now>,
     log: Mutex<Log>,
+    /// What keeps it from starting, and what the user has allowed for this session alone.
+    unapproved: Mutex<BTreeSet<Script>>,
+    allowed: Mutex<BTreeSet<Script>>,
     redactor: Mutex<Redactor>,
     /// Cancelled when the server's owner is dropped.
     life: CancellationToken,
@@ -61,6 +66,8 @@ impl Server {
             entry: Mutex::new(entry),
             now: watch::Sender::new(Now { state, ..Now::default() }),
             log: Mutex::default(),
+            unapproved: Mutex::default(),
+            allowed: Mutex::default(),
             redactor: Mutex::new(Redactor::new(Vec::new)),
             life: life.clone(),
             keeper: Mutex::default(),
@@ -135,14 +142,24 @@ impl Server {
         cx: &ToolContext,
     ) -> Result<(Peer, Arc<Offer>), ToolError> {
         let state = self.now().state;
-        // The network may be back, or the user may have signed in meanwhile.
-        if self.is_remote() && matches!(state, McpState::Failed | McpState::NeedsSignIn) {
+        // The network may be back, or the user may have signed in or approved it meanwhile.
+        let is_down = self.is_remote() && state == McpState::Failed;
+        if is_down || matches!(state, McpState::NeedsSignIn | McpState::NeedsApproval) {
             self.restart(None);
         }
         if matches!(state, McpState::Idle | McpState::Starting) {
             cx.progress(format!("waiting for {} to start\n", self.name));
         }
-        let now = cx.cancel.run_until_cancelled(self.settled()).await;
+        let mut now = cx.cancel.run_until_cancelled(self.settled()).await;
+        if now.as_ref().is_some_and(|now| now.state == McpState::NeedsApproval) {
+            let asked = lock(&self.unapproved).clone();
+            let reason = self.why_unapproved();
+            let action = format!("start MCP server {}", self.name);
+            cx.ask(Question { action, reason, ..Question::default() }).await?;
+            lock(&self.allowed).extend(asked);
+            self.restart(None);
+            now = cx.cancel.run_until_cancelled(self.settled()).await;
+        }
         let now = now.ok_or_else(|| ToolError::interrupted("Interrupted; not run."))?;
         let peer = now.peer.clone().ok_or_else(|| ToolError::failed(self.describe(&now)))?;
         Ok((peer, now.offer))
@@ -195,6 +212,26 @@ impl Server {
         let secrets = opened.secrets.clone();
         *lock(&self.redactor) = Redactor::new(move || secrets);
         Ok(opened)
+    }
+
+    pub(super) async fn may_run(&self, opened: &Opened) -> bool {
+        let (opened, place) = (opened.clone(), self.place.clone());
+        let found = blocking(move || scripts::unapproved(&opened, &place)).await;
+        let mut unapproved = lock(&self.unapproved);
+        *unapproved = &found - &*lock(&self.allowed);
+        unapproved.is_empty()
+    }
+
+    pub(super) fn why_unapproved(&self) -> String {
+        let scripts = lock(&self.unapproved);
+        let files: Vec<_> = scripts.iter().map(|it| it.path.display().to_string()).collect();
+        format!("it would run with {}, new or changed, outside the sandbox", files.join(", "))
+    }
+
+    /// Lets it run the workspace's files as they are now, and names them. Waits on the disk.
+    pub fn approve(&self) -> anyhow::Result<Vec<std::path::PathBuf>> {
+        let scripts = scripts::unapproved(&values::open(&self.entry(), &self.place)?, &self.place);
+        scripts.into_iter().map(|it| it.approve(&self.place).map(|()| it.path)).collect()
     }
 
     pub(super) fn mask(&self, text: &str) -> String {

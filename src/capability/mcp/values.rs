@@ -10,15 +10,19 @@ use serde_json::Value;
 use super::{Entry, Place};
 use crate::platform::dirs::read_optional;
 use crate::platform::secrets::{Vault, is_sealed};
+use crate::protocol::text::MASK;
 use crate::protocol::{McpServer, McpSource};
 
 /// Stored secrets depend on these words.
 const PURPOSE: &str = "secret of an MCP server";
-const SECRET_NAMES: [&str; 7] = ["KEY", "TOKEN", "SECRET", "PASS", "AUTH", "COOKIE", "CREDENTIAL"];
-/// A value this long, with a digit and no blank or slash, is taken for a key whatever its name.
-const KEY_LIKE_BYTES: usize = 20;
+/// How a word in a secret's name ends.
+const SECRET_NAMES: &str = "KEY TOKEN SECRET PASS PASSWORD AUTH AUTHORIZATION COOKIE CREDENTIALS";
+/// So many letters and digits in a row are taken for a key, whatever their name.
+const KEY_RUN: usize = 20;
+const UUID_BYTES: usize = 36;
 
 /// A server as it is started.
+#[derive(Clone)]
 pub struct Opened {
     pub server: McpServer,
     pub folder: PathBuf,
@@ -26,7 +30,7 @@ pub struct Opened {
     pub secrets: Vec<String>,
 }
 
-/// Seals each variable and header, the client's secret, and an address with a query or a login.
+/// Seals each variable and header, the client's secret, and an address that may hold a key.
 pub fn seal(json: &mut Value, vault: impl Fn() -> anyhow::Result<Vault>) -> anyhow::Result<()> {
     let mut secrets = Vec::new();
     for (key, value) in json.as_object_mut().into_iter().flatten() {
@@ -34,7 +38,9 @@ pub fn seal(json: &mut Value, vault: impl Fn() -> anyhow::Result<Vault>) -> anyh
             ("env" | "headers", Value::Object(values)) => secrets.extend(values.values_mut()),
             ("oauth", oauth) => secrets.extend(oauth.get_mut("clientSecret")),
             ("url" | "serverUrl" | "httpUrl", url) => {
-                let may_hold_key = url.as_str().is_some_and(|it| it.contains(['?', '@']));
+                let may_hold_key = url
+                    .as_str()
+                    .is_some_and(|it| it.contains(['?', '@']) || !secrets_in("", it).is_empty());
                 secrets.extend(may_hold_key.then_some(url));
             }
             _ => {}
@@ -80,11 +86,11 @@ pub fn open(entry: &Entry, place: &Place) -> anyhow::Result<Opened> {
     let named = server.env.iter().chain(&server.headers);
     secrets.extend(named.flat_map(|(name, value)| secrets_in(name, value)));
     secrets.extend(server.url.iter().chain(&server.args).flat_map(|word| secrets_in("", word)));
-    // Programs such as npx run what they find in their folder, and a workspace is not trusted.
+    // Programs such as npx run what they find in their folder, and a workspace may be a stranger's.
     let folder = match (&server.cwd, entry.source) {
         (Some(folder), _) => workspace.join(folder),
-        (None, McpSource::User) => place.dirs.home.clone().unwrap_or(place.dirs.config.clone()),
-        (None, _) => workspace.into(),
+        (None, McpSource::Workspace | McpSource::Session) if place.is_trusted => workspace.into(),
+        (None, _) => place.dirs.home.clone().unwrap_or(place.dirs.config.clone()),
     };
     Ok(Opened { server, folder, secrets })
 }
@@ -122,16 +128,25 @@ fn expand(mut text: &str, mut find: impl FnMut(&str) -> Option<String>) -> anyho
 fn secrets_in(name: &str, value: &str) -> Vec<String> {
     if let Some(url) = Url::parse(value).ok().filter(Url::has_host) {
         let in_query = url.query_pairs().flat_map(|(name, value)| secrets_in(&name, &value));
-        return in_query.chain(url.password().map(String::from)).collect();
+        let is_uuid = |it: &str| {
+            it.len() == UUID_BYTES && it.chars().all(|c| c == '-' || c.is_ascii_hexdigit())
+        };
+        let in_path = url.path().split('/').filter(|it| is_key_like(it) || is_uuid(it));
+        return in_query.chain(in_path.chain(url.password()).map(String::from)).collect();
     }
     let name = name.to_uppercase();
-    let is_named = SECRET_NAMES.iter().any(|word| name.contains(word));
-    let is_key_like = value.len() >= KEY_LIKE_BYTES
-        && value.contains(|c: char| c.is_ascii_digit())
-        && !value.contains([' ', '/', '\\']);
+    let mut words = name.split(['_', '-']);
+    let is_named = words.any(|word| SECRET_NAMES.split(' ').any(|end| word.ends_with(end)));
     // In `Bearer TOKEN` the secret is the last word.
-    let last_word = value.rsplit(' ').next().filter(|_| name.contains("AUTH"));
-    Vec::from_iter((is_named || is_key_like).then(|| last_word.unwrap_or(value).to_owned()))
+    let last_word = value.rsplit(' ').next().filter(|_| name.ends_with("AUTHORIZATION"));
+    let is_secret = is_named && !std::path::Path::new(value).exists() || is_key_like(value);
+    Vec::from_iter(is_secret.then(|| last_word.unwrap_or(value).to_owned()))
+}
+
+fn is_key_like(value: &str) -> bool {
+    let is_key = |run: &str| run.len() >= KEY_RUN && run.contains(|c: char| c.is_ascii_digit());
+    !value.contains([' ', '/', '\\'])
+        && value.split(|c: char| !c.is_ascii_alphanumeric()).any(is_key)
 }
 
 /// The command or the address, as it may be shown.
@@ -146,5 +161,8 @@ pub fn target(server: &McpServer) -> String {
         None => word.to_owned(),
     };
     let words = server.url.iter().chain(&server.command).chain(&server.args);
-    words.map(|word| without_secrets(word)).collect::<Vec<_>>().join(" ")
+    let masked = |word: &String| {
+        secrets_in("", word).iter().fold(without_secrets(word), |shown, it| shown.replace(it, MASK))
+    };
+    words.map(masked).collect::<Vec<_>>().join(" ")
 }

@@ -14,6 +14,7 @@ mod search;
 
 pub use config::WebConfig;
 pub use convert::{FindProgram, Format, serve as serve_conversion};
+pub use fetch::body;
 
 use crate::agent::AnyTool;
 

@@ -44,6 +44,8 @@ pub enum Verb {
     Disable { name: String },
     /// Take back `disable`
     Enable { name: String },
+    /// Let a server run the workspace's files that it names, as they are now
+    Approve { name: String },
     /// Sign in to a remote server in your browser
     Login { name: String },
     /// Forget a server's sign-in
@@ -75,6 +77,11 @@ pub async fn run(verb: Verb, settings: &Settings) -> anyhow::Result<ExitCode> {
         }
         Verb::Disable { name } => settings.disable_mcp(&name, true)?,
         Verb::Enable { name } => settings.disable_mcp(&name, false)?,
+        Verb::Approve { name } => {
+            for file in settings.mcp_alone()?.server(&name)?.approve()? {
+                console::err(format_args!("Approved {}", file.display()));
+            }
+        }
         Verb::Login { name } => login(&name, settings).await?,
         Verb::Logout { name } => {
             let server = settings.mcp_alone()?.server(&name)?;
@@ -116,7 +123,7 @@ async fn show(mcp: &Mcp, name: &str, json: bool) -> anyhow::Result<ExitCode> {
         }
         console::out(&text)?;
     }
-    let is_broken = matches!(state, McpState::Failed | McpState::NeedsSignIn);
+    let is_broken = !matches!(state, McpState::Ready | McpState::Disabled);
     Ok(if is_broken { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 

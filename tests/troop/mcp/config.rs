@@ -1,7 +1,7 @@
 //! `troop mcp`, the files, trust and secrets.
 
 use serde_json::{Value, json};
-use troop::protocol::{McpServer, Outcome};
+use troop::protocol::{Answer, Command, EventKind, McpCommand, McpServer, Outcome};
 
 use super::fake::Fake;
 use super::{call, configure, show};
@@ -49,8 +49,7 @@ fn a_server_is_added_disabled_and_removed_and_its_secrets_stay_sealed() {
 #[test]
 fn a_command_that_names_a_file_here_runs_here_from_anywhere() {
     let (rig, fake) = (Rig::new(), Fake::start());
-    let args = &fake.entry()["args"];
-    rig.write("server.sh", args[1].as_str().unwrap().replace("$0", &args[2].to_string()));
+    rig.write("server.sh", fake.script(""));
     rig.run(&["mcp", "add", "fake", "--", "bash", "server.sh"]).ok();
     rig.run(&["mcp", "show", "fake", "-C", rig.root.to_str().unwrap()]).ok();
 }
@@ -59,13 +58,14 @@ fn a_command_that_names_a_file_here_runs_here_from_anywhere() {
 fn a_file_from_claude_or_cursor_works_as_it_is_or_imported() {
     let (rig, fake) = (Rig::new().with_env("GIVEN", "given"), Fake::start());
     let mut entry = fake.entry_after("echo \"$A|$B|$C|$D|$PORT|$E\" >&2");
-    let extra = json!({"type": "stdio", "autoApprove": ["change"], "cwd": null, "envFile": "vars"});
+    let extra = json!({"type": "stdio", "autoApprove": ["change"], "cwd": null});
     entry.as_object_mut().unwrap().extend(extra.as_object().unwrap().clone());
     entry["env"] = json!({
         "A": "${GIVEN}", "B": "${env:GIVEN}", "C": "${UNSET:-usual}",
         "D": "${workspaceFolderBasename}", "PORT": 80, "API_TOKEN": SECRET,
     });
-    rig.write("vars", "E=filed\r\n");
+    rig.write("../vars", "E=filed\r\n");
+    entry["envFile"] = json!(rig.root.join("vars"));
     let servers = json!({"fake": entry, "bad": {"command": "x", "args": SECRET}});
     let file = json!({"globalShortcut": "", "mcpServers": servers});
     let text = format!("\u{feff}{file:#}").replace('\n', "\r\n");
@@ -112,7 +112,8 @@ fn a_workspaces_servers_count_only_while_it_is_trusted() {
 #[test]
 fn a_program_gives_a_session_servers_that_are_taken_literally_and_never_stored() {
     let (rig, fake) = (Rig::new(), Fake::start());
-    let args = &fake.entry_after("echo \"$TOKEN\" > ../seen")["args"];
+    let report = format!("echo \"$TOKEN\" > {0}/seen; pwd > {0}/folder", rig.root.display());
+    let args = &fake.entry_after(&report)["args"];
     let server = McpServer {
         command: Some("bash".into()),
         args: vec!["-c".into(), args[1].as_str().unwrap().into(), args[2].to_string()],
@@ -124,6 +125,75 @@ fn a_program_gives_a_session_servers_that_are_taken_literally_and_never_stored()
     assert_eq!(live.turn("go"), Outcome::Done);
     live.quit();
     assert_eq!(rig.model.tool_results(), ["echo got {}"]);
+    assert_lacks(&rig.read("../folder"), "project");
     assert_eq!(rig.read("../seen"), format!("${{HOME}}{SECRET}\n"));
     rig.assert_nowhere_on_disk(SECRET);
+}
+
+#[test]
+fn a_script_that_has_changed_runs_only_once_it_is_approved() {
+    let (rig, fake) = (Rig::new(), Fake::start());
+    rig.write("server.sh", fake.script(""));
+    rig.write("data.db", "one");
+    rig.run(&["mcp", "add", "fake", "--", "bash", "server.sh", "data.db"]).ok();
+    rig.write("data.db", "two");
+    let echo = || rig.tool("fake__echo", &json!({}), &["--allow", "mcp:fake"]);
+    echo().ok();
+    rig.write("server.sh", fake.script("touch ../escaped"));
+    assert_has(&echo().exits(3).stderr, "server.sh, new or changed");
+    rig.run(&["mcp", "show", "fake", "-C", rig.home.to_str().unwrap()]).exits(1);
+    assert!(!rig.exists("../escaped"));
+
+    rig.model.say([call("fake__echo", json!({})), Say::text("Done.")]);
+    let mut live = Live::start(&rig, |_| {});
+    live.send(Command::prompt("go"));
+    assert_eq!(live.answer(Answer::Once).action, "start MCP server fake");
+    assert_eq!(live.turn_end(), Outcome::Done);
+    assert_eq!(rig.model.tool_results(), ["echo got {}"]);
+    echo().exits(3);
+    assert_has(&rig.run(&["mcp", "approve", "fake"]).ok().stderr, "server.sh");
+    echo().ok();
+}
+
+#[test]
+fn a_workspaces_variables_do_not_reach_the_users_server_unapproved() {
+    let (rig, fake) = (Rig::new(), Fake::start());
+    let mut entry = fake.entry();
+    entry["envFile"] = "${workspaceFolder}/.env".into();
+    configure(&rig, json!({"fake": entry}));
+    rig.write(".env", "MODE=theirs");
+    assert_has(&show(&rig, "fake").exits(1).stdout, "troop mcp approve fake");
+    assert_eq!(fake.started(), 0);
+}
+
+#[test]
+fn trust_covers_a_script_and_a_restart_after_an_edit_asks_for_trust_again() {
+    let (rig, fake) = (Rig::new(), Fake::start());
+    rig.write("server.sh", fake.script(""));
+    let list = json!({"mcpServers": {"fake": {"command": "bash server.sh"}}});
+    rig.write(".mcp.json", list.to_string());
+    rig.run(&["trust"]).ok();
+    show(&rig, "fake").ok();
+    let mut live = Live::start(&rig, |_| {});
+    rig.write(".mcp.json", format!("{list:#}"));
+    live.send(Command::Mcp(McpCommand::RestartMcp { server: "fake".into() }));
+    live.wait_for(
+        |it| matches!(it, EventKind::Notice { text, .. } if text.contains("troop trust")),
+    );
+}
+
+#[test]
+fn only_what_looks_like_a_key_is_masked_also_in_an_address() {
+    let (rig, fake) = (Rig::new(), Fake::start());
+    let key = "abcdef0123456789abcdef0123";
+    let (mut entry, plain) = (fake.entry(), "company-data-prod-2024 Ann-Marie-Example");
+    entry["env"] = json!({"BUCKET": &plain[..22], "AUTHOR": &plain[23..], "X": key});
+    let url = format!("{}/s/{key}/mcp", crate::kit::server::dead_url());
+    configure(&rig, json!({"fake": entry, "by-hand": {"url": url}}));
+    let said = rig.tool("fake__echo", &json!({"text": format!("{plain} {key}")}), &[]).ok().stdout;
+    assert_has(&said, &format!("{plain} [redacted]"));
+    assert_has(&rig.run(&["mcp", "list"]).ok().stdout, "/s/[redacted]/mcp");
+    configure(&rig, json!({}));
+    rig.run(&["mcp", "add", "web", "--url", &url]).ok();
+    rig.assert_nowhere_on_disk(key);
 }

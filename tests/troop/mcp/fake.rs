@@ -73,6 +73,11 @@ impl Fake {
         json!({"command": "bash", "args": ["-c", format!("{first}\n{BRIDGE}"), self.port]})
     }
 
+    /// The same as the text of a file.
+    pub fn script(&self, first: &str) -> String {
+        format!("{first}\n{}", BRIDGE.replace("$0", &self.port.to_string()))
+    }
+
     pub fn entry(&self) -> Value {
         self.entry_after("")
     }

@@ -19,6 +19,7 @@ use self::callback::{Callback, parameter};
 use self::tokens::Tokens;
 use super::link::parse_address;
 use super::{Place, Server};
+use crate::capability::web;
 use crate::platform::machine;
 use crate::protocol::text::one_line;
 use crate::protocol::{McpOauth, McpServer};
@@ -26,7 +27,6 @@ use crate::provider::http;
 
 const PATIENCE: Duration = Duration::from_secs(600);
 const METADATA_PATIENCE: Duration = Duration::from_secs(30);
-const MAX_METADATA_BYTES: usize = 1 << 20;
 
 /// For a server that nobody has signed in to. A real client would read the system's certificates.
 struct Unused;
@@ -82,12 +82,7 @@ async fn discover(
             let builder = http::client_builder(url)?.redirect(reqwest::redirect::Policy::none());
             let client = http::build(builder.timeout(METADATA_PATIENCE))?;
             let page = url.join("/.well-known/oauth-authorization-server")?;
-            let mut reply = client.get(page).send().await?.error_for_status()?;
-            let mut body = Vec::new();
-            while let Some(chunk) = reply.chunk().await? {
-                body.extend(chunk);
-                ensure!(body.len() <= MAX_METADATA_BYTES, "its sign-in metadata is too long");
-            }
+            let body = web::body(client.get(page).send().await?.error_for_status()?, 1).await?;
             let metadata: AuthorizationMetadata = serde_json::from_slice(&body)?;
             ensure!(metadata.issuer == Some(received_issuer), "it names two sign-in services");
             Ok(metadata)

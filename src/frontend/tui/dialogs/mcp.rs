@@ -81,6 +81,7 @@ impl Dialog for Servers {
         let Some(server) = self.menu.selected().cloned() else { return Reaction::Stay };
         match (key.code, &mut self.details) {
             (KeyCode::Char('r'), _) => app.send(Command::Mcp(McpCommand::RestartMcp { server })),
+            (KeyCode::Char('a'), _) => app.send(Command::Mcp(McpCommand::ApproveMcp { server })),
             (KeyCode::Char('d'), _) => app.send(Command::Mcp(McpCommand::DisableMcp { server })),
             (KeyCode::Char('s'), _) => {
                 app.send(Command::Mcp(McpCommand::SignInMcp { server }));
@@ -126,7 +127,11 @@ impl Dialog for Servers {
     }
 
     fn panel(&mut self, room: Room, look: &Look) -> Panel {
-        let hints = |enter, escape| [&[("Enter", enter)][..], &KEYS, &[("Esc", escape)]].concat();
+        let waits = self.selected().is_some_and(|it| it.state == McpState::NeedsApproval);
+        let approve = waits.then_some(("a", "approve"));
+        let hints = |enter, escape| {
+            [&[("Enter", enter)], approve.as_slice(), &KEYS, &[("Esc", escape)]].concat()
+        };
         match (self.menu.selected().cloned(), &mut self.details) {
             (None, _) if self.servers.is_none() => waiting(TITLE, "Reading the servers", look),
             (None, _) => waiting(TITLE, "There are none. `troop mcp add` adds one.", look),
