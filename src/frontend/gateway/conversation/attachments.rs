@@ -37,7 +37,8 @@ pub async fn prompt(
     let (mut lines, mut images) = (vec![text], Vec::new());
     let left_out = attachments.len().saturating_sub(MOST_FILES);
     for Attachment { name, content } in attachments.into_iter().take(MOST_FILES) {
-        let shown = one_line(&name, NAME_CHARS);
+        // With an @, a name could attach one of the workspace's files.
+        let shown = one_line(&name.replace('@', " "), NAME_CHARS);
         // No agent can write in the cache, so none can have planted a link there.
         let folder = dirs.cache.join("attachments");
         let received = async {
