@@ -29,11 +29,9 @@ fn patch(body: String) -> (Vec<String>, String) {
 fn each_is_refused_and_named() {
     let rig = Rig::new();
     rig.write("a", "a\n");
-    for (name, start, bytes) in [
-        ("big", "text\n", 32 * MIB),
-        ("big.png", "GIF89a", 32 * MIB),
-        ("parcel", "", 16 * MIB),
-    ] {
+    for (name, start, bytes) in
+        [("big", "text\n", 32 * MIB), ("big.png", "GIF89a", 32 * MIB), ("parcel", "", 16 * MIB)]
+    {
         let file = File::options().write(true).open(rig.write(name, start)).unwrap();
         file.set_len(bytes as u64 + 1).unwrap();
     }
