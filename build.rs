@@ -16,5 +16,15 @@ fn main() {
     if is("PROFILE", "release") && is("CARGO_CFG_TARGET_OS", "linux") && !has_other_linker {
         let root = var("CARGO_MANIFEST_DIR").unwrap_or_default();
         println!("cargo::rustc-link-arg-bins=-T{root}/link/startup.ld");
+        if var("HOST") == var("TARGET") && is("CARGO_CFG_TARGET_ENV", "gnu") && glibc() >= Some(36)
+        {
+            println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
+        }
     }
+}
+
+/// The minor version. From 2.36 on it reads packed relocations, which are 1.5 MiB less to load.
+fn glibc() -> Option<u32> {
+    let output = std::process::Command::new("getconf").arg("GNU_LIBC_VERSION").output().ok()?;
+    str::from_utf8(&output.stdout).ok()?.trim().split('.').nth(1)?.parse().ok()
 }

@@ -212,7 +212,7 @@ impl Store {
 /// Parsing is most of the time that a long session takes to open, so two threads share that.
 fn parse_events(rows: &[Vec<u8>]) -> serde_json::Result<Vec<Event>> {
     let parse = |rows: &[Vec<u8>]| -> serde_json::Result<Vec<Event>> {
-        rows.iter().map(|json| serde_json::from_slice(json)).collect()
+        rows.iter().map(|json| Event::from_json(json)).collect()
     };
     if rows.len() < MANY_EVENTS {
         return parse(rows);
