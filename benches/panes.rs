@@ -46,7 +46,7 @@ fn run(rig: &Rig, args: &[&str]) -> [(&'static str, Duration); 5] {
     let started = Instant::now();
     let mut terminal = Terminal::of_program(rig, BINARY, args, (250, 70));
     terminal.wait_until("both panes are filled", |it| {
-        it.contains("10000 letters") && it.contains("■ a0")
+        it.contains("10000 letters") && it.contains("0 of 101 active")
     });
     let filled = started.elapsed();
     let time = |typed: &str, last: &str, answer: &str| {
