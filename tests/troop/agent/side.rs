@@ -122,7 +122,8 @@ fn a_small_models_blind_guess_becomes_a_read() {
     let edit =
         |old: &str| Say::call("edit", json!({"path": "f", "old_string": old, "new_string": "The"}));
     let overwrite = Say::call("write", json!({"path": "g", "content": "a guess"}));
-    rig.model.say([edit("a guess"), edit("wrong"), edit("Teh"), overwrite, Say::text("Done.")]);
+    let done = || Say::text("Done.");
+    rig.model.say([edit("a guess"), edit("wrong"), edit("Teh"), overwrite, done(), done()]);
     rig.run(&["-p", "fix it", "-m", SMALL_MODEL]).ok();
     let told = rig.model.tool_results();
     assert_eq!([&told[0], &told[2], &told[3]], ["Teh end\n", "Edited f", "kept\n"]);
