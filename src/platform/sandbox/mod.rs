@@ -183,6 +183,13 @@ impl Sandbox {
         lock(&self.watch).has_processes()
     }
 
+    /// Frees the processes that keep the next command's start quick, unless a job needs them.
+    pub fn rest(&self) {
+        if !self.has_processes() {
+            self.enforcer.rest();
+        }
+    }
+
     /// Call after each command. Puts back protected paths that it changed, a sentence for each.
     pub async fn after_command(&self) -> Vec<String> {
         let watch = self.watch.clone();

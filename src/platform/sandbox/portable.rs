@@ -52,6 +52,8 @@ impl Enforcer {
 
     /// Each `Process` ends its own tree, and nothing else runs.
     pub fn stop(&self) {}
+
+    pub fn rest(&self) {}
 }
 
 fn command(plan: &Plan, script: &str) -> tokio::process::Command {

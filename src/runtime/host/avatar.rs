@@ -50,6 +50,7 @@ impl Host {
         if !settings.is_resident || settings.worker.is_some() || outcome == Outcome::Interrupted {
             return;
         }
+        self.desk.equipment.sandbox.rest();
         let (life, journal) = (&self.desk.equipment.life, &self.agent.journal);
         let reason = journal.last_ending().unwrap_or_default();
         let wait = self.desk.settings.config.agents.retry_seconds.get(self.failures);

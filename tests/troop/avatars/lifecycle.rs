@@ -184,3 +184,22 @@ fn a_suspended_turn_does_not_count_as_called_off() {
     act(&rig, "revive", "scout");
     assert_eq!(letters(&rig, "lead", 1), ["Counted."]);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs a kernel sandbox"]
+fn an_idle_avatar_is_one_process_and_keeps_its_temporary_files() {
+    let rig = Rig::new();
+    let first = [Say::shell("echo kept > $TMPDIR/a"), Say::shell("true"), Say::text("a")];
+    cast(&rig, [("scout", [&first[..], &[Say::shell("cp $TMPDIR/a ."), Say::text("b")]].concat())]);
+    spawn(&rig, "scout", &[]).ok();
+    letters(&rig, "lead", 1);
+    let children = format!("/proc/{0}/task/{0}/children", process_id(&rig, "lead"));
+    let is_gone = |id: &str| {
+        std::fs::read_to_string(format!("/proc/{id}/cmdline")).unwrap_or_default().is_empty()
+    };
+    wait_until("its helper has gone", || rig.read(&children).split_whitespace().all(is_gone));
+    mail(&rig, "scout", "Copy it.");
+    letters(&rig, "human", 1);
+    assert_eq!(rig.read("a"), "kept\n");
+}

@@ -16,7 +16,7 @@ use rustix::net::{
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::net::unix::pipe;
-use tokio::process::Command;
+use tokio::process::{Child, Command};
 
 use super::HELPER_FLAG;
 use super::helper::PROBE;
@@ -48,6 +48,7 @@ pub async fn namespaces_work() -> bool {
 
 pub struct Helper {
     pub route: SandboxRoute,
+    process: Child,
     control: OwnedFd,
     /// The plan of the latest command, which the spares were started with.
     plan: Vec<u8>,
@@ -64,9 +65,9 @@ impl Helper {
         for name in &plan.unset {
             command.env_remove(name);
         }
-        command.spawn()?;
+        let process = command.spawn()?;
         let spares = VecDeque::new();
-        Ok(Self { route: plan.route, control, plan: Vec::new(), spares, commands: 0 })
+        Ok(Self { route: plan.route, process, control, plan: Vec::new(), spares, commands: 0 })
     }
 
     pub fn is_running(&self) -> bool {
@@ -108,6 +109,11 @@ impl Helper {
         sendmsg(&self.control, &[IoSlice::new(&self.plan)], &mut attached, SendFlags::NOSIGNAL)
             .map_err(|error| io::Error::other(format!("the sandbox could not start: {error}")))?;
         Ok(Shell { channel, script: pipe::Sender::from_owned_fd(script.into())?, output })
+    }
+
+    /// Ends it before it can remove the session's folder. Its commands end as their channels close.
+    pub fn dismiss(mut self) {
+        let _ = self.process.start_kill();
     }
 
     pub fn stop(self) {

@@ -164,6 +164,10 @@ impl Enforcer {
         });
     }
 
+    pub fn rest(&self) {
+        lock(&self.helpers).drain(..).for_each(Helper::dismiss);
+    }
+
     /// Ends every command, and returns when they are gone.
     pub fn stop(&self) {
         lock(&self.helpers).drain(..).for_each(Helper::stop);
