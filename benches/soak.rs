@@ -93,7 +93,7 @@ impl Story {
             2 | 6 => {
                 Say::call("read", json!({"path": "log", "offset": step / 10 + 1, "limit": 20}))
             }
-            3 => Say::call("grep", json!({"pattern": format!("^{}$", step - 4)})),
+            3 => Say::call("grep", json!({"pattern": format!("^{}$", step - 3)})),
             4 => Say::call("helper__system", json!({"action": "list_nodes"})),
             _ => {
                 self.logged.push(step);
