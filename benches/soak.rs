@@ -141,6 +141,11 @@ fn main() -> ExitCode {
             let mut ballast = tempfile::tempfile().unwrap();
             while ballast.write_all(&[1; 1 << 16]).is_ok() {}
             terminal.enter("go on").wait_for("disk");
+            // A call that could not be stored was never accepted, and must not run.
+            let story = &mut *story.lock().unwrap();
+            let before = (turn - 1) * steps / TURNS;
+            story.logged.retain(|step| *step <= before);
+            story.step = before;
         }
         terminal.enter("go on").wait_for(&format!("Reached {goal}."));
         let family = Family::of([terminal.pid()]);
@@ -155,7 +160,8 @@ fn main() -> ExitCode {
             println!("{goal:7}{:9.1}{:13}{:11}{:9.1}", sample[0], sample[1], sample[2], sample[3]);
         }
         samples.push(sample);
-        if turn % 5 == 0 {
+        // After three crashes within a minute, a server is left alone.
+        if turn % 12 == 0 {
             let is_server = |id: &&u32| {
                 rig.read(format!("/proc/{id}/cmdline")).starts_with(&format!("{BINARY}\0node"))
             };
@@ -173,7 +179,8 @@ fn main() -> ExitCode {
     let story = story.lock().unwrap();
     let logged: Vec<usize> =
         rig.read("log").lines().skip(1).map(|line| line.parse().unwrap()).collect();
-    assert!(logged == story.logged, "a command was lost, or ran twice");
+    let odd = logged.iter().zip(&story.logged).find(|(ran, asked)| ran != asked);
+    assert!(logged == story.logged, "a command was lost, or ran twice: {odd:?}");
     let sessions = rig.run(&["session", "list", "--json"]).ok().json();
     let lead = sessions.as_array().unwrap().iter().find(|it| it["agent"] == "lead").unwrap();
     let stored = rig.run(&["session", "show", lead["id"].as_str().unwrap(), "--json"]).ok().json();
