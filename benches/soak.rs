@@ -40,7 +40,6 @@ struct Story {
     last_step_of_turn: usize,
     requests: usize,
     molts: usize,
-    logged: Vec<usize>,
     mailed: BTreeSet<usize>,
     heard: BTreeSet<usize>,
 }
@@ -95,10 +94,7 @@ impl Story {
             }
             3 => Say::call("grep", json!({"pattern": format!("^{}$", step - 3)})),
             4 => Say::call("helper__system", json!({"action": "list_nodes"})),
-            _ => {
-                self.logged.push(step);
-                Say::shell(&format!("echo {step} >> log"))
-            }
+            _ => Say::shell(&format!("echo {step} | tee -a log")),
         }
     }
 }
@@ -141,11 +137,6 @@ fn main() -> ExitCode {
             let mut ballast = tempfile::tempfile().unwrap();
             while ballast.write_all(&[1; 1 << 16]).is_ok() {}
             terminal.enter("go on").wait_for("disk");
-            // A call that could not be stored was never accepted, and must not run.
-            let story = &mut *story.lock().unwrap();
-            let before = (turn - 1) * steps / TURNS;
-            story.logged.retain(|step| *step <= before);
-            story.step = before;
         }
         terminal.enter("go on").wait_for(&format!("Reached {goal}."));
         let family = Family::of([terminal.pid()]);
@@ -177,16 +168,16 @@ fn main() -> ExitCode {
     terminal.wait_for_exit();
 
     let story = story.lock().unwrap();
-    let logged: Vec<usize> =
-        rig.read("log").lines().skip(1).map(|line| line.parse().unwrap()).collect();
-    let odd = logged.iter().zip(&story.logged).find(|(ran, asked)| ran != asked);
-    assert!(logged == story.logged, "a command was lost, or ran twice: {odd:?}");
     let sessions = rig.run(&["session", "list", "--json"]).ok().json();
     let lead = sessions.as_array().unwrap().iter().find(|it| it["agent"] == "lead").unwrap();
     let stored = rig.run(&["session", "show", lead["id"].as_str().unwrap(), "--json"]).ok().json();
-    let results =
-        stored["events"].as_array().unwrap().iter().filter(|it| it["type"] == "tool_result");
-    assert_eq!(results.count(), steps, "the history lacks a result");
+    let events = stored["events"].as_array().unwrap();
+    let results: Vec<_> = events.iter().filter(|it| it["type"] == "tool_result").collect();
+    assert_eq!(results.len(), steps, "the history lacks a result");
+    // On the full disk a call fails and says so.
+    let succeeded = results.iter().filter(|it| it["name"] == "shell" && it["status"] == "ok");
+    let reported = succeeded.map(|it| it["text"].as_str().unwrap().trim());
+    assert!(rig.read("log").lines().skip(1).eq(reported), "a command was lost, or ran twice");
     println!(
         "{steps} steps and {} molts in {:.0?}; nothing is lost",
         story.molts,

@@ -112,6 +112,8 @@ impl<'a> Subject<'a> {
             sleep(Duration::from_millis(2));
         }
         terminal.wait_for_no(MARK);
+        // An agent that keeps its draft must have kept the empty one before it is killed.
+        sleep(Duration::from_millis(1200));
         (Window(terminal), [first_frame, first_echo])
     }
 }
