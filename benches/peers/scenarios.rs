@@ -98,7 +98,7 @@ impl<'a> Subject<'a> {
         let arguments: Vec<_> = self.launch.interactive.iter().map(String::as_str).collect();
         let (program, started) = (self.installed.program.to_str().unwrap(), Instant::now());
         let terminal = Terminal::of_program(&self.rig, program, &arguments, (120, 40));
-        assert!(shows(&terminal, PATIENCE, |text| !text.trim().is_empty()));
+        assert!(shows(&terminal, PATIENCE, |text| !text.trim().is_empty() && !terminal.is_cooked()));
         let first_frame = milliseconds(started);
         // Some agents lose the keys that come early.
         let is_echoed = |_: &usize| {
