@@ -4,6 +4,7 @@
 
 pub mod accounts;
 pub mod config;
+mod contain;
 pub mod dirs;
 pub mod floor;
 pub mod fs;
@@ -19,7 +20,10 @@ pub mod store;
 pub mod terminal;
 pub mod watch;
 
+use std::any::Any;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use contain::contained;
 
 /// Locks a mutex whose data stays valid even if a holder panicked.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -28,11 +32,20 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// Runs work that waits on the disk or the CPU away from the thread that serves the user.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
-        Ok(value) => value,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+    match on_pool(Box::new(|| Box::new(work()))).await.and_then(|value| value.downcast().ok()) {
+        Some(value) => *value,
         // The runtime is shutting down and is about to drop this task.
-        Err(Err(_)) => std::future::pending().await,
+        None => std::future::pending().await,
+    }
+}
+
+type Anything = Box<dyn Any + Send>;
+
+/// Not generic, as each type of task adds 5 KiB of tokio to the binary.
+async fn on_pool(work: Box<dyn FnOnce() -> Anything + Send>) -> Option<Anything> {
+    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        ended => ended.ok(),
     }
 }
 

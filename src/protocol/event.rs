@@ -25,20 +25,6 @@ pub struct Event {
     pub at: i64,
 }
 
-impl Event {
-    /// Faster than deserializing, for which `flatten` copies every field once more.
-    pub(crate) fn from_json(json: &[u8]) -> serde_json::Result<Self> {
-        #[derive(Deserialize)]
-        struct Stamp {
-            seq: u64,
-            agent: Arc<str>,
-            at: i64,
-        }
-        let Stamp { seq, agent, at } = serde_json::from_slice(json)?;
-        Ok(Self { kind: serde_json::from_slice(json)?, seq, agent, at })
-    }
-}
-
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum EventKind {

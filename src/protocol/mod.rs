@@ -5,6 +5,8 @@
 mod approval;
 mod command;
 mod context;
+mod decode;
+pub(crate) mod difference;
 mod event;
 mod goal;
 mod image;

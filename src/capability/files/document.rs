@@ -7,7 +7,9 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16LE};
-use similar::{Algorithm, DiffTag, capture_diff_slices};
+use similar::DiffTag;
+
+use crate::protocol::difference;
 
 const BOM: char = '\u{feff}';
 /// A byte that is not UTF-8 is held as this private-use character plus the byte's value.
@@ -100,7 +102,7 @@ impl Document {
         // Mixed: a line keeps its ending, and a new one takes that of the line it replaces or follows.
         let [old, new] = [&self.text, text].map(|text| text.split('\n').collect::<Vec<_>>());
         let mut result = String::with_capacity(text.len() + new.len());
-        for op in capture_diff_slices(Algorithm::Myers, &old, &new) {
+        for op in difference::steps(&old, &new) {
             let (tag, from, to) = op.as_tag_tuple();
             for (step, at) in to.enumerate() {
                 let model = match tag {

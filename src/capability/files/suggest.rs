@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use similar::{Algorithm, capture_diff_slices, diff_ratio};
 use tokio_util::sync::CancellationToken;
 
 use super::gate::{Target, name_in};
 use super::walk::Walk;
 use crate::platform::sandbox::Sandbox;
 use crate::platform::{fs, lock};
+use crate::protocol::difference;
 use crate::protocol::text::one_line;
 
 const SUGGESTIONS: usize = 3;
@@ -82,9 +82,9 @@ fn existing_tail(path: &Path, workspace: &Path) -> Option<PathBuf> {
 /// Smaller is closer: by how the last names differ, then by the folders that the paths share.
 fn distance(wanted: &Path, path: &Path) -> Option<(u32, isize)> {
     let [a, b] = [wanted.file_name()?, path.file_name()?]
-        .map(|name| name.as_encoded_bytes().to_ascii_lowercase());
+        .map(|name| name.to_string_lossy().to_ascii_lowercase());
     let is_near_in_length = a.len().abs_diff(b.len()) <= 2;
-    let likeness = || diff_ratio(&capture_diff_slices(Algorithm::Myers, &a, &b), a.len(), b.len());
+    let likeness = || difference::likeness(&a, &b);
     let difference = if a == b {
         0
     } else if wanted.file_stem()?.eq_ignore_ascii_case(path.file_stem()?) {

@@ -3,9 +3,8 @@
 //! Every image becomes 8-bit RGB at once, so the library's code for other kinds is not linked.
 
 use std::io::Cursor;
-use std::panic::catch_unwind;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, ensure};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use image::codecs::jpeg::JpegEncoder;
@@ -14,6 +13,7 @@ use image::imageops::{self, FilterType};
 use image::metadata::Orientation;
 use image::{ColorType, ExtendedColorType, ImageDecoder, ImageEncoder, ImageReader, Rgb, RgbImage};
 
+use crate::platform::contained;
 use crate::protocol::Image;
 
 const MAX_MEGAPIXELS: u64 = 64;
@@ -85,7 +85,7 @@ impl Raster {
         let most = Image::MAX_BYTES;
         ensure!(image.base64.len() as u64 / 4 * 3 <= most + 2, "it is over {} MiB", most >> 20);
         let bytes = BASE64.decode(&image.base64).ok().context("it is not valid base64")?;
-        catch_unwind(|| Self::read(&bytes)).map_err(|_| anyhow!(DAMAGED))?
+        contained(move || Self::read(&bytes)).context(DAMAGED)?
     }
 
     fn read(bytes: &[u8]) -> anyhow::Result<Self> {

@@ -15,7 +15,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use super::{html, pdf};
-use crate::platform::{blocking, limits};
+use crate::platform::{blocking, contained, limits};
 use crate::protocol::text::one_line;
 
 const MAX_MEMORY_BYTES: u64 = 2 << 30;
@@ -42,7 +42,7 @@ pub async fn convert(
     let work = async {
         match program {
             Some(program) => in_process(program, format, &url, &input, limit).await,
-            None => blocking(move || to_text(format, &url, &input)).await,
+            None => blocking(move || to_text(format, url, input)).await,
         }
     };
     let late = || anyhow!("it could not be turned into text in {limit:?}. Try another source");
@@ -77,21 +77,20 @@ async fn in_process(
 /// The other end: stdin to stdout. `seconds` ends it even if its parent is gone.
 pub fn serve(format: Format, url: &Url, seconds: u64) -> io::Result<ExitCode> {
     limits::restrict_self(MAX_MEMORY_BYTES, seconds);
-    std::panic::set_hook(Box::new(|_| {}));
     let mut input = Vec::new();
     io::stdin().read_to_end(&mut input)?;
-    match to_text(format, url, &input) {
+    match to_text(format, url.clone(), input) {
         Ok(text) => io::stdout().write_all(text.as_bytes()).map(|()| ExitCode::SUCCESS),
         Err(error) => write!(io::stderr(), "{error:#}").map(|()| ExitCode::FAILURE),
     }
 }
 
-fn to_text(format: Format, url: &Url, input: &[u8]) -> anyhow::Result<String> {
-    let text = std::panic::catch_unwind(|| match format {
-        Format::Html => html::to_markdown(&String::from_utf8_lossy(input), url),
-        Format::Pdf => pdf::to_text(input),
+fn to_text(format: Format, url: Url, input: Vec<u8>) -> anyhow::Result<String> {
+    let text = contained(move || match format {
+        Format::Html => html::to_markdown(&String::from_utf8_lossy(&input), &url),
+        Format::Pdf => pdf::to_text(&input),
     });
-    let text = text.map_err(|_| anyhow!("it is damaged. Try another source"))??;
+    let text = text.context("it is damaged. Try another source")??;
     anyhow::ensure!(text.len() <= MAX_TEXT_BYTES, "its text is over {} MiB", MAX_TEXT_BYTES >> 20);
     Ok(text)
 }

@@ -1,9 +1,11 @@
 //! The text of a PDF, with a mark before each of its pages.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use pdf_extract::{Document, PlainTextOutput, output_doc_page};
+
+use crate::platform::contained;
 
 pub fn to_text(bytes: &[u8]) -> anyhow::Result<String> {
     let mut document =
@@ -11,7 +13,8 @@ pub fn to_text(bytes: &[u8]) -> anyhow::Result<String> {
     // Many a PDF is encrypted only to forbid printing, and opens with no password.
     ensure!(!document.is_encrypted() || document.decrypt("").is_ok(), "the PDF needs a password");
     let numbers: Vec<_> = document.get_pages().into_keys().collect();
-    let pages: Vec<_> = numbers.iter().map(|number| page(&document, *number)).collect();
+    let document = Arc::new(document);
+    let pages: Vec<_> = numbers.iter().map(|number| page(document.clone(), *number)).collect();
     ensure!(
         pages.iter().flatten().any(|text| !text.is_empty()),
         "the PDF has no text that can be read. It may be a scan"
@@ -24,10 +27,12 @@ pub fn to_text(bytes: &[u8]) -> anyhow::Result<String> {
 }
 
 /// The library panics at a font or an operator that it does not know, which costs only that page.
-fn page(document: &Document, number: u32) -> Option<String> {
-    let mut text = String::new();
-    let read = || output_doc_page(document, &mut PlainTextOutput::new(&mut text), number);
-    catch_unwind(AssertUnwindSafe(read)).ok()?.ok()?;
+fn page(document: Arc<Document>, number: u32) -> Option<String> {
+    let text = contained(move || {
+        let mut text = String::new();
+        output_doc_page(&document, &mut PlainTextOutput::new(&mut text), number).ok()?;
+        Some(text)
+    })??;
     Some(
         LIGATURES
             .iter()

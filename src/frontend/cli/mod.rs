@@ -32,6 +32,7 @@ use super::{console, node, tui, wizard};
 use crate::capability::web;
 use crate::platform::dirs::read_optional;
 use crate::platform::sandbox;
+use crate::protocol::difference;
 use crate::runtime::{self, ApprovalMode, Options, Resume, Settings};
 use options::RunOptions;
 
@@ -226,9 +227,11 @@ async fn workbench(options: Options, prompt: Option<String>) -> anyhow::Result<E
         prompt.as_deref().and_then(|text| text.split(' ').next()).filter(|word| word.len() > 4)
     {
         let cli = Cli::command();
-        let names: Vec<_> = cli.get_subcommands().map(clap::Command::get_name).collect();
+        let names = cli.get_subcommands().map(clap::Command::get_name);
+        let scored = names.map(|name| (difference::likeness(word, name), name));
+        let nearest = scored.max_by(|one, other| one.0.total_cmp(&other.0));
         let is_brief = prompt.as_deref().is_some_and(|text| text.split(' ').count() <= 2);
-        if let (true, [meant]) = (is_brief, &similar::get_close_matches(word, &names, 1, 0.8)[..]) {
+        if let (true, Some((0.8.., meant))) = (is_brief, nearest) {
             wrong_usage(&format!(
                 "did you mean `troop {meant}`? If not, type the message in the workbench"
             ));

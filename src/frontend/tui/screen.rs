@@ -3,7 +3,8 @@
 //! The terminal is never queried, so no start waits for an answer and none lands in the input.
 
 use std::io::{self, Write};
-use std::sync::{Mutex, Once};
+use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use crossterm::clipboard::CopyToClipboard;
 use crossterm::event::{
@@ -21,14 +22,12 @@ use ratatui::layout::{Position, Rect};
 use super::pen;
 use super::picture::kitty;
 use crate::frontend::console;
-use crate::platform::lock;
 use crate::protocol::text::one_line;
 
 /// Reports of a pointer that only moves would wake an idle program.
 const BUTTONS_AND_DRAGS_ONLY: &[u8] = b"\x1b[?1003l\x1b[?1002h";
 
-/// While there is a screen, panic messages wait here, because they would vanish with it.
-static PANICS: Mutex<Option<Vec<String>>> = Mutex::new(None);
+static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 
 pub struct Screen {
     shown: Buffer,
@@ -42,7 +41,7 @@ pub struct Screen {
 
 impl Screen {
     pub fn enter(mouse: bool) -> io::Result<Self> {
-        hold_back_panics();
+        give_back_at_a_panic();
         let [shown, next] = Default::default();
         let (images, bytes) = Default::default();
         let mut screen = Self { shown, next, caret: None, needs_clearing: true, images, bytes };
@@ -149,27 +148,35 @@ impl Screen {
 }
 
 impl Drop for Screen {
-    /// Each step is tried whatever became of the others: the terminal may be gone.
     fn drop(&mut self) {
-        let _ = self.capture_mouse(false);
-        let _ = queue!(self.bytes, PopKeyboardEnhancementFlags);
-        let _ = queue!(self.bytes, DisableBracketedPaste);
-        let _ = queue!(self.bytes, EnableLineWrap, LeaveAlternateScreen, cursor::Show);
-        let _ = self.send();
-        let _ = terminal::disable_raw_mode();
-        lock(&PANICS).take().into_iter().flatten().for_each(console::err);
+        give_back();
     }
 }
 
-fn hold_back_panics() {
+/// Each step is tried whatever became of the others: the terminal may be gone.
+fn give_back() {
+    if IS_TAKEN.swap(false, Ordering::Relaxed) {
+        let mut stdout = io::stdout().lock();
+        let _ = queue!(stdout, DisableMouseCapture);
+        let _ = queue!(stdout, PopKeyboardEnhancementFlags);
+        let _ = queue!(stdout, DisableBracketedPaste);
+        let _ = queue!(stdout, EnableLineWrap, LeaveAlternateScreen, cursor::Show);
+        let _ = stdout.flush();
+        let _ = terminal::disable_raw_mode();
+    }
+}
+
+/// A release build drops nothing after a panic, and the message would vanish with the screen.
+fn give_back_at_a_panic() {
     static HOOK: Once = Once::new();
 
-    *lock(&PANICS) = Some(Vec::new());
+    IS_TAKEN.store(true, Ordering::Relaxed);
     HOOK.call_once(|| {
         let usual = std::panic::take_hook();
-        std::panic::set_hook(Box::new(move |panic| match lock(&PANICS).as_mut() {
-            Some(held) => held.push(format!("troop {panic}")),
-            None => usual(panic),
+        std::panic::set_hook(Box::new(move |panic| {
+            give_back();
+            usual(panic);
+            console::err("This is a fault in troop. `troop --continue` resumes the session.");
         }));
     });
 }

@@ -60,8 +60,8 @@ impl Store {
 fn hit(connection: &Connection, key: i64, word: &str) -> Result<SearchHit, Fault> {
     let mut by_number = connection.prepare_cached(&format!("{SUMMARY} WHERE number = ?"))?;
     let mut by_key = connection.prepare_cached("SELECT json FROM events WHERE key = ?")?;
-    let event: Event =
-        serde_json::from_str(&by_key.query_row([key], |row| row.get::<_, String>(0))?)?;
+    let event =
+        Event::from_json(by_key.query_row([key], |row| row.get::<_, String>(0))?.as_bytes())?;
     Ok(SearchHit {
         session: by_number.query_row([key >> 32], summary)?,
         seq: event.seq,
@@ -106,7 +106,7 @@ fn for_each_text(
 ) -> Result<(), Fault> {
     let mut statement = connection.prepare_cached(sql)?;
     each_event(connection, number, after_seq, |key, json| {
-        let event: Event = serde_json::from_slice(json)?;
+        let event = Event::from_json(json)?;
         let text = searchable(&event.kind);
         if !text.is_empty() {
             statement.execute(params![key, spaced(&text)])?;

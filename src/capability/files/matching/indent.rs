@@ -3,7 +3,9 @@
 //! The old lines exist in both versions, so they show how the model's indentation maps to the
 //! file's. A mapping is used only if it explains every one of them.
 
-use similar::{Algorithm, DiffTag, capture_diff_slices};
+use similar::DiffTag;
+
+use crate::protocol::difference;
 
 const USUAL_UNITS: [&str; 5] = ["    ", "  ", "\t", "        ", "   "];
 
@@ -45,7 +47,7 @@ impl Style {
     pub fn fit(&self, actual: &[&str], old: &[&str], new: &[&str]) -> Option<Vec<String>> {
         let mapping = self.mapping(actual, old, new);
         let mut fitted = Vec::with_capacity(new.len());
-        for op in capture_diff_slices(Algorithm::Myers, old, new) {
+        for op in difference::steps(old, new) {
             let (tag, from, to) = op.as_tag_tuple();
             for (step, at) in to.enumerate() {
                 let (line, was) = (new[at], from.start + step);

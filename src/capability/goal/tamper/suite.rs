@@ -1,12 +1,10 @@
 //! Tells a test file that only gained tests from one whose tests lost their force.
 
 use std::collections::HashSet;
-use std::time::{Duration, Instant};
 
-use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
+use similar::DiffTag;
 
-/// After this the diff is no longer the shortest, which can only add a flag.
-const PATIENCE: Duration = Duration::from_millis(500);
+use crate::protocol::difference;
 
 /// These reach beyond the test that they are in. All are compared with no blanks in them.
 const SILENCERS: &[&str] = &[
@@ -98,9 +96,7 @@ pub fn judge(old: &str, new: &str) -> Option<&'static str> {
     if squeezed(&old.concat()) == squeezed(&new.concat()) {
         return None;
     }
-    let deadline = Instant::now().checked_add(PATIENCE);
-    let steps = capture_diff_slices_deadline(Algorithm::Myers, &old, &new, deadline);
-    steps.iter().find_map(|step| match step.tag() {
+    difference::steps(&old, &new).iter().find_map(|step| match step.tag() {
         DiffTag::Equal => None,
         DiffTag::Insert => judge_addition(&new[step.new_range()], &old, step.old_range().start),
         DiffTag::Delete | DiffTag::Replace => Some("lines of a test were changed or removed"),

@@ -2,12 +2,12 @@
 
 use ratatui::style::Style;
 use ratatui::text::Span;
-use similar::{Algorithm, DiffTag, capture_diff_slices};
+use similar::DiffTag;
 
 use super::{Break, Row, decoration, padded, spread, wrap};
 use crate::frontend::tui::theme::Theme;
-use crate::protocol::FileDiff;
 use crate::protocol::text::{clip_middle, is_unprintable, one_line};
+use crate::protocol::{FileDiff, difference};
 
 const MAX_LINE_BYTES: usize = 8000;
 /// Words are compared in each frame, so only in lines up to this long.
@@ -98,7 +98,7 @@ fn marked_words<'a>(text: &'a str, other: &str, plain: Style, marked: Style) -> 
 
     let ours = words(text);
     let (mut spans, mut kept) = (Vec::new(), 0);
-    for change in capture_diff_slices(Algorithm::Myers, &ours, &words(other)) {
+    for change in difference::steps(&ours, &words(other)) {
         let (is_kept, part) = (change.tag() == DiffTag::Equal, ours[change.old_range()].concat());
         kept += if is_kept { part.trim().len() } else { 0 };
         spans.push(Span::styled(part, if is_kept { plain } else { marked }));
