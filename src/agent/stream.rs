@@ -206,6 +206,11 @@ impl Events {
         }
     }
 
+    /// All the events that are already there.
+    pub(crate) fn take_ready(&mut self) -> VecDeque<Event> {
+        std::mem::take(&mut lock(&self.0.events).0)
+    }
+
     /// The next event if it is already there.
     pub fn ready(&mut self) -> Option<Event> {
         lock(&self.0.events).0.pop_front()

@@ -60,3 +60,12 @@ pub fn random_id(count: usize) -> String {
 fn id_char(number: u64) -> char {
     char::from(b"0123456789abcdefghjkmnpqrstvwxyz"[(number % 32) as usize])
 }
+
+/// Returns freed memory to the system. glibc by itself keeps what lies between blocks in use.
+pub fn give_back_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it touches only free blocks, under the allocator's own locks.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}

@@ -25,6 +25,8 @@ pub enum Message {
     Input(crossterm::event::Event),
     /// From the workbench's own session.
     Event(Event),
+    /// All that have come from it while it opens, at once.
+    Opening(VecDeque<Event>),
     /// From the agent that is being visited.
     Visited(Event),
     /// A frame is about to be drawn.
@@ -44,10 +46,15 @@ pub enum Effect {
     SendHome(Command),
     /// Shows this agent's session. The workbench's own agent's name ends a visit.
     Visit(String),
-    /// These three are for panes, and `update` carries them out itself.
+    /// These four are for panes, and `update` carries them out itself.
     Draft(String),
     Hint(String),
     Zoom(&'static str),
+    /// Answered by [`Pane::recall`].
+    Recall {
+        pane: &'static str,
+        before: u64,
+    },
     Copy(String),
     Notify(String),
     /// Answered by [`Message::Coloured`].
@@ -238,6 +245,11 @@ impl App {
                 Effect::Hint(text) => self.hint = Some(text),
                 Effect::Zoom(name) => {
                     self.pane_named(name).into_iter().for_each(|it| self.zoom(it))
+                }
+                Effect::Recall { pane, before } => {
+                    if let Some(id) = self.scene.status.session.clone() {
+                        self.start(Chore::Recall { id, pane, before });
+                    }
                 }
                 Effect::Copy(text) => self.copy(text),
                 other => self.effects.push(other),

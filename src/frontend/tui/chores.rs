@@ -8,8 +8,8 @@ use super::theme::{Theme, Themes};
 use super::widgets::Choice;
 use crate::platform::store::{SearchHit, SessionSummary};
 use crate::platform::{blocking, terminal};
-use crate::protocol::Event;
 use crate::protocol::text::counted;
+use crate::protocol::{Event, surviving};
 use crate::runtime::workspace::{self, Repository};
 use crate::runtime::{Settings, sessions};
 
@@ -22,6 +22,12 @@ pub enum Chore {
     ReadRepository,
     FindSessions(String),
     Preview(String),
+    /// Reads what a pane has left out of a session.
+    Recall {
+        id: String,
+        pane: &'static str,
+        before: u64,
+    },
     Rename {
         id: String,
         title: String,
@@ -62,6 +68,12 @@ pub enum Done {
         id: String,
         messages: Vec<Event>,
     },
+    Recalled {
+        id: String,
+        pane: &'static str,
+        before: u64,
+        events: Vec<Event>,
+    },
     Forked {
         id: String,
         draft: Option<String>,
@@ -98,6 +110,11 @@ impl Chore {
                 let session = settings.store.session(&id).await?;
                 let messages = settings.store.last_messages(&session, PREVIEW_MESSAGES).await?;
                 Done::Preview { id, messages }
+            }
+            Self::Recall { id, pane, before } => {
+                let mut events = surviving(settings.store.events(&id).await?);
+                events.retain(|event| event.seq < before);
+                Done::Recalled { id, pane, before, events }
             }
             Self::Rename { id, title } => Done::Changed(format!(
                 "Renamed to: {}",

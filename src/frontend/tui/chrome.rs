@@ -5,6 +5,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::app::App;
 use super::dialogs::Approval;
+use super::panes::Pane;
 use super::status::Status;
 use super::text::figures::{clock, tokens};
 use super::text::{Row, cells, fit, spread};
@@ -109,7 +110,8 @@ pub fn status_line(app: &App, width: usize) -> Row {
 fn hints(app: &App) -> Hints {
     let key = |action| app.look.key(action);
     if app.pane_has_keys {
-        let pane = app.panes().nth(app.focus).map(|pane| pane.hints(app.showing(app.focus)));
+        let own = |pane: &dyn Pane| pane.hints(app.showing(app.focus));
+        let pane = app.panes().nth(app.focus).map(|it| app.look.keys.in_panes.hints(it, own(it)));
         let pane = pane.unwrap_or_default();
         let is_free = |hint: &(&str, &str)| pane.iter().all(|(key, _)| *key != hint.0);
         let zoom = Some(("Enter", "zoom")).filter(|hint| !app.is_zoomed && is_free(hint));

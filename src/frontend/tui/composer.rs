@@ -30,6 +30,13 @@ impl Composer {
         self.editor.area.is_empty()
     }
 
+    /// The caret is after all of the text, and nothing is selected.
+    pub fn is_at_end(&self) -> bool {
+        let (area, caret) = (&self.editor.area, self.editor.area.cursor());
+        let is_last = |line: &String| caret.1 == line.chars().count();
+        !area.is_selecting() && matches!(&area.lines()[caret.0..], [line] if is_last(line))
+    }
+
     pub fn only_line(&self) -> Option<&str> {
         match self.editor.area.lines() {
             [line] => Some(line),

@@ -1,9 +1,11 @@
 //! How events change the state: those of the workbench's own session, and of a visited one.
 
+use std::collections::VecDeque;
+
 use super::app::{App, Effect, Scene};
 use super::chores::Chore;
 use super::dialogs::{Approval, Setup};
-use super::panes::{self, Conversation, Pane};
+use super::panes::{self, Conversation, Pane, reach};
 use super::update::tell_dialog;
 use super::{layout, slash};
 use crate::protocol::{
@@ -13,6 +15,18 @@ use crate::protocol::{
 
 /// After this long with no key, the user is likely to be in another window.
 const AWAY_MS: i64 = 30_000;
+
+/// Of a stored session, only the end is laid out.
+pub fn hear_opening(app: &mut App, events: &VecDeque<Event>) {
+    let home = app.home_mut();
+    if home.status.is_blank()
+        && let Some(step) = reach::first_kept(events.iter())
+    {
+        home.conversation.skip_to(step);
+        home.panes.iter_mut().for_each(|pane| pane.skip_to(step));
+    }
+    events.iter().for_each(|event| hear_home(app, event));
+}
 
 pub fn hear_home(app: &mut App, event: &Event) {
     let (is_news, mut effects) = (app.home().status.is_news(event), Vec::new());

@@ -4,19 +4,26 @@ use anyhow::{Context, ensure};
 
 use super::actions::{ACTIONS, Action};
 use super::keys;
+use super::pane_keys::PaneKeys;
 use crate::runtime::workspace::KeyBindings;
 
-/// The keys of each of [`ACTIONS`].
 #[derive(Debug)]
-pub struct Keymap(Vec<Vec<String>>);
+pub struct Keymap {
+    /// The keys of each of [`ACTIONS`].
+    map: Vec<Vec<String>>,
+    pub in_panes: PaneKeys,
+}
 
 impl Keymap {
     /// A key that the user gives to one action is taken from any other that had it.
     pub fn new(changes: &KeyBindings) -> anyhow::Result<Self> {
         let defaults = |action: &Action| action.keys.iter().map(|key| (*key).to_owned()).collect();
         let mut map: Vec<Vec<String>> = ACTIONS.iter().map(defaults).collect();
-        let mut taken = Vec::new();
+        let (mut taken, mut in_panes) = (Vec::new(), PaneKeys::default());
         for (name, written) in changes {
+            if in_panes.bind(&name.to_lowercase(), written.as_slice())? {
+                continue;
+            }
             let at = position(&name.to_lowercase()).with_context(|| {
                 format!("[workbench.keys] has no action {name}. The palette, Ctrl+P, lists them")
             })?;
@@ -34,20 +41,20 @@ impl Keymap {
                 taken.push(key);
             }
         }
-        Ok(Self(map))
+        Ok(Self { map, in_panes })
     }
 
     pub fn action(&self, key: &str) -> Option<&'static Action> {
-        self.0.iter().position(|keys| keys.iter().any(|it| it == key)).map(|at| &ACTIONS[at])
+        self.map.iter().position(|keys| keys.iter().any(|it| it == key)).map(|at| &ACTIONS[at])
     }
 
     pub fn keys(&self, action: &str) -> &[String] {
-        position(action).map_or(&[], |at| &self.0[at])
+        position(action).map_or(&[], |at| &self.map[at])
     }
 
     /// Its first key, or with none its name.
     pub fn hint(&self, action: &str) -> &str {
-        let hint = |at: usize| self.0[at].first().map_or(ACTIONS[at].name, String::as_str);
+        let hint = |at: usize| self.map[at].first().map_or(ACTIONS[at].name, String::as_str);
         position(action).map_or("", hint)
     }
 }

@@ -1,6 +1,7 @@
 //! The names of keys, as the table of actions and the help spell them.
 
-use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use crossterm::event::{KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
+use unicode_width::UnicodeWidthChar;
 
 /// The letter keys of some layouts, in the order of the first.
 const LAYOUTS: [&str; 3] =
@@ -48,6 +49,14 @@ pub fn name(key: KeyEvent) -> String {
 
 /// The name of a key that a user wrote in any letter case, unless it is one that types text.
 pub fn parse(written: &str) -> Option<String> {
+    event(written).filter(|key| typed(*key).is_none()).map(name)
+}
+
+/// A letter that stands alone keeps its case.
+pub fn event(written: &str) -> Option<KeyEvent> {
+    if let Ok(letter) = written.trim().parse() {
+        return Some(KeyCode::Char(letter).into());
+    }
     let written = written.trim().to_lowercase();
     let (mut rest, mut held) = (written.as_str(), KeyModifiers::NONE);
     while let Some((modifier, after)) = MODIFIERS.into_iter().find_map(|(modifier, name)| {
@@ -59,11 +68,21 @@ pub fn parse(written: &str) -> Option<String> {
     let named = NAMED.iter().find(|(_, name)| name.eq_ignore_ascii_case(rest));
     let function = || rest.strip_prefix('f')?.parse().ok().map(KeyCode::F);
     let code = named.map(|(code, _)| *code).or_else(function);
-    let key = KeyEvent::new(code.or_else(|| rest.parse().ok().map(KeyCode::Char))?, held);
-    typed(key).is_none().then(|| name(key))
+    Some(match code.or_else(|| rest.parse().ok().map(KeyCode::Char))? {
+        KeyCode::Char(c) if held == KeyModifiers::SHIFT => {
+            KeyCode::Char(c.to_ascii_uppercase()).into()
+        }
+        code => KeyEvent::new(code, held),
+    })
 }
 
 /// The character, if the key types one.
 pub fn typed(key: KeyEvent) -> Option<char> {
     key.code.as_char().filter(|_| (key.modifiers - KeyModifiers::SHIFT).is_empty())
+}
+
+/// The same, if it is sure to take one cell of its own.
+pub fn echoed(key: KeyEvent) -> Option<char> {
+    let is_plain = |c: &char| matches!(c, ' '..='~') || c.is_alphabetic() && c.width() == Some(1);
+    typed(key).filter(|c| is_plain(c) && key.kind != KeyEventKind::Release)
 }

@@ -20,6 +20,7 @@ mod keymap;
 mod keys;
 mod layout;
 mod mouse;
+mod pane_keys;
 mod panes;
 mod pen;
 mod picture;

@@ -16,7 +16,7 @@ use crossterm::terminal::{
     EndSynchronizedUpdate, EnterAlternateScreen, LeaveAlternateScreen,
 };
 use crossterm::{cursor, queue};
-use ratatui::buffer::{Buffer, Cell};
+use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
 use super::pen;
@@ -89,40 +89,42 @@ impl Screen {
     pub fn start_over(&mut self) -> io::Result<()> {
         let (columns, rows) = terminal::size()?;
         let area = Rect::new(0, 0, columns, rows);
-        (self.shown, self.next) = (Buffer::empty(area), Buffer::empty(area));
+        self.shown = Buffer::empty(area);
         (self.needs_clearing, self.images) = (true, kitty::Sent::default());
         Ok(())
     }
 
-    /// Writes the cells that changed, and nothing if none did. `view` gives the caret.
-    pub fn draw(&mut self, view: impl FnOnce(&mut Buffer) -> Option<Position>) -> io::Result<()> {
-        self.next.reset();
-        let caret = view(&mut self.next);
-        self.show(None, caret)?;
-        std::mem::swap(&mut self.shown, &mut self.next);
-        Ok(())
+    /// Shows a letter at the caret ahead of the next frame, which mends a wrong guess.
+    pub fn echo(&mut self, letter: char) -> io::Result<()> {
+        let Some(Position { x, y }) = self.caret else { return Ok(()) };
+        let Some(cell) = self.shown.cell_mut((x, y)) else { return Ok(()) };
+        self.caret = Some(Position { x: x + 1, y });
+        queue!(self.bytes, BeginSynchronizedUpdate)?;
+        pen::write(&mut self.bytes, [(x, y, &*cell.set_char(letter))].into_iter())?;
+        queue!(self.bytes, EndSynchronizedUpdate)?;
+        self.send()
     }
 
-    /// The same for one area, at a cost that does not depend on the rest of the screen.
-    pub fn draw_part(
+    /// Lets go of what only drawing needs.
+    pub fn rest(&mut self) {
+        (self.next, self.bytes) = Default::default();
+    }
+
+    /// Writes the cells that changed, and nothing if none did. `view` gives the caret, as this does.
+    pub fn draw(
         &mut self,
-        area: Rect,
         view: impl FnOnce(&mut Buffer) -> Option<Position>,
-    ) -> io::Result<()> {
-        if self.needs_clearing {
-            return Ok(());
-        }
-        let mut after = Buffer::empty(area);
-        let caret = view(&mut after);
-        let swap = |(at, cell): (_, &Cell)| std::mem::replace(&mut self.shown[at], cell.clone());
-        let content = area.positions().zip(&after.content).map(swap).collect();
-        self.show(Some([&Buffer { area, content }, &after]), caret)
+    ) -> io::Result<Option<Position>> {
+        self.next.reset();
+        self.next.resize(self.shown.area);
+        let caret = view(&mut self.next);
+        self.show(caret)?;
+        std::mem::swap(&mut self.shown, &mut self.next);
+        Ok(caret)
     }
 
-    /// Writes the difference between the two states of a part, or with `None` of the whole.
-    fn show(&mut self, part: Option<[&Buffer; 2]>, caret: Option<Position>) -> io::Result<()> {
-        let [before, after] = part.unwrap_or([&self.shown, &self.next]);
-        let mut changes = before.diff_iter(after).peekable();
+    fn show(&mut self, caret: Option<Position>) -> io::Result<()> {
+        let mut changes = self.shown.diff_iter(&self.next).peekable();
         if changes.peek().is_none() && caret == self.caret && !self.needs_clearing {
             return self.send();
         }

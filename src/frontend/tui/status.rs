@@ -48,6 +48,11 @@ impl Status {
         Self { agent: agent.into(), ..Self::default() }
     }
 
+    /// No event has come yet.
+    pub fn is_blank(&self) -> bool {
+        self.heard_up_to == 0
+    }
+
     /// It has just happened, and is not from the store. Ask before folding it.
     pub fn is_news(&self, event: &Event) -> bool {
         self.session.is_some() && event.seq > self.heard_up_to
@@ -121,7 +126,7 @@ impl Status {
         Some(Cow::Borrowed(match event {
             EventKind::TurnStart if self.model.is_none() => "Finding the model",
             EventKind::TurnStart => "Starting the turn",
-            EventKind::Waiting { on: Wait::WarmUp } => "Loading the model",
+            EventKind::Waiting { on: Wait::WarmUp } => "Loading the model and its prompt",
             EventKind::StepStart { .. } | EventKind::Waiting { on: Wait::Model } => {
                 if is_local {
                     "Reading the prompt"

@@ -5,7 +5,6 @@ use crossterm::event::{Event as Input, KeyCode, KeyEvent, KeyEventKind};
 use super::app::{App, Effect, Message};
 use super::chores::Done;
 use super::dialogs::{Dialog, Reaction};
-use super::mouse::Target;
 use super::{completion, hearing, keys, mouse};
 use crate::protocol::{Command, Level};
 use crate::runtime::Resume;
@@ -20,6 +19,7 @@ pub fn update(app: &mut App, message: Message, now: i64) -> Vec<Effect> {
         Message::Input(Input::Mouse(event)) => mouse::point(app, event),
         Message::Input(_) => app.mouse.selection = None,
         Message::Event(event) => hearing::hear_home(app, &event),
+        Message::Opening(events) => hearing::hear_opening(app, &events),
         Message::Visited(event) => hearing::hear_visited(app, &event),
         Message::Frame => {
             if app.could_answer()
@@ -49,9 +49,12 @@ pub fn update(app: &mut App, message: Message, now: i64) -> Vec<Effect> {
 }
 
 fn after_frame(app: &mut App) {
-    for at in 0..app.mouse.targets.len() {
-        if let Target::Body(pane) = app.mouse.targets[at].1 {
-            app.tell_pane(pane, |pane, _, effects| pane.drawn(effects));
+    // A session that is still opening cannot be asked for anything.
+    let first = if app.scene.status.session.is_some() { 0 } else { 1 + app.scene.panes.len() };
+    for at in first..app.panes().count() {
+        match app.mouse.body_of(at) {
+            Some(_) => app.tell_pane(at, |pane, _, effects| pane.drawn(effects)),
+            None => app.tell_pane(at, |pane, _, _| pane.out_of_sight()),
         }
     }
     if !app.is_highlighting {
@@ -98,7 +101,10 @@ fn tell_pane(app: &mut App, key: KeyEvent) -> bool {
     if !app.showing(app.focus).has_keys {
         return false;
     }
-    if app.tell_pane(app.focus, |pane, showing, effects| pane.key(key, showing, effects)) {
+    let keys = &app.look.keys.in_panes;
+    if app.tell_pane(app.focus, |pane, showing, effects| {
+        keys.usual(pane, key).is_some_and(|key| pane.key(key, showing, effects))
+    }) {
         return true;
     }
     if key.code == KeyCode::Enter && !app.is_zoomed {
@@ -130,6 +136,13 @@ fn receive(app: &mut App, mut done: Done) {
     if let Done::History(prompts) = &mut done {
         app.composer.add_earlier(std::mem::take(prompts));
     }
+    if let Done::Recalled { id, pane, before, events } = &done
+        && app.scene.status.session.as_ref() == Some(id)
+        && let Some(pane) = app.pane_named(pane)
+    {
+        let look = app.look;
+        app.tell_pane(pane, |pane, _, _| pane.recall(*before, events, &look));
+    }
     tell_dialog(app, |dialog, app| dialog.receive(&done, app));
     match done {
         Done::Files(files) => completion::learn_files(app, files),
@@ -148,7 +161,11 @@ fn receive(app: &mut App, mut done: Done) {
         Done::Said(text) | Done::Changed(text) => app.hint = Some(text),
         Done::Failed(error) if app.dialog.is_some() => app.hint = Some(error),
         Done::Failed(error) => app.notice(Level::Error, &error),
-        Done::History(_) | Done::Sessions { .. } | Done::Preview { .. } | Done::Themes(_) => {}
+        Done::History(_)
+        | Done::Sessions { .. }
+        | Done::Recalled { .. }
+        | Done::Preview { .. }
+        | Done::Themes(_) => {}
     }
 }
 

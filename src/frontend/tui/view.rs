@@ -23,6 +23,8 @@ const COMPOSER_ROWS: u16 = 10;
 const LOW_PANEL_ROWS: u16 = 12;
 /// The border, the padding and the prompt mark.
 const COMPOSER_MARGIN: u16 = 6;
+/// The border, the padding and a cell for the caret.
+const ECHO_MARGIN: u16 = 3;
 
 /// Gives the place of the caret.
 pub fn view(app: &mut App, buffer: &mut Buffer) -> Option<Position> {
@@ -67,17 +69,12 @@ pub fn view(app: &mut App, buffer: &mut Buffer) -> Option<Position> {
     caret
 }
 
-/// Where the composer was in the last frame, if it has the keys and still fits there.
-pub fn composer_in_place(app: &mut App) -> Option<Rect> {
-    let area = app.mouse.area_of(Target::Composer).filter(|_| app.is_typing())?;
-    (composer_rows(app, area.width) == area.height).then_some(area)
-}
-
-/// Draws the composer alone, into a buffer of its size. Gives the place of the caret.
-pub fn view_composer(app: &mut App, buffer: &mut Buffer) -> Option<Position> {
-    let caret = draw_composer(app, buffer, buffer.area);
-    finish(app, buffer);
-    caret
+/// How many more letters would each do nothing on the screen but show at the caret.
+pub fn room_to_echo(app: &App, caret: Option<Position>) -> u16 {
+    let is_appending = app.is_typing() && app.composer.is_at_end() && !app.composer.is_empty();
+    let area = app.mouse.area_of(Target::Composer).filter(|_| is_appending);
+    let room = |(area, caret): (Rect, Position)| area.right().saturating_sub(caret.x + ECHO_MARGIN);
+    area.zip(caret).map_or(0, room)
 }
 
 /// With the border.

@@ -52,3 +52,24 @@ fn keys_are_rebound_and_a_mistake_is_named() {
     rig.configure("[workbench.keys]\npallete = 'ctrl+k'\n");
     assert_has(&open(&rig, &[]).wait_for("has no action pallete"), "Ctrl+P palette");
 }
+
+#[test]
+fn keys_inside_panes_are_rebound() {
+    let rig = Rig::new();
+    rig.configure("[workbench.keys]\nmail-compose = 'N'\nmail-find = 'r'\nmail-send = 'F5'\n");
+    let terminal = open(&rig, &[]);
+    let hints = terminal.enter("/mail").wait_for("N compose");
+    assert_has(&hints, "r find");
+    assert_lacks(&hints, "r reply");
+    terminal.send("N").wait_for("F5 send");
+    terminal.send("Nrc").wait_for("Nrc");
+
+    for (line, mistake) in [
+        ("mail-replay = 'x'", "mail-reply-to-all"),
+        ("mail-send = 'x'", "cannot give mail-send"),
+        ("list-up = 'x'\ngoal-add = 'x'", "has x twice"),
+    ] {
+        rig.configure(&format!("[workbench.keys]\n{line}\n"));
+        open(&rig, &[]).wait_for(mistake);
+    }
+}

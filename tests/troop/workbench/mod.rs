@@ -4,6 +4,7 @@ mod composing;
 mod conversation;
 #[cfg(unix)]
 mod leaving;
+mod long;
 mod looks;
 mod memory;
 mod providers;

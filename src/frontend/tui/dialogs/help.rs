@@ -45,10 +45,10 @@ pub fn open(app: &mut App, _: &str) {
     });
     let general =
         [("In the draft", plain(&IN_THE_DRAFT)), ("Keys", keys.collect()), ("Commands", commands)];
-    let of_panes = app
-        .panes()
-        .skip(1)
-        .map(|pane| (pane.name(), plain(&pane.hints(Showing { is_zoomed: true, has_keys: true }))));
+    let of_panes = app.panes().skip(1).map(|pane| {
+        let hints = pane.hints(Showing { is_zoomed: true, has_keys: true });
+        (pane.name(), plain(&app.look.keys.in_panes.hints(pane, hints)))
+    });
     let focused = app.panes().nth(app.focus).map(|pane| pane.name());
     let mut all: Vec<_> =
         general.into_iter().chain(of_panes).chain([("Mouse", plain(&MOUSE))]).collect();

@@ -5,6 +5,7 @@ use ratatui::text::Span;
 
 use super::{Dialog, Placement, Reaction};
 use crate::frontend::tui::app::App;
+use crate::frontend::tui::chores::Done;
 use crate::frontend::tui::theme::Look;
 use crate::frontend::tui::widgets::{Field, Move, Panel, Room};
 
@@ -12,6 +13,16 @@ use crate::frontend::tui::widgets::{Field, Move, Panel, Room};
 struct Search {
     field: Field,
     count: Option<(usize, usize)>,
+    /// The start of the conversation is still being read from the history.
+    is_partial: bool,
+}
+
+impl Search {
+    fn take_count(&mut self, app: &App) -> Reaction {
+        let conversation = &app.scene.conversation;
+        (self.count, self.is_partial) = (conversation.match_count(), !conversation.is_whole());
+        Reaction::Stay
+    }
 }
 
 pub fn open(app: &mut App, words: &str) {
@@ -34,8 +45,11 @@ impl Dialog for Search {
                 conversation.find(self.field.text(), &app.look);
             }
         }
-        self.count = conversation.match_count();
-        Reaction::Stay
+        self.take_count(app)
+    }
+
+    fn receive(&mut self, _: &Done, app: &mut App) -> Reaction {
+        self.take_count(app)
     }
 
     fn back(&mut self, app: &mut App) -> Reaction {
@@ -46,7 +60,7 @@ impl Dialog for Search {
     fn paste(&mut self, text: &str, app: &mut App) -> bool {
         self.field.paste(text);
         app.scene.conversation.find(self.field.text(), &app.look);
-        self.count = app.scene.conversation.match_count();
+        self.take_count(app);
         true
     }
 
@@ -57,6 +71,7 @@ impl Dialog for Search {
     fn panel(&mut self, room: Room, look: &Look) -> Panel {
         let title = match self.count {
             None => "Search".into(),
+            Some(_) if self.is_partial => "Search  reading earlier messages".into(),
             Some((_, 0)) => "Search  no match".into(),
             Some((at, all)) => format!("Search  {at} of {all}"),
         };

@@ -57,7 +57,7 @@ impl Driver {
             Effect::EditDraft => return Ok(Some(Leave::ForEditor)),
             Effect::Quit => return Ok(Some(Leave::ForGood(Outcome::Done))),
             Effect::Fail(error) => bail!(error),
-            Effect::Draft(_) | Effect::Hint(_) | Effect::Zoom(_) => {}
+            Effect::Draft(_) | Effect::Hint(_) | Effect::Zoom(_) | Effect::Recall { .. } => {}
         }
         Ok(None)
     }

@@ -1,7 +1,7 @@
 //! The loop around the state: all of the workbench's I/O and timing.
 //!
-//! A key is drawn at once, and a typed one in the composer before the rest of the screen is laid out.
-//! Events are left to merge in their queue until a frame is due. With nothing running there is no timer.
+//! A key is drawn at once, and one that adds a letter to the draft even before it is handled.
+//! Events are left to merge in their queue until a frame is due. Once at rest there is no timer.
 
 mod effects;
 mod pictures;
@@ -27,10 +27,10 @@ use super::screen::Screen;
 use super::text::highlight::Job;
 use super::theme::{self, Look, Themes};
 use super::update::update;
-use super::view::{composer_in_place, view, view_composer};
+use super::view::{room_to_echo, view};
 use crate::frontend::{console, wizard};
 use crate::platform::signals::StopSignals;
-use crate::platform::terminal;
+use crate::platform::{give_back_memory, terminal};
 use crate::protocol::{Command, Event, Level, Outcome};
 use crate::runtime::{self, Session, Settings};
 
@@ -40,6 +40,10 @@ const EVENT_FRAME: Duration = Duration::from_millis(66);
 const KEY_FRAME: Duration = Duration::from_millis(3);
 /// The most typing that a crash can lose.
 const KEEP_AFTER: Duration = Duration::from_millis(250);
+/// A save that is due this soon follows the frame, when the next key is furthest off.
+const KEEP_EARLY: Duration = Duration::from_millis(150);
+/// With no frame for this long, spare memory goes back to the system.
+const REST_AFTER: Duration = Duration::from_secs(1);
 
 /// With `visit`, that agent is on show first.
 pub async fn run(
@@ -176,7 +180,8 @@ impl Driver {
         let mut inputs = EventStream::new();
         let mut closed = pin!(terminal::closed());
         let mut drawn = Instant::now();
-        let (mut due, mut keep_at, mut echoed) = (Some(drawn), None, None);
+        let (mut due, mut keep_at) = (Some(drawn), None);
+        let (mut echo_room, mut has_rested) = (0, false);
         loop {
             // A session that is being opened is waited for, and does not stream.
             let event_frame =
@@ -200,7 +205,7 @@ impl Driver {
                     }
                     Some(input) = inputs.next() => (Message::Input(input?), KEY_FRAME),
                     event = self.home.events.next(), if due.is_none() => {
-                        (Message::Event(event.context("the agent stopped unexpectedly")?), event_frame)
+                        (self.heard(event.context("the agent stopped unexpectedly")?), event_frame)
                     }
                     Some(event) = next_of(&mut self.visited), if due.is_none() => {
                         (Message::Visited(event), event_frame)
@@ -209,18 +214,33 @@ impl Driver {
                         due = Some(drawn);
                         continue;
                     }
+                    () = sleep_until(drawn + REST_AFTER), if !has_rested => {
+                        screen.rest();
+                        give_back_memory();
+                        has_rested = true;
+                        continue;
+                    }
                 }
             };
+            let mut last_shown = drawn;
+            if let Message::Input(input) = &message {
+                let letter = input.as_key_event().and_then(keys::echoed);
+                match letter.filter(|_| echo_room > 0 && self.app.is_typing()) {
+                    Some(letter) => {
+                        screen.echo(letter)?;
+                        (echo_room, last_shown) = (echo_room - 1, Instant::now());
+                    }
+                    None => echo_room = 0,
+                }
+            }
             if let Message::Input(Input::Resize(..)) = message {
                 screen.start_over()?;
             }
             if let Message::Input(_) | Message::Done(Done::Edited(_)) = message {
                 keep_at = keep_at.or_else(|| Some(Instant::now() + KEEP_AFTER));
             }
-            due = Some(due.map_or(drawn + frame, |due| due.min(drawn + frame)));
+            due = Some(due.map_or(last_shown + frame, |due| due.min(last_shown + frame)));
             let is_frame = matches!(message, Message::Frame);
-            let may_echo = matches!(message, Message::Input(Input::Key(key)) if keys::typed(key).is_some())
-                && echoed.is_none_or(|at: Instant| at.elapsed() >= KEY_FRAME);
             if let Some(agent) =
                 self.first_visit.take_if(|_| self.app.scene.status.session.is_some())
             {
@@ -228,13 +248,14 @@ impl Driver {
             }
             let mut effects = update(&mut self.app, message, now());
             if is_frame {
-                screen.draw(|buffer| view(&mut self.app, buffer))?;
+                let caret = screen.draw(|buffer| view(&mut self.app, buffer))?;
                 self.tend_pictures(&mut screen)?;
-                (drawn, due) = (Instant::now(), None);
+                (drawn, due, has_rested) = (Instant::now(), None, false);
+                echo_room = room_to_echo(&self.app, caret);
+                if keep_at.take_if(|at| *at <= drawn + KEEP_EARLY).is_some() {
+                    self.keep();
+                }
                 effects.extend(update(&mut self.app, Message::Drawn, now()));
-            } else if may_echo && let Some(area) = composer_in_place(&mut self.app) {
-                screen.draw_part(area, |buffer| view_composer(&mut self.app, buffer))?;
-                due = Some(*echoed.insert(Instant::now()) + KEY_FRAME);
             }
             for effect in effects {
                 if let Some(leave) = self.perform(effect, &mut screen).await? {
@@ -245,8 +266,10 @@ impl Driver {
     }
 
     fn waiting_event(&mut self) -> Option<Message> {
-        let visited = || self.visited.as_mut()?.events.ready().map(Message::Visited);
-        self.home.events.ready().map(Message::Event).or_else(visited)
+        match self.home.events.ready() {
+            Some(event) => Some(self.heard(event)),
+            None => self.visited.as_mut()?.events.ready().map(Message::Visited),
+        }
     }
 
     fn keep(&self) {

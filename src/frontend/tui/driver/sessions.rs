@@ -40,8 +40,19 @@ impl Driver {
         complaints.iter().for_each(|text| self.app.notice(Level::Error, text));
         self.app.hint = resume.map(|command| format!("To go back: {command}"));
         if let Some(event) = first {
-            self.app.effects = update(&mut self.app, Message::Event(event), super::now());
+            let message = self.heard(event);
+            self.app.effects = update(&mut self.app, message, super::now());
         }
+    }
+
+    /// While the session opens, the events that wait come with this one.
+    pub(super) fn heard(&mut self, event: Event) -> Message {
+        if self.app.home().status.session.is_some() {
+            return Message::Event(event);
+        }
+        let mut events = self.home.events.take_ready();
+        events.push_front(event);
+        Message::Opening(events)
     }
 
     /// Waits until the session is saved, unless told once more to stop. Gives what went wrong.

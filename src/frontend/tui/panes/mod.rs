@@ -8,6 +8,7 @@ mod conversation;
 mod goal;
 mod mail;
 mod parts;
+pub mod reach;
 mod trace;
 
 use crossterm::event::KeyEvent;
@@ -67,6 +68,12 @@ pub trait Pane {
 
     fn fold(&mut self, event: &Event, effects: &mut Vec<Effect>);
 
+    /// Before the first event of a stored session: it need not hold what comes before this step.
+    fn skip_to(&mut self, _step: u64) {}
+
+    /// Answers its [`Effect::Recall`] with the stored events that come before a step.
+    fn recall(&mut self, _before: u64, _events: &[Event], _look: &Look) {}
+
     /// While it has nothing to show: how to fill it, in at most 28 characters. Beside the
     /// conversation it is then one line and `draw` is not called. As a tab or zoomed, it is drawn.
     fn vacancy(&self) -> Option<&'static str>;
@@ -92,12 +99,20 @@ pub trait Pane {
     /// It was in the frame that has just been drawn.
     fn drawn(&mut self, _effects: &mut Vec<Effect>) {}
 
+    /// It was not.
+    fn out_of_sight(&mut self) {}
+
     /// Tells a pane of the network who is on show from now on.
     fn visiting(&mut self, _agent: &str) {}
 
     /// Says whether it took the key. Of those that it leaves, Enter zooms, Esc goes back, Tab goes
     /// to the next pane and a character starts a message. Outside a text field, leave `/`.
     fn key(&mut self, _key: KeyEvent, _showing: Showing, _effects: &mut Vec<Effect>) -> bool {
+        false
+    }
+
+    /// Letters are text or an answer now, and not the keys that the user can rebind.
+    fn takes_text(&self) -> bool {
         false
     }
 

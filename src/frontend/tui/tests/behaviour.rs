@@ -1,7 +1,6 @@
 //! What keys and events do, where timing or the exact cells matter.
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-use ratatui::buffer::Buffer;
 use ratatui::style::Style;
 use serde_json::json;
 
@@ -10,7 +9,7 @@ use super::{Bench, Painter, lacks, look, shows};
 use crate::frontend::tui::actions::ACTIONS;
 use crate::frontend::tui::app::{Effect, Message};
 use crate::frontend::tui::keys;
-use crate::frontend::tui::view::{composer_in_place, view_composer};
+use crate::frontend::tui::view::room_to_echo;
 use crate::protocol::{Answer, Command, EventKind, Reply, Spawn, Usage};
 
 fn asked() -> Bench {
@@ -127,15 +126,23 @@ fn the_languages_of_today_have_colours() {
 }
 
 #[test]
-fn an_echo_draws_what_the_next_frame_does_and_only_while_the_composer_stays_put() {
+fn an_echo_is_what_the_next_frame_draws() {
     let mut bench = Bench::new();
-    bench.hear(script::work()).draw().keys("a한");
-    let area = composer_in_place(&mut bench.app).unwrap();
-    let mut echo = Buffer::empty(area);
-    assert_eq!(view_composer(&mut bench.app, &mut echo), bench.draw().caret);
-    assert!(area.positions().all(|at| echo[at] == bench.buffer[at]));
-    assert_eq!(composer_in_place(&mut bench.keys(&"x".repeat(80)).app), None);
-    assert_eq!(composer_in_place(&mut bench.draw().ctrl('p').app), None);
+    let room = |bench: &mut Bench| {
+        let caret = bench.draw().caret;
+        room_to_echo(&bench.app, caret)
+    };
+    assert_eq!(room(bench.hear(script::work())), 0);
+    let letters = room(bench.keys("a한 "));
+    assert!(letters > 60);
+    for _ in 0..letters {
+        let (caret, mut guess) = (bench.caret.unwrap(), bench.buffer.clone());
+        guess[caret].set_char('x');
+        assert_eq!(bench.keys("x").draw().buffer, guess);
+        assert_eq!(bench.caret.map(|it| (it.x, it.y)), Some((caret.x + 1, caret.y)));
+    }
+    assert_eq!(room(bench.ctrl('u').keys("ab").press(KeyCode::Left)), 0);
+    assert_eq!(room(bench.press(KeyCode::End).ctrl('p')), 0);
 }
 
 #[test]

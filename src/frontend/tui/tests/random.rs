@@ -5,13 +5,11 @@ use crossterm::event::{
 };
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
-use ratatui::buffer::Buffer;
 
 use super::panes::samples::{goal_at_work, sample_events};
 use super::{Bench, Message, script};
 use crate::frontend::tui::actions::ACTIONS;
 use crate::frontend::tui::chores::Done;
-use crate::frontend::tui::view::{composer_in_place, view_composer};
 use crate::frontend::tui::widgets::Choice;
 use crate::protocol::text::is_unprintable;
 use crate::protocol::{Answer, Event, EventKind};
@@ -152,10 +150,6 @@ fn nothing_panics_and_only_text_reaches_the_screen() {
                 bench.draw().buffer.content.iter().flat_map(|cell| cell.symbol().chars());
             assert_eq!(shown.find(|c| is_unprintable(*c) || c.is_control()), None);
             assert!(bench.caret.is_none_or(|caret| bench.buffer.area.contains(caret)));
-        } else if dice.below(30) == 0
-            && let Some(area) = composer_in_place(&mut bench.app)
-        {
-            view_composer(&mut bench.app, &mut Buffer::empty(area));
         }
         bench.effects.clear();
     }

@@ -64,6 +64,19 @@ impl Scroll {
         self.top == Some(Anchor::default())
     }
 
+    /// It stays at the end as the content grows.
+    pub fn is_following(&self) -> bool {
+        self.top.is_none() && self.pending == 0
+    }
+
+    /// Stays on its text when sections were added before it, or with a negative count removed.
+    pub fn shift(&mut self, sections: isize) {
+        let anchors = self.top.iter_mut().chain([&mut self.first_shown]);
+        for place in anchors.map(|(place, _)| place).chain(&mut self.shown) {
+            place.section = place.section.saturating_add_signed(sections);
+        }
+    }
+
     pub fn go(&mut self, movement: Move) {
         match movement {
             Move::Rows(rows) => self.pending += rows,

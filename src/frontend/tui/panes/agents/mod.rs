@@ -136,7 +136,8 @@ impl Agents {
         head.extend((side.height > 10).then(Row::default));
         paint_top(buffer, &mut side, &head);
         if matches!(self.mode, Mode::Browsing) {
-            paint_bottom(buffer, &mut side, &detail::key_rows(&self.offers(), width, theme));
+            let offers = look.keys.in_panes.hints(self, self.offers());
+            paint_bottom(buffer, &mut side, &detail::key_rows(&offers, width, theme));
         }
         let facts = Facts::of(&self.roster, selected, self.links.all(&self.roster));
         let room = Room::of(side).less(usize::from(side.height > 3));
@@ -261,6 +262,10 @@ impl Pane for Agents {
 
     fn key(&mut self, key: KeyEvent, showing: Showing, effects: &mut Vec<Effect>) -> bool {
         self.press(key, showing, effects)
+    }
+
+    fn takes_text(&self) -> bool {
+        matches!(self.mode, Mode::Finding(_) | Mode::Destroying(_))
     }
 
     fn paste(&mut self, text: &str) -> bool {

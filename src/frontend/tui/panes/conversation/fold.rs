@@ -7,7 +7,7 @@ use super::{Conversation, changes};
 use crate::frontend::tui::picture::Picture;
 use crate::frontend::tui::text::Document;
 use crate::frontend::tui::text::figures::{duration, tokens};
-use crate::protocol::text::one_line;
+use crate::protocol::text::{one_line, printable};
 use crate::protocol::{
     Block, Event, EventKind, GoalEvent, GoalPhase, Level, MailEvent, Outcome, Reply, Stop,
     ToolResult, ToolStatus,
@@ -18,17 +18,37 @@ impl Conversation {
         let Event { kind, at, seq, .. } = event;
         self.agenda.apply(event);
         match kind {
+            EventKind::TurnStart => self.new_turn = Some(*seq),
+            EventKind::User { text, .. } => {
+                let turn = self.new_turn.take();
+                self.turns.extend(turn.map(|seq| (seq, printable(text.trim_end()).into())));
+            }
+            EventKind::StepStart { .. } => self.new_turn = None,
+            EventKind::Model(model) => {
+                let name = format!("{} on {}", model.name, model.provider);
+                let is_other = self.model.replace(name.clone()).is_some_and(|it| it != name);
+                if is_other && *seq >= self.earlier.reach.from {
+                    self.add_notice(Level::Info, &format!("Now using {name}"));
+                }
+            }
+            _ => {}
+        }
+        if *seq >= self.earlier.reach.from || !kind.is_stored() {
+            self.add_entries(kind, *seq, *at);
+        }
+    }
+
+    fn add_entries(&mut self, kind: &EventKind, seq: u64, at: i64) {
+        match kind {
             EventKind::Queued { text } => self.transcript.queued.push(text.clone()),
             EventKind::Returned { .. } => {
                 (self.transcript.queued, self.transcript.follow_ups) = Default::default();
             }
-            EventKind::TurnStart => self.new_turn = Some(*seq),
             EventKind::User { text, images } => {
                 let transcript = &mut self.transcript;
                 for waiting in [&mut transcript.queued, &mut transcript.follow_ups] {
                     waiting.extract_if(.., |queued| queued == text).next();
                 }
-                self.turns.extend(self.new_turn.take().map(|seq| (seq, transcript.entries.len())));
                 transcript.entries.push(Entry::Prompt(Document::plain(text.trim_end())));
                 transcript.entries.extend(images.iter().map(Picture::new).map(Entry::Picture));
                 transcript.entries.append(&mut self.attachments);
@@ -40,13 +60,7 @@ impl Conversation {
             EventKind::Aside { question, answer } if !answer.is_empty() => {
                 self.add_card(Card::aside(question, answer));
             }
-            EventKind::Goal(step) => self.follow_goal(step, *at),
-            EventKind::Model(model) => {
-                let name = format!("{} on {}", model.name, model.provider);
-                if self.model.replace(name.clone()).is_some_and(|before| before != name) {
-                    self.notice(Level::Info, &format!("Now using {name}"));
-                }
-            }
+            EventKind::Goal(step) => self.follow_goal(step, at),
             EventKind::Note { source, text } if source.starts_with('@') => {
                 self.attachments.push(match text.strip_prefix("Not attached: ") {
                     Some(why) => {
@@ -56,17 +70,18 @@ impl Conversation {
                 });
             }
             EventKind::Note { source, text } if source == "troop" && !self.runs_users_command() => {
-                self.notice(Level::Info, &format!("Told the model: {}", one_line(text, 300)));
+                self.add_notice(Level::Info, &format!("Told the model: {}", one_line(text, 300)));
             }
             EventKind::StepStart { .. } => {
-                (self.step_start, self.new_turn) = (self.transcript.entries.len(), None);
+                self.step_start = self.transcript.entries.len();
+                self.earlier.steps.push((seq, self.step_start));
             }
             EventKind::Think { text } => self.stream(Voice::Thought, text),
             EventKind::Text { text } => self.stream(Voice::Answer, text),
             EventKind::Retry { attempt, wait_ms, reason } => {
                 self.take_streamed();
                 let (reason, wait) = (reason.trim_end_matches('.'), duration(*wait_ms as i64));
-                self.notice(Level::Warning, &format!("{reason}. Retry {attempt} in {wait}"));
+                self.add_notice(Level::Warning, &format!("{reason}. Retry {attempt} in {wait}"));
             }
             EventKind::Reply(reply) => self.settle(reply),
             EventKind::ToolCall { id, name, title, arguments } => {
@@ -74,7 +89,7 @@ impl Conversation {
                 let item =
                     self.agenda.items.iter().find(|item| number.is_some_and(|it| *it == item.id));
                 let named = item.map(|item| format!("{title}: {}", one_line(&item.text, 200)));
-                self.begin_call(id, name, named.as_ref().unwrap_or(title), *at);
+                self.begin_call(id, name, named.as_ref().unwrap_or(title), at);
                 if self.runs_users_command() {
                     self.transcript.opened.insert(self.transcript.entries.len() - 1);
                 }
@@ -88,11 +103,11 @@ impl Conversation {
             }
             EventKind::Answered { .. } => {
                 let call = std::mem::take(&mut self.asking);
-                self.running(&call).into_iter().for_each(|call| call.started = Some(*at));
+                self.running(&call).into_iter().for_each(|call| call.started = Some(at));
             }
             EventKind::ToolResult { result, diffs, elapsed_ms } => {
                 if self.running(&result.id).is_none() {
-                    self.begin_call(&result.id, &result.name, "", *at);
+                    self.begin_call(&result.id, &result.name, "", at);
                 }
                 if let Some(call) = self.running(&result.id) {
                     call.finish(result, diffs, *elapsed_ms);
@@ -133,8 +148,8 @@ impl Conversation {
     fn follow_goal(&mut self, step: &GoalEvent, at: i64) {
         match step {
             GoalEvent::GoalStart { text, checks, .. } => self.add_card(Card::goal(text, checks)),
-            GoalEvent::GoalResume { .. } => self.notice(Level::Info, "The goal goes on"),
-            GoalEvent::GoalRefused { reason } => self.notice(Level::Warning, reason),
+            GoalEvent::GoalResume { .. } => self.add_notice(Level::Info, "The goal goes on"),
+            GoalEvent::GoalRefused { reason } => self.add_notice(Level::Warning, reason),
             GoalEvent::GoalPhase { phase: GoalPhase::Baseline | GoalPhase::Checking, .. } => {
                 let checks = self.agenda.goal.as_ref().map(|goal| goal.checks.join("; "));
                 if let Some(checks) =
@@ -215,7 +230,7 @@ impl Conversation {
             }));
         }
         if reply.stop == Stop::Length {
-            self.notice(Level::Warning, "The token limit cut this reply off");
+            self.add_notice(Level::Warning, "The token limit cut this reply off");
         }
     }
 
@@ -239,6 +254,6 @@ impl Conversation {
             Outcome::Failed => Level::Error,
             _ => Level::Warning,
         };
-        self.notice(level, reason.unwrap_or("Interrupted"));
+        self.add_notice(level, reason.unwrap_or("Interrupted"));
     }
 }

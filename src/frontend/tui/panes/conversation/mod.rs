@@ -3,6 +3,7 @@
 mod call;
 mod card;
 mod changes;
+mod earlier;
 mod entry;
 mod fold;
 mod search;
@@ -14,6 +15,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::Span;
 
+use self::earlier::Earlier;
 use self::entry::{Entry, Voice};
 use self::search::Search;
 use super::{Pane, Pointer, Showing};
@@ -22,23 +24,24 @@ use crate::frontend::tui::picture::Picture;
 use crate::frontend::tui::text::highlight::{Coloured, Job};
 use crate::frontend::tui::text::{Document, Row, spread};
 use crate::frontend::tui::theme::Look;
-use crate::frontend::tui::widgets::{Content, Place, Room, Scroll, paint};
+use crate::frontend::tui::widgets::{Content, Move, Place, Room, Scroll, paint};
 use crate::protocol::text::one_line;
-use crate::protocol::{Agenda, Event, Level};
+use crate::protocol::{Agenda, Event, EventKind, Level, MailEvent};
 
 pub struct Conversation {
     pub scroll: Scroll,
     /// Something has arrived since the end was last in view.
     pub has_news: bool,
     transcript: Transcript,
+    earlier: Earlier,
     /// The first entry of the step that is running.
     step_start: usize,
     /// The id of the call that waits for an approval.
     asking: String,
     model: Option<String>,
     agenda: Agenda,
-    /// The `seq` of each turn that a prompt began, and the entry of that prompt.
-    turns: Vec<(u64, usize)>,
+    /// The `seq` of each turn that a prompt began, and that prompt.
+    turns: Vec<(u64, String)>,
     /// A turn that has no prompt so far.
     new_turn: Option<u64>,
     /// Notices of what the next prompt's mentions attached, which is told before it.
@@ -65,6 +68,7 @@ impl Conversation {
             scroll: Scroll::following(),
             has_news: false,
             transcript: Transcript::default(),
+            earlier: Earlier::default(),
             step_start: 0,
             asking: String::new(),
             model: None,
@@ -77,8 +81,14 @@ impl Conversation {
         }
     }
 
-    /// The same text twice in a row is said once.
+    /// Says what no stored event does.
     pub fn notice(&mut self, level: Level, text: &str) {
+        self.earlier.keep_unstored(EventKind::Notice { level, text: text.into() });
+        self.add_notice(level, text);
+    }
+
+    /// The same text twice in a row is said once.
+    fn add_notice(&mut self, level: Level, text: &str) {
         let entries = &mut self.transcript.entries;
         if !matches!(entries.last(), Some(Entry::Notice(_, last)) if last == text) {
             entries.push(Entry::Notice(level, text.into()));
@@ -95,10 +105,7 @@ impl Conversation {
 
     /// The `seq` and the prompt of each turn that a prompt began, newest first.
     pub fn prompts(&self) -> impl Iterator<Item = (u64, &str)> {
-        self.turns.iter().rev().filter_map(|(seq, at)| match self.transcript.entries.get(*at)? {
-            Entry::Prompt(text) => Some((*seq, text.source())),
-            _ => None,
-        })
+        self.turns.iter().rev().map(|(seq, text)| (*seq, text.as_str()))
     }
 
     /// What each is and its text, newest first.
@@ -152,7 +159,28 @@ impl Pane for Conversation {
     }
 
     fn fold(&mut self, event: &Event, _: &mut Vec<Effect>) {
+        self.earlier.last_seq = event.seq;
+        if let EventKind::Aside { .. } | EventKind::Mail(MailEvent::MailToHuman { .. }) = event.kind
+        {
+            self.earlier.keep_unstored(event.kind.clone());
+        }
         self.take_in(event);
+        if let EventKind::StepStart { .. } = event.kind {
+            self.drop_surplus();
+        }
+    }
+
+    fn skip_to(&mut self, step: u64) {
+        self.earlier.reach.from = step;
+        self.transcript.entries.clear();
+    }
+
+    fn recall(&mut self, before: u64, events: &[Event], look: &Look) {
+        self.put_back(before, events, look);
+    }
+
+    fn drawn(&mut self, effects: &mut Vec<Effect>) {
+        self.ask_if_looking_back(effects);
     }
 
     fn vacancy(&self) -> Option<&'static str> {
@@ -182,7 +210,11 @@ impl Pane for Conversation {
     /// A click unfolds one entry, or folds it again.
     fn point(&mut self, pointer: Pointer, _: Showing, _: &mut Vec<Effect>) {
         match pointer {
-            Pointer::Wheel(_, movement) => self.scroll.go(movement),
+            Pointer::Wheel(_, movement) => {
+                self.earlier.is_bound_for_start =
+                    matches!(movement, Move::Start) && !self.is_whole();
+                self.scroll.go(movement);
+            }
             Pointer::Click(at) => {
                 let row = usize::from(at.y.saturating_sub(self.top));
                 if let Some(&Place { section, .. }) = self.scroll.shown.get(row) {

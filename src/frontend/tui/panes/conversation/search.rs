@@ -19,19 +19,32 @@ pub struct Search {
     opened: Option<usize>,
 }
 
+impl Search {
+    pub fn shift(&mut self, by: isize) {
+        self.opened = self.opened.and_then(|at| at.checked_add_signed(by));
+    }
+}
+
 impl Conversation {
     /// Goes to the newest part that has the text, in any letter case. An empty text ends the search.
     pub fn find(&mut self, text: &str, look: &Look) {
         let opened = self.search.take().and_then(|search| search.opened);
         let pattern = RegexBuilder::new(&regex::escape(text)).case_insensitive(true).build();
         let Some(pattern) = pattern.ok().filter(|_| !text.is_empty()) else { return };
-        let (unfolded, mut matches) = (Look { unfolded: true, ..*look }, Vec::new());
+        self.search = Some(Search { pattern, matches: Vec::new(), at: 0, is_new: true, opened });
+        self.search_again(look);
+    }
+
+    /// The window moves only if there was no match so far.
+    pub(super) fn search_again(&mut self, look: &Look) {
+        let Some(Search { pattern, matches, is_new, .. }) = &mut self.search else { return };
+        let unfolded = Look { unfolded: true, ..*look };
+        *is_new |= std::mem::take(matches).is_empty();
         for (section, entry) in self.transcript.entries.iter().enumerate().rev() {
             let parts = (0..entry.parts(&unfolded)).rev();
             let parts = parts.filter(|part| pattern.is_match(entry.text(*part)));
             matches.extend(parts.map(|part| Place { section, part }));
         }
-        self.search = Some(Search { pattern, matches, at: 0, is_new: true, opened });
     }
 
     /// Older for a positive step, and round again at the ends.

@@ -185,6 +185,10 @@ impl Pane for Goal {
         true
     }
 
+    fn takes_text(&self) -> bool {
+        self.plan.is_editing()
+    }
+
     fn paste(&mut self, text: &str) -> bool {
         self.plan.paste(text)
     }

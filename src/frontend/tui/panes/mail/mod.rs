@@ -259,6 +259,10 @@ impl Pane for Mail {
         self.press(key, showing, effects)
     }
 
+    fn takes_text(&self) -> bool {
+        !matches!(self.mode, Mode::Browsing | Mode::Reading)
+    }
+
     fn paste(&mut self, text: &str) -> bool {
         self.take_paste(text)
     }

@@ -20,6 +20,7 @@ use crate::frontend::tui::widgets::{
 use crate::protocol::text::counted;
 use crate::protocol::{Command, Event, EventKind};
 
+const NAME: &str = "Trace";
 const EMPTY: &str = "Requests to the model and tool calls show here, with their time and tokens.";
 
 #[derive(Default)]
@@ -33,6 +34,8 @@ pub struct Trace {
     passing: Option<Vec<usize>>,
     mode: Mode,
     detail: Option<Detail>,
+    /// In the last frame it was zoomed, or off the newest step.
+    is_looking_back: bool,
 }
 
 #[derive(Default, PartialEq)]
@@ -153,7 +156,7 @@ impl Trace {
 
 impl Pane for Trace {
     fn name(&self) -> &'static str {
-        "Trace"
+        NAME
     }
 
     fn summary(&self, look: &Look) -> Vec<Span<'static>> {
@@ -177,8 +180,44 @@ impl Pane for Trace {
         if self.timeline.fold(event) {
             let is_fixed = matches!(self.mode, Mode::Request { .. });
             self.detail.iter_mut().for_each(|detail| detail.is_stale |= !is_fixed);
+            if !self.is_looking_back && self.timeline.drop_surplus() {
+                self.is_held = false;
+                self.set_mode(Mode::Browsing);
+            }
             self.apply_filter();
         }
+    }
+
+    fn skip_to(&mut self, step: u64) {
+        self.timeline.reach.from = step;
+    }
+
+    fn recall(&mut self, before: u64, events: &[Event], _: &Look) {
+        if before != self.timeline.reach.from {
+            return;
+        }
+        let selected = self.step_at(self.list.at);
+        let added = self.timeline.put_back(events);
+        self.detail = None;
+        self.apply_filter();
+        if self.is_held || !matches!(self.mode, Mode::Browsing | Mode::Filtering) {
+            // From the top, the user was on the way to the very first step.
+            let step = selected.filter(|step| *step > 0).map_or(0, |step| step + added);
+            let row = self.passing.as_ref().map(|it| it.partition_point(|at| *at < step));
+            self.list.at = row.unwrap_or(step);
+        }
+    }
+
+    fn drawn(&mut self, effects: &mut Vec<Effect>) {
+        self.timeline.reach.want_all(self.is_looking_back, NAME, effects);
+    }
+
+    fn out_of_sight(&mut self) {
+        self.is_looking_back = false;
+    }
+
+    fn takes_text(&self) -> bool {
+        self.mode == Mode::Filtering
     }
 
     fn vacancy(&self) -> Option<&'static str> {
@@ -202,6 +241,7 @@ impl Pane for Trace {
             self.set_mode(Mode::Browsing);
             self.apply_filter();
         }
+        self.is_looking_back = showing.is_zoomed || self.is_held;
         let mut caret = None;
         if matches!(self.mode, Mode::Reading | Mode::Request { .. }) {
             self.draw_detail(buffer, area, look);

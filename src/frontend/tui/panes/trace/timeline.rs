@@ -3,6 +3,7 @@
 use ratatui::text::Span;
 
 use crate::frontend::tui::panes::mark;
+use crate::frontend::tui::panes::reach::{Reach, surplus};
 use crate::frontend::tui::text::figures::{duration, tokens};
 use crate::frontend::tui::text::{Row, spread};
 use crate::frontend::tui::theme::Look;
@@ -17,7 +18,11 @@ const DETAILED_COLUMNS: usize = 54;
 
 #[derive(Default)]
 pub struct Timeline {
+    /// If some are left out, these start with the head of the turn that was cut.
     pub steps: Vec<Step>,
+    pub reach: Reach,
+    /// The `seq` of each `step_start` that is held.
+    starts: Vec<u64>,
     pub calls: usize,
     pub failed: usize,
     turns: usize,
@@ -67,8 +72,12 @@ pub struct Call {
 impl Timeline {
     /// Says whether anything changed.
     pub fn fold(&mut self, Event { kind, at, seq, .. }: &Event) -> bool {
+        let is_left_out = *seq < self.reach.from;
         match kind {
             EventKind::TurnStart => {
+                if is_left_out {
+                    self.steps.clear();
+                }
                 (self.turns, self.turn) = (self.turns + 1, Some(self.steps.len()));
                 self.begin(Kind::Turn { number: self.turns }, "", *at);
             }
@@ -77,7 +86,9 @@ impl Timeline {
                 let about = format!("{} {} {}", news.source, news.from, news.subject);
                 self.name_turn(&one_line(&about, TITLE_BYTES));
             }
+            EventKind::StepStart { .. } | EventKind::Goal(_) if is_left_out => {}
             EventKind::StepStart { .. } => {
+                self.starts.push(*seq);
                 self.begin(Kind::Request { seq: *seq, figures: None }, "", *at);
             }
             EventKind::Retry { wait_ms, reason, .. } => {
@@ -104,6 +115,9 @@ impl Timeline {
             }
             EventKind::ToolCall { id, name, title, arguments } => {
                 self.name_turn(title);
+                if is_left_out {
+                    return true;
+                }
                 let call =
                     Call { id: id.clone(), arguments: arguments.clone(), ..Call::of(name, "") };
                 self.begin(Kind::Call(Box::new(call)), title, *at);
@@ -112,6 +126,7 @@ impl Timeline {
                 self.calls += 1;
                 self.failed += usize::from(result.status == ToolStatus::Failed);
                 match self.open(Some(&result.id)) {
+                    _ if is_left_out => {}
                     Some(Step { kind: Kind::Call(call), start, end, .. }) => {
                         call.output.clone_from(&result.text);
                         *end = Some((start.saturating_add_unsigned(*elapsed_ms), result.status));
@@ -124,6 +139,7 @@ impl Timeline {
                     ),
                 }
             }
+            EventKind::Molt(_) if is_left_out => self.sent = 0,
             EventKind::Molt(molt) => {
                 self.sent = 0;
                 let last = self.turn.and(self.steps.last()).and_then(|step| step.end);
@@ -153,6 +169,46 @@ impl Timeline {
             _ => return false,
         }
         true
+    }
+
+    /// Says whether it dropped any steps.
+    pub fn drop_surplus(&mut self) -> bool {
+        let Some(count) = surplus(self.starts.len()) else { return false };
+        let from = self.starts[count];
+        let is_first = |step: &Step| matches!(step.kind, Kind::Request { seq, .. } if seq == from);
+        let Some(first) = self.steps.iter().position(is_first) else { return false };
+        let head = self.steps[first].turn;
+        let dropped = first - usize::from(head < first);
+        self.steps.swap(head, dropped);
+        self.steps.drain(..dropped);
+        self.steps.shrink_to_fit();
+        self.renumber(|turn| turn.saturating_sub(dropped));
+        self.starts.drain(..count);
+        self.reach.from = from;
+        true
+    }
+
+    /// Takes the events that were left out. Gives the number of steps that came back.
+    pub fn put_back(&mut self, events: &[Event]) -> usize {
+        let mut start = Self::default();
+        events.iter().for_each(|event| _ = start.fold(event));
+        let is_headed = matches!(self.steps.first(), Some(Step { kind: Kind::Turn { .. }, .. }));
+        // Both parts have the head of the turn that was cut, and only the later knows its end.
+        let head = start.turn.filter(|_| is_headed);
+        let added = start.steps.len() - usize::from(head.is_some());
+        self.renumber(|turn| head.filter(|_| turn == 0).unwrap_or(turn + added));
+        if let Some(head) = head {
+            start.steps[head] = self.steps.remove(0);
+        }
+        self.steps.splice(..0, start.steps);
+        self.starts.splice(..0, start.starts);
+        self.reach.from = 0;
+        added
+    }
+
+    fn renumber(&mut self, number: impl Fn(usize) -> usize) {
+        let turns = self.steps.iter_mut().map(|step| &mut step.turn);
+        turns.chain(&mut self.turn).for_each(|turn| *turn = number(*turn));
     }
 
     fn begin(&mut self, kind: Kind, text: &str, start: i64) -> &mut Step {
