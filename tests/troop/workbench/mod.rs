@@ -4,6 +4,8 @@ mod composing;
 mod conversation;
 #[cfg(unix)]
 mod leaving;
+#[cfg(unix)]
+mod limits;
 mod long;
 mod looks;
 mod memory;

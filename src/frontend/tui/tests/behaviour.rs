@@ -268,3 +268,16 @@ fn a_turn_that_failed_for_want_of_a_model_goes_on_after_setup() {
     let failed = [EventKind::TurnStart, needed(), script::end("failed")];
     assert_eq!(set_up(Bench::new().hear(failed)), [set(), Command::prompt("")]);
 }
+
+#[test]
+fn the_trace_tells_of_a_wait_before_the_request() {
+    let mut bench = Bench::new();
+    bench.hear(script::start("hello")).wait(62_200).hear([script::reply("", "Hi.")]);
+    shows(bench.resize(120, 32).ctrl('t'), &["waiting to be sent     1m00s", "A request waits"]);
+}
+
+#[test]
+fn the_address_of_a_reference_link_is_shown() {
+    let answer = script::reply("", "See [this][1].\n\n[1]: https://example.org/a");
+    shows(Bench::new().hear([answer]), &["[1]: https://example.org/a"]);
+}

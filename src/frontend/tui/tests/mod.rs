@@ -2,6 +2,7 @@
 
 mod arranging;
 mod behaviour;
+mod fuzz;
 mod long;
 mod mcp;
 mod panes;

@@ -14,7 +14,11 @@ pub fn rows(text: &str, width: usize, theme: &Theme) -> Vec<Row> {
     let extensions =
         Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     let mut page = Page { width, ..Page::default() };
-    for event in Parser::new_ext(text, extensions) {
+    let parser = Parser::new_ext(text, extensions);
+    let mut definitions: Vec<_> =
+        parser.reference_definitions().iter().map(|(_, it)| it.span.clone()).collect();
+    definitions.sort_unstable_by_key(|span| span.start);
+    for event in parser {
         match event {
             Event::Start(tag) => page.open(tag, theme),
             Event::End(tag) => page.close(tag, theme),
@@ -36,6 +40,11 @@ pub fn rows(text: &str, width: usize, theme: &Theme) -> Vec<Row> {
             }
             Event::InlineMath(_) | Event::DisplayMath(_) | Event::FootnoteReference(_) => {}
         }
+    }
+    // The links that use them are mostly in other blocks, which cannot see them.
+    for definition in definitions.into_iter().filter_map(|span| text.get(span)) {
+        page.write(definition.trim(), theme.muted);
+        page.flush(Break::Words);
     }
     page.rows
 }

@@ -79,6 +79,9 @@ impl Table {
     fn as_list(&self, width: usize) -> Vec<Row> {
         let mut records = self.records();
         let head = records.next().unwrap_or_default();
+        if self.cells.len() == head.len() {
+            return head.iter().flat_map(|name| wrap(name, width, Break::Words)).collect();
+        }
         let mut rows = Vec::new();
         for cells in records {
             rows.extend((!rows.is_empty()).then(Row::default));

@@ -14,6 +14,8 @@ use crate::protocol::{Timing, Usage};
 const BAR_CELLS: i64 = 16;
 const NO_HITS: &str = "The server reported no cache hit. Ollama never does: there, a short time \
     reading the prompt shows one.";
+const HELD_BACK: &str = "A request waits while the server loads the model and reads the start of \
+    the prompt, or serves another agent.";
 
 pub fn of(steps: &[Step], at: usize, look: &Look) -> Pager {
     let (step, theme, mut pager) = (&steps[at], &look.theme, Pager::new());
@@ -67,7 +69,7 @@ fn heading(pager: &mut Pager, text: &str, theme: &Theme) {
 /// The time and the tokens of some steps that took `length` in all.
 fn account(pager: &mut Pager, steps: &[Step], length: i64, look: &Look) {
     let (theme, mut usage, mut timing) = (&look.theme, Usage::default(), Timing::default());
-    let (mut tools, mut new) = (0, 0_u64);
+    let (mut tools, mut held, mut new) = (0, 0, 0_u64);
     for step in steps {
         match step.kind {
             Kind::Request {
@@ -75,6 +77,9 @@ fn account(pager: &mut Pager, steps: &[Step], length: i64, look: &Look) {
                 ..
             } => {
                 usage += used;
+                if took.total_ms > 0 {
+                    held += step.length(look.now).saturating_sub_unsigned(took.total_ms).max(0);
+                }
                 new = new.saturating_add(new_tokens);
                 timing.load_ms = timing.load_ms.saturating_add(took.load_ms);
                 timing.read_ms = timing.read_ms.saturating_add(took.read_ms);
@@ -87,11 +92,12 @@ fn account(pager: &mut Pager, steps: &[Step], length: i64, look: &Look) {
     let [load, read, write] =
         [timing.load_ms, timing.read_ms, timing.write_ms].map(|ms| ms.min(u32::MAX.into()) as i64);
     let shares = [
+        ("waiting to be sent", held),
         ("loading the model", load),
         ("reading the prompt", read),
         ("generating", write),
         ("running tools", tools),
-        ("waiting, and the rest", length - load - read - write - tools),
+        ("the rest", length - held - load - read - write - tools),
     ];
     let longest = shares.iter().map(|(_, ms)| *ms).max().unwrap_or(0);
     if steps.iter().all(|step| step.end.is_none()) {
@@ -103,6 +109,9 @@ fn account(pager: &mut Pager, steps: &[Step], length: i64, look: &Look) {
         let bar = "━".repeat((ms * BAR_CELLS / longest).max(1) as usize);
         pager
             .exact(vec![format!("{what:22}{:>6} ", duration(ms)).into(), Span::styled(bar, style)]);
+    }
+    if held > 0 && held == longest {
+        pager.text(HELD_BACK, theme.muted);
     }
     if usage.input_tokens == 0 {
         return;
