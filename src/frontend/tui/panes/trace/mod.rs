@@ -268,7 +268,7 @@ impl Pane for Trace {
                     std::mem::take(&mut self.mode) == Mode::Filtering || self.passing.is_some();
                 let selected = self.step_at(self.list.at);
                 (self.filter, self.passing) = Default::default();
-                self.list.at = selected.unwrap_or(usize::MAX);
+                self.list.at = selected.unwrap_or(self.count().saturating_sub(1));
                 return had_filter;
             }
             (Mode::Filtering, code) if !matches!(code, KeyCode::Up | KeyCode::Down) => {
