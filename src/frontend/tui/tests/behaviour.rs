@@ -281,3 +281,10 @@ fn the_address_of_a_reference_link_is_shown() {
     let answer = script::reply("", "See [this][1].\n\n[1]: https://example.org/a");
     shows(Bench::new().hear([answer]), &["[1]: https://example.org/a"]);
 }
+
+#[test]
+fn a_backslash_in_a_query_is_only_a_backslash() {
+    let mut bench = Bench::new();
+    ["one two", "one\\ two"].into_iter().for_each(|it| bench.app.composer.remember(it.into()));
+    shows(bench.ctrl('r').paste("one\\ two"), &["(1)", "❯ one\\ two"]);
+}

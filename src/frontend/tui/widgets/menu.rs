@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use crossterm::event::{KeyCode, KeyEvent};
-use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
+use nucleo_matcher::pattern::{Atom, AtomKind, CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher, Utf32Str};
 use ratatui::style::Style;
 use ratatui::text::Span;
@@ -206,5 +206,8 @@ impl<T> Menu<T> {
 
 /// No character of the query is an operator.
 fn pattern(query: &str, kind: AtomKind) -> Pattern {
-    Pattern::new(query, CaseMatching::Ignore, Normalization::Smart, kind)
+    let atom = |word| Atom::new(word, CaseMatching::Ignore, Normalization::Smart, kind, false);
+    let mut pattern = Pattern::default();
+    pattern.atoms.extend(query.split_whitespace().map(atom));
+    pattern
 }
