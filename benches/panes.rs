@@ -1,6 +1,7 @@
 //! The Mail and Agents panes on 10,000 letters among 100 agents: `cargo bench --bench panes`.
 //!
-//! Each figure runs from the last key to the screen that answers it, on 250 columns and 70 rows.
+//! Each figure runs from the start, or from the last key, to the screen that answers it, on 250
+//! columns and 70 rows. `-- 100000` takes that many letters, and has no target.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "how benchmarks fail")]
 
@@ -25,30 +26,33 @@ const LIMIT: Duration = Duration::from_millis(100);
 fn main() -> ExitCode {
     let rig = Rig::new();
     let network = rig.root.join("network");
-    network::fill(&rig, &network, AGENTS, LETTERS);
+    let letters = std::env::args().find_map(|it| it.parse().ok()).unwrap_or(LETTERS);
+    network::fill(&rig, &network, AGENTS, letters);
     let args = ["--network", network.to_str().unwrap()];
-    let first = run(&rig, &args);
-    let rounds: Vec<_> = (0..ROUNDS).map(|_| run(&rig, &args)).collect();
+    let first = run(&rig, &args, letters);
+    let rounds: Vec<_> = (0..ROUNDS).map(|_| run(&rig, &args, letters)).collect();
 
-    println!("{:34}{:>8.1?}  no target", "first start, to both panes filled", first[0].1);
+    println!("{:40}{:>10}{:>10}{:>10}  target {LIMIT:?}", "", "first", "median", "slowest");
     let mut is_within_limit = true;
-    for (at, (name, _)) in first.iter().enumerate() {
+    for (at, (name, first)) in first.into_iter().enumerate() {
         let mut times: Vec<_> = rounds.iter().map(|round| round[at].1).collect();
         times.sort();
         let (median, slowest) = (times[ROUNDS / 2], times[ROUNDS - 1]);
-        println!("{name:34}{median:>8.1?}  target {LIMIT:?}, slowest of {ROUNDS} {slowest:.1?}");
-        is_within_limit &= median <= LIMIT;
+        println!("{name:40}{first:>10.1?}{median:>10.1?}{slowest:>10.1?}");
+        is_within_limit &= median.max(first) <= LIMIT;
     }
-    if is_within_limit { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if is_within_limit || letters != LETTERS { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-fn run(rig: &Rig, args: &[&str]) -> [(&'static str, Duration); 5] {
-    let started = Instant::now();
+/// The first run is on a network that troop has never seen.
+fn run(rig: &Rig, args: &[&str], letters: usize) -> [(&'static str, Duration); 6] {
+    let (started, threads) = (Instant::now(), letters / 5);
     let mut terminal = Terminal::of_program(rig, BINARY, args, (250, 70));
-    terminal.wait_until("both panes are filled", |it| {
-        it.contains("10000 letters") && it.contains("0 of 101 active")
-    });
-    let filled = started.elapsed();
+    let [newest, all] =
+        [format!("Part {}", threads - 1), format!("{letters} letters")].map(|part| {
+            terminal.wait_until(&part, |it| it.contains(&part) && it.contains("0 of 101 active"));
+            started.elapsed()
+        });
     let time = |typed: &str, last: &str, answer: &str| {
         if !typed.is_empty() {
             terminal.send(typed).wait_for(&format!(" {typed}"));
@@ -58,8 +62,9 @@ fn run(rig: &Rig, args: &[&str]) -> [(&'static str, Duration); 5] {
         sent.elapsed()
     };
     let times = [
-        ("start, to both panes filled", filled),
-        ("open Mail", time("/mail", key::ENTER, "2000 threads")),
+        ("start, to the agents and newest letters", newest),
+        ("start, to every letter read and counted", all),
+        ("open Mail", time("/mail", key::ENTER, &format!("{threads} threads"))),
         ("search the mail", time("", "fneedle", " 1 thread")),
         ("open Agents", time("", "\r/agents\r", "spawned")),
         ("select an agent and draw its links", time("", "fa42", "links of a42")),

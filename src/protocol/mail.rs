@@ -37,6 +37,11 @@ pub enum MailCommand {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum MailEvent {
+    /// The newest letters of a large network, oldest first, to show until [`Self::MailLoaded`].
+    /// Their ids and threads may differ there.
+    MailLoading {
+        letters: Vec<Arc<Letter>>,
+    },
     /// All the mail there is, oldest first. It replaces what the frontend held.
     MailLoaded {
         letters: Vec<Arc<Letter>>,
@@ -111,6 +116,10 @@ impl Letter {
         let cc =
             others.filter(|name| to_all && *name != me && !to.contains(name)).cloned().collect();
         (to, cc)
+    }
+
+    pub fn is_reply(&self) -> bool {
+        self.topic().len() != self.subject.trim().len()
     }
 
     pub fn reply_subject(&self) -> String {

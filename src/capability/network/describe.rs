@@ -1,5 +1,6 @@
 //! What the files say about an agent, whichever runtime wrote them.
 
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use serde::Deserialize;
@@ -19,8 +20,7 @@ const NODE_SILENCE: f64 = 40.0;
 #[derive(Deserialize)]
 struct LedgerLine {
     working_dir: String,
-    #[serde(default)]
-    mission: String,
+    mission: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -30,6 +30,28 @@ struct KernelStatus {
 
 impl Network {
     pub fn describe(&self, name: &str) -> AgentInfo {
+        self.describer()(name)
+    }
+
+    /// For many agents at one moment: it reads the ledgers at most once.
+    pub(super) fn describer(&self) -> impl FnMut(&str) -> AgentInfo {
+        let mut has_read_ledgers = false;
+        move |name| {
+            let mut info = self.read_own_files(name);
+            if info.runtime == Runtime::Lingtai {
+                let mut spawns = lock(&self.spawns);
+                if !spawns.contains_key(name) && !std::mem::replace(&mut has_read_ledgers, true) {
+                    spawns.extend(self.read_ledgers());
+                }
+                if let Some((parent, mission)) = spawns.get(name).cloned() {
+                    (info.parent, info.mission) = (Some(parent), mission);
+                }
+            }
+            info
+        }
+    }
+
+    fn read_own_files(&self, name: &str) -> AgentInfo {
         let mut info = AgentInfo { name: name.into(), ..AgentInfo::default() };
         let Ok(dir) = self.dir(name) else { return info };
         let manifest = self.manifest(name).unwrap_or_default();
@@ -63,15 +85,12 @@ impl Network {
             info.status.model = model.map(Into::into);
             let status = read_json::<KernelStatus>(&dir.join(".status.json"));
             info.status.usage = status.map(|it| it.tokens).unwrap_or_default();
-            if let Some((parent, mission)) = self.find_in_ledgers(name) {
-                (info.parent, info.mission) = (Some(parent), mission);
-            }
         }
         info
     }
 
     pub fn describe_all(&self) -> Vec<AgentInfo> {
-        self.names().iter().map(|name| self.describe(name)).collect()
+        self.names().iter().map(String::as_str).map(self.describer()).collect()
     }
 
     /// What the agent last published.
@@ -79,21 +98,20 @@ impl Network {
         self.dir(name).ok().and_then(|dir| read_json(&dir.join(STATUS))).unwrap_or_default()
     }
 
-    fn find_in_ledgers(&self, name: &str) -> Option<(String, String)> {
-        let mut spawns = lock(&self.spawns);
-        if !spawns.contains_key(name) {
-            for folder in self.root.read_dir().ok()?.flatten() {
-                let parent = folder.file_name().to_string_lossy().into_owned();
-                let ledger = read_text(&folder.path().join(LEDGER), MAX_FILE_BYTES).ok().flatten();
-                for line in
-                    ledger.unwrap_or_default().lines().flat_map(serde_json::from_str::<LedgerLine>)
-                {
-                    let child = line.working_dir.rsplit(['/', '\\']).next().unwrap_or_default();
-                    spawns.insert(child.into(), (parent.clone(), line.mission));
-                }
+    /// Each spawned agent, with its parent and mission.
+    fn read_ledgers(&self) -> Vec<(String, (String, String))> {
+        let mut spawns = Vec::new();
+        for folder in self.root.read_dir().into_iter().flatten().flatten() {
+            let parent = folder.file_name().to_string_lossy().into_owned();
+            let ledger = read_text(&folder.path().join(LEDGER), MAX_FILE_BYTES).ok().flatten();
+            for line in
+                ledger.unwrap_or_default().lines().flat_map(serde_json::from_str::<LedgerLine>)
+            {
+                let child = line.working_dir.rsplit(['/', '\\']).next().unwrap_or_default();
+                spawns.push((child.into(), (parent.clone(), line.mission.unwrap_or_default())));
             }
         }
-        spawns.get(name).cloned()
+        spawns
     }
 }
 
@@ -106,17 +124,21 @@ fn has_beaten(file: &Path, within_seconds: f64) -> bool {
 
 /// Each agent after its parent, with its depth. Those in a ring of parents come last, as roots.
 pub fn tree_order(agents: &[AgentInfo]) -> Vec<(usize, &AgentInfo)> {
-    let has_parent =
-        |it: &&AgentInfo| agents.iter().any(|other| Some(&other.name) == it.parent.as_ref());
-    let (children, roots): (Vec<_>, Vec<_>) = agents.iter().partition(has_parent);
+    let mut unplaced: HashSet<_> = agents.iter().map(|agent| &agent.name).collect();
+    let (children, roots): (Vec<_>, Vec<_>) =
+        agents.iter().partition(|it| it.parent.as_ref().is_some_and(|it| unplaced.contains(it)));
+    let mut by_parent = HashMap::<_, Vec<_>>::new();
+    children
+        .iter()
+        .for_each(|child| by_parent.entry(child.parent.as_ref()).or_default().push(*child));
     let mut waiting: Vec<_> =
         roots.iter().chain(&children).rev().map(|agent| (0, *agent)).collect();
-    let mut ordered: Vec<(usize, &AgentInfo)> = Vec::new();
+    let mut ordered = Vec::new();
     while let Some((depth, agent)) = waiting.pop() {
-        if !ordered.iter().any(|(_, done)| done.name == agent.name) {
+        if unplaced.remove(&agent.name) {
             ordered.push((depth, agent));
-            let own = children.iter().rev().filter(|it| it.parent.as_ref() == Some(&agent.name));
-            waiting.extend(own.map(|child| (depth + 1, *child)));
+            let own = by_parent.remove(&Some(&agent.name)).unwrap_or_default();
+            waiting.extend(own.into_iter().rev().map(|child| (depth + 1, child)));
         }
     }
     ordered

@@ -42,6 +42,8 @@ const KERNEL_HEARTBEAT: &str = ".agent.heartbeat";
 const NODE_HEARTBEAT: &str = ".heartbeat";
 const LEDGER: &str = "delegates/ledger.jsonl";
 const EVENT_LOG: &str = "logs/events.jsonl";
+const NAME_CHARS: usize = 64;
+const MISSION_BYTES: usize = 50_000;
 const MAX_FILE_BYTES: usize = 16 << 20;
 /// A longer event log becomes `events.jsonl.1`, in place of the one before.
 const MAX_LOG_BYTES: u64 = 32 << 20;
@@ -167,6 +169,21 @@ impl Network {
         }
         append(&self.dir(parent)?.join(LEDGER), &line).context("cannot write the ledger")
     }
+}
+
+/// Refuses what no new agent may be given.
+pub fn check_spawn(name: &str, mission: &str) -> anyhow::Result<()> {
+    let is_plain = name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-');
+    ensure!(
+        is_plain && (1..=NAME_CHARS).contains(&name.chars().count()) && !name.starts_with('-'),
+        "an agent's name is 1 to {NAME_CHARS} letters, digits, _ or -, such as scout"
+    );
+    ensure!(!mission.is_empty(), "{name} needs a mission. Say what it is to do");
+    ensure!(
+        mission.len() <= MISSION_BYTES,
+        "a mission has at most {MISSION_BYTES} bytes. Put the rest in a file"
+    );
+    Ok(())
 }
 
 fn unix_seconds() -> f64 {

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use serde_json::json;
 
-use super::{KERNEL_HEARTBEAT, LOCK, NODE_HEARTBEAT, Network, STATUS, unix_seconds};
+use super::{KERNEL_HEARTBEAT, LOCK, Manifest, NODE_HEARTBEAT, Network, STATUS, unix_seconds};
 use crate::platform::dirs::publish;
 use crate::protocol::{AgentState, AgentStatus};
 
@@ -97,6 +97,10 @@ impl Presence {
         if let Some(mut manifest) =
             (old != state).then(|| self.network.manifest(&self.name)).flatten()
         {
+            if manifest == Manifest::default() {
+                // It was damaged, and written back empty it would be a human's.
+                manifest = Manifest::new(&self.name);
+            }
             manifest.state = Some(state.to_string());
             let _ = manifest.write(&self.dir);
             let change = json!({"old": old, "new": state, "reason": reason.unwrap_or_default()});

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::fs;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 
 use super::Network;
 use crate::platform::dirs::{publish, read_text};
@@ -44,6 +44,7 @@ impl Network {
         let file = FILES.into_iter().find(|it| std::mem::discriminant(&it.1) == kind);
         let file = self.dir(name)?.join(file.map_or("", |it| it.0));
         let text = if let Signal::Prompt(text) = signal { text } else { String::new() };
+        ensure!(text.len() <= MAX_PROMPT_BYTES, "a prompt has at most 256 KiB. Shorten it");
         publish(&file, text.as_bytes()).with_context(|| format!("cannot write {}", file.display()))
     }
 
@@ -53,10 +54,16 @@ impl Network {
         let take = |(file, signal): (&str, Signal)| {
             let file = dir.join(file);
             let signal = match signal {
-                // An empty one is still being written.
-                Signal::Prompt(_) => Signal::Prompt(
-                    read_text(&file, MAX_PROMPT_BYTES).ok()?.filter(|it| !it.is_empty())?,
-                ),
+                Signal::Prompt(_) => Signal::Prompt(match read_text(&file, MAX_PROMPT_BYTES) {
+                    // An empty one is still being written.
+                    Ok(text) => text.filter(|it| !it.is_empty())?,
+                    Err(error) => {
+                        let aside = dir.join(".prompt.refused");
+                        fs::rename(file, &aside).ok()?;
+                        let text = format!("A prompt was refused and is now {aside:?}: {error}.");
+                        return Some(Signal::Prompt(text));
+                    }
+                }),
                 other => other,
             };
             fs::remove_file(file).ok().map(|()| signal)

@@ -133,13 +133,12 @@ pub async fn run(verb: Verb, settings: &Settings) -> anyhow::Result<ExitCode> {
     let mut dispatcher = Dispatcher::new(&network);
     dispatcher.run();
     dispatcher.failures.iter().for_each(console::err);
-    let index = || Index::load(&network);
     match verb {
         Verb::Send { to, content } => {
             send(&mine, Draft { to, ..Draft::default() }, *content, settings).await?;
         }
         Verb::Reply { id, all, content } => {
-            let index = index();
+            let index = Index::about(&network, &id);
             let earlier = index.find(&id)?;
             send(&mine, Draft::reply(&earlier, HUMAN, all), *content, settings).await?;
             index.mark_read(std::slice::from_ref(&earlier.id))?;
@@ -147,19 +146,19 @@ pub async fn run(verb: Verb, settings: &Settings) -> anyhow::Result<ExitCode> {
         Verb::List(filter) => list(&network, &filter, None)?,
         Verb::Search { regex, filter } => list(&network, &filter, Some(Query::regex(&regex)?))?,
         Verb::Read { id, json } => {
-            let index = index();
+            let index = if json { Index::load(&network) } else { Index::about(&network, &id) };
             let letter = index.find(&id)?;
             if json { console::json(&letter) } else { console::out(&present(&letter)) }?;
             index.mark_read(std::slice::from_ref(&letter.id))?;
         }
         Verb::Archive { id } => {
-            console::err(format_args!("Archived {}", mine.archive(&my_copy(&index(), &id)?)?));
+            console::err(format_args!("Archived {}", mine.archive(&my_copy(&network, &id)?)?));
         }
         Verb::Delete { id } => {
-            console::err(format_args!("Deleted {}", mine.delete(&my_copy(&index(), &id)?)?));
+            console::err(format_args!("Deleted {}", mine.delete(&my_copy(&network, &id)?)?));
         }
         Verb::Release { ids } => {
-            let index = index();
+            let index = Index::load(&network);
             let named: Vec<_> = ids.iter().map(|id| index.find(id)).collect::<Result<_, _>>()?;
             let letters = if named.is_empty() { index.letters() } else { named };
             let agents = index.release(&Vec::from_iter(letters.iter().map(|it| it.id.clone())))?;
@@ -217,7 +216,8 @@ async fn send(
     Ok(console::out(&id)?)
 }
 
-fn my_copy(index: &Index, id: &str) -> anyhow::Result<String> {
+fn my_copy(network: &Network, id: &str) -> anyhow::Result<String> {
+    let index = Index::about(network, id);
     let copies = index.copies(&index.find(id)?.id, HUMAN);
     let first = copies.into_iter().min_by_key(|(folder, _)| *folder == Folder::Sent);
     first.map(|(_, id)| id).context("that letter is not in your own mailbox")

@@ -23,6 +23,7 @@ pub const COVENANT: &str =
     "The user's standing rules. read, acknowledge, check whether today's text is acknowledged.";
 
 const MAX_FILE_BYTES: usize = 1 << 20;
+const OWN_COVENANT: &str = "covenant.md";
 const ACKNOWLEDGEMENT: &str = ".covenant_ack.json";
 
 /// Empty if there is no such file.
@@ -126,8 +127,14 @@ pub(super) struct CovenantArgs {
     action: CovenantAction,
 }
 
+/// A node's rules bind those that it spawns.
+pub(super) fn bequeath_covenant(node: &Node, heir: &Path) -> anyhow::Result<()> {
+    let text = read(&node.dir.join(OWN_COVENANT))?;
+    if text.is_empty() { Ok(()) } else { write(&heir.join(OWN_COVENANT), &text) }
+}
+
 pub(super) fn covenant(node: &Node, args: CovenantArgs) -> anyhow::Result<Value> {
-    let parts = [node.shelf().read(&Page::Covenant)?, read(&node.dir.join("covenant.md"))?];
+    let parts = [node.shelf().read(&Page::Covenant)?, read(&node.dir.join(OWN_COVENANT))?];
     let text = parts.join("\n\n").trim().to_owned();
     let (hash, file) = (blake3::hash(text.as_bytes()).to_string(), node.dir.join(ACKNOWLEDGEMENT));
     Ok(match args.action {

@@ -5,16 +5,15 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::own_files::read_json;
+use super::own_files::{bequeath_covenant, read_json};
 use super::{Node, found, needed, node_manifest};
-use crate::capability::network::{HUMAN, Manifest, Signal};
+use crate::capability::network::{HUMAN, Manifest, Signal, check_spawn};
 use crate::protocol::{AgentInfo, AgentState, Grant, Runtime};
 
 pub const AVATAR: &str = "Other nodes. spawn(name, mission, runtime?) makes a node's directory \
     and starts no process; list; terminate(name).";
 pub const SYSTEM: &str = "The agents of the network. list_nodes, status(target), wake(target, \
     prompt), sleep(target), suspend(target).";
-const MAX_NAME_CHARS: usize = 64;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -45,11 +44,7 @@ pub(super) fn avatar(node: &Node, args: AvatarArgs) -> anyhow::Result<Value> {
 }
 
 fn spawn(node: &Node, name: &str, mission: &str, runtime: &str) -> anyhow::Result<Value> {
-    let is_plain = name.chars().all(|c| c.is_alphanumeric() || ['_', '-'].contains(&c));
-    ensure!(
-        is_plain && name.chars().count() <= MAX_NAME_CHARS,
-        "a name has 1 to {MAX_NAME_CHARS} letters, digits, _ or -"
-    );
+    check_spawn(name, mission)?;
     let dir = node.network.dir(name)?;
     ensure!(!dir.exists() && node.network.find(name).is_err(), "there is an agent {name} already");
     let manifest = Manifest {
@@ -60,6 +55,7 @@ fn spawn(node: &Node, name: &str, mission: &str, runtime: &str) -> anyhow::Resul
         ..node_manifest(name, runtime)?
     };
     found(&node.network, manifest)?;
+    bequeath_covenant(node, &dir)?;
     node.network.signal(name, Signal::Prompt(mission.into()))?;
     Ok(
         json!({"status": "spawned", "name": name, "runtime": runtime, "node_dir": dir.to_string_lossy()}),

@@ -29,8 +29,11 @@ pub fn update(app: &mut App, message: Message, now: i64) -> Vec<Effect> {
             }
         }
         Message::Drawn => after_frame(app),
-        Message::Coloured(blocks) => {
+        Message::Coloured(mut blocks) => {
             app.is_highlighting = false;
+            for pane in &mut app.network_panes {
+                blocks.iter_mut().for_each(|block| pane.take_colours(block));
+            }
             app.scene.conversation.colour(blocks);
         }
         Message::Done(done) => receive(app, done),
@@ -58,7 +61,8 @@ fn after_frame(app: &mut App) {
         }
     }
     if !app.is_highlighting {
-        let jobs = app.scene.conversation.highlight_jobs();
+        let mut jobs = app.scene.conversation.highlight_jobs();
+        jobs.extend(app.network_panes.iter().flat_map(|pane| pane.code_to_colour()));
         app.is_highlighting = !jobs.is_empty();
         app.effects.extend(app.is_highlighting.then_some(Effect::Highlight(jobs)));
     }

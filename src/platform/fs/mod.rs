@@ -7,6 +7,7 @@
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod os;
+pub mod small;
 #[cfg(test)]
 #[cfg(unix)]
 mod tests;

@@ -29,6 +29,9 @@ pub async fn act(settings: &Settings, agent: &str, act: Act) -> anyhow::Result<S
     let verb = if name == LEAD { "run" } else { "revive" };
     let stopped = || format!("{name} is suspended. Start it with `troop agent {verb} {name}`");
     match act {
+        Act::Sleep | Act::Interrupt | Act::Suspend if family[0].runtime == Runtime::Node => {
+            bail!("{name} is another program, which takes no signals. Stop it where it runs")
+        }
         Act::Sleep | Act::Wake if !is_running => bail!(stopped()),
         Act::Sleep => network.signal(name, Signal::Sleep).map(|()| format!("{name} goes to sleep")),
         Act::Wake => {

@@ -14,7 +14,7 @@ use crate::agent::{Approvals, Hook, Meter, Note};
 use crate::capability::checkpoint::Checkpoints;
 use crate::capability::mcp::Mcp;
 use crate::capability::memory::Memory;
-use crate::capability::network::{HUMAN, Keeper, LEAD, Manifest};
+use crate::capability::network::{HUMAN, Keeper, LEAD, Manifest, check_spawn};
 use crate::capability::shell::Shell;
 use crate::capability::workers::{Launcher, Line};
 use crate::platform::dirs::create_private;
@@ -23,9 +23,6 @@ use crate::platform::{blocking, lock, random_id};
 use crate::protocol::{Act, ModelInfo, SandboxMode, Spawn};
 use crate::runtime::host::SESSION_ID_CHARS;
 use crate::runtime::{Options, Resume, Session, Settings};
-
-const NAME_CHARS: usize = 64;
-const MISSION_BYTES: usize = 50_000;
 
 /// What an agent shares with its workers.
 #[derive(Clone)]
@@ -104,17 +101,7 @@ impl Crew {
 
 fn check(spawn: &Spawn, settings: &Settings, mode: SandboxMode) -> anyhow::Result<()> {
     settings.recipe.ensure_plain()?;
-    let Spawn { name, mission, .. } = spawn;
-    let is_plain = name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-');
-    ensure!(
-        is_plain && (1..=NAME_CHARS).contains(&name.chars().count()) && !name.starts_with('-'),
-        "an agent's name is 1 to {NAME_CHARS} letters, digits, _ or -, such as scout"
-    );
-    ensure!(!mission.is_empty(), "{name} needs a mission. Say what it is to do");
-    ensure!(
-        mission.len() <= MISSION_BYTES,
-        "a mission has at most {MISSION_BYTES} bytes. Put the rest in a file"
-    );
+    check_spawn(&spawn.name, &spawn.mission)?;
     let (depth, most) =
         (settings.birth.as_ref().map_or(0, |it| it.depth), settings.config.agents.max_depth);
     ensure!(

@@ -116,3 +116,12 @@ fn a_workers_question_reaches_the_user_and_an_interrupt_ends_it() {
     assert_has(&requests_of(&rig, "lead")[2], "will not report: lead/w1");
     assert!(outside.exists());
 }
+
+#[test]
+fn a_batch_past_the_limit_starts_no_worker() {
+    let rig = Rig::new();
+    cast(&rig, [("lead", vec![start(&["count"; 33]), Say::text("Too many.")])]);
+    rig.run(&["-p", "split it"]).ok();
+    assert_has(&requests_of(&rig, "lead")[1], "At most 32 workers");
+    assert_eq!(rig.model.chats().len(), 2);
+}

@@ -3,6 +3,7 @@
 mod cli;
 pub mod client;
 mod crash;
+mod foreign;
 mod node;
 mod tool;
 mod view;

@@ -118,3 +118,26 @@ fn the_view_sees_an_agent_come_get_mail_and_go() {
     fs::remove_dir_all(root.join("guest")).unwrap();
     becomes(&mut live, None);
 }
+
+#[test]
+fn a_large_network_shows_its_newest_letters_and_then_all_of_them() {
+    let rig = Rig::new();
+    let inbox = network(&rig, &[]).join("lead/mailbox/inbox");
+    for n in 0..2100 {
+        let at = jiff::Timestamp::from_second(1_790_000_000 + n).unwrap();
+        let letter =
+            json!({"from": "ann", "to": "lead", "body": n.to_string(), "date": at.to_string()});
+        rig.write(inbox.join(format!("{}.json", at.strftime("%Y%m%dT%H%M%S"))), letter.to_string());
+    }
+    let mut live = Live::start(&rig, |_| {});
+    live.send(Command::Network(NetworkCommand::WatchNetwork));
+    for (is_whole, first) in [(false, 1850), (true, 0)] {
+        let letters = mail_event(&mut live, |event| match event {
+            MailEvent::MailLoading { letters } if !is_whole => Some(letters),
+            MailEvent::MailLoaded { letters, .. } if is_whole => Some(letters),
+            _ => None,
+        });
+        let bodies = letters.iter().map(|letter| letter.body.parse::<u32>().unwrap());
+        assert!(bodies.eq(first..2100));
+    }
+}

@@ -6,7 +6,7 @@
 use jiff::Timestamp;
 
 use super::courtesy::is_courtesy;
-use super::mailbox::Entry;
+use super::entry::Entry;
 use super::marks::{Mark, Marks};
 use super::{Folder, Mailbox, Message, Post};
 use crate::capability::network::HUMAN;

@@ -4,11 +4,12 @@
 //! other from the human, to everyone that it names.
 
 use std::fs;
+use std::path::Path;
 use std::time::Duration;
 
-use super::Mailbox;
-use super::mailbox::Entry;
+use super::entry::Entry;
 use super::outbox::{OUTBOX, Parcel, now};
+use super::{Attachment, Mailbox};
 use crate::capability::network::HUMAN;
 use crate::platform::dirs::create_private;
 
@@ -24,10 +25,10 @@ impl Mailbox {
                 retry = retry.into_iter().chain(entry.retry_after()).min();
                 continue;
             };
-            if message.letter.to.contains(&self.owner) && !message.is_probe && !entry.is_flat {
+            if message.letter.to.contains(&self.owner) && !message.is_probe() && !entry.is_flat {
                 create_private(&claimed)?;
                 // It fails if another recipient was first.
-                let _ = fs::rename(&entry.path, claimed.join(&entry.id));
+                let _ = fs::rename(entry.path(), claimed.join(&entry.id));
             }
         }
         for entry in Entry::list(&claimed) {
@@ -39,10 +40,21 @@ impl Mailbox {
                 for names in [&mut letter.to, &mut letter.cc, &mut letter.bcc] {
                     names.retain(|name| unserved.extract_if(.., |it| it == name).count() > 0);
                 }
-                human.deliver(&human.accept(&message, &[], now())?)?;
+                // The files that it brought along go with the claimed folder.
+                let own = letter.attachments.extract_if(.., |file| is_inside(file, &entry.path()));
+                let own: Vec<_> = own
+                    .map(|it| Attachment::read(&dunce::canonicalize(it)?))
+                    .collect::<anyhow::Result<_>>()?;
+                human.deliver(&human.accept(&message, &own, now())?)?;
             }
-            fs::remove_dir_all(&entry.path)?;
+            fs::remove_dir_all(entry.path())?;
         }
         Ok(retry)
     }
+}
+
+/// Not by a link, which could bring any file within a recipient's reach.
+fn is_inside(file: &Path, folder: &Path) -> bool {
+    let [file, folder] = [file, folder].map(|path| dunce::canonicalize(path).ok());
+    file.zip(folder).is_some_and(|(file, folder)| file.starts_with(folder))
 }

@@ -1,4 +1,4 @@
-//! `contacts.json`: written as the kernel's list, and read in lingtai-node's form too.
+//! `contacts.json`: the kernel's list, or lingtai-node's table by name if that server may read it.
 
 use std::collections::BTreeMap;
 
@@ -6,6 +6,7 @@ use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::Mailbox;
+use super::outbox::reads_flat_mail;
 use crate::capability::email;
 use crate::capability::network::HUMAN;
 use crate::platform::dirs::read_text;
@@ -18,10 +19,15 @@ const MAX_FIELD_CHARS: usize = 500;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Contact {
     pub address: String,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_empty")]
     pub name: String,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_empty")]
     pub note: String,
+}
+
+/// The kernel stores a model's null as it is.
+fn or_empty<'de, D: serde::Deserializer<'de>>(field: D) -> Result<String, D::Error> {
+    Option::deserialize(field).map(Option::unwrap_or_default)
 }
 
 impl Contact {
@@ -67,7 +73,7 @@ impl Mailbox {
         let mut contacts = self.contacts()?;
         contacts.retain(|contact| contact.address != added.address);
         contacts.push(added.clone());
-        self.save(FILE, &contacts).map(|()| added)
+        self.save_contacts(&contacts).map(|()| added)
     }
 
     pub fn remove_contact(&self, given: &str) -> anyhow::Result<Contact> {
@@ -75,7 +81,19 @@ impl Mailbox {
         let removed = self.contact(given)?;
         let mut contacts = self.contacts()?;
         contacts.retain(|contact| *contact != removed);
-        self.save(FILE, &contacts).map(|()| removed)
+        self.save_contacts(&contacts).map(|()| removed)
+    }
+
+    fn save_contacts(&self, contacts: &[Contact]) -> anyhow::Result<()> {
+        if !reads_flat_mail(&self.network, &self.owner) {
+            return self.save(FILE, &contacts);
+        }
+        let mut by_name = BTreeMap::new();
+        for contact @ Contact { name, .. } in contacts {
+            let is_free = by_name.insert(name, contact).is_none();
+            ensure!(is_free, "another contact is called {name}. Give this one another name");
+        }
+        self.save(FILE, &by_name)
     }
 
     fn address_of(&self, name: &str) -> anyhow::Result<String> {

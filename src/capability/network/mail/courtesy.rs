@@ -47,9 +47,9 @@ const PADDING: [&str; 17] = [
 
 pub fn is_courtesy(letter: &Letter) -> bool {
     // The subject of a reply is the other side's; any other may be the message itself.
-    let subject = if letter.topic() == letter.subject.trim() { &letter.subject[..] } else { "" };
-    if letter.body.len() > MAX_BYTES || letter.body.contains('?') || !letter.attachments.is_empty()
-    {
+    let subject = if letter.is_reply() { "" } else { &letter.subject[..] };
+    let is_long = letter.body.len().max(subject.len()) > MAX_BYTES;
+    if is_long || letter.body.contains('?') || !letter.attachments.is_empty() {
         return false;
     }
     let spaced = |text: &str| -> String {

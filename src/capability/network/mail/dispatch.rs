@@ -10,7 +10,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::Mailbox;
-use super::mailbox::Entry;
+use super::entry::Entry;
 use super::outbox::{STAGING, now, random_tail};
 use crate::capability::network::Network;
 use crate::platform::dirs::create_private;
@@ -75,7 +75,7 @@ impl Dispatcher {
                 if waits { Ok(Some(parcel.due)) } else { mailbox.deliver(&parcel).map(|()| None) };
             self.await_next(mailbox, next);
         }
-        for Entry { path, .. } in Entry::list(&mailbox.dir.join(STAGING)) {
+        for path in Entry::list(&mailbox.dir.join(STAGING)).map(|entry| entry.path()) {
             let changed = path.metadata().and_then(|facts| facts.modified());
             if changed.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > STALE_AFTER)) {
                 let _ = fs::remove_dir_all(path);

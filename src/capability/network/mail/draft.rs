@@ -136,6 +136,6 @@ impl Draft {
             ..Letter::default()
         };
         let in_reply_to = self.in_reply_to.clone();
-        Message { letter, in_reply_to, hops: Some(hops), shares_id: true, is_probe: false }
+        Message { letter, in_reply_to, hops: Some(hops), shares_id: true, has_probe_type: false }
     }
 }

@@ -3,12 +3,14 @@
 //! A letter's file is read once. Copies that share an id are one letter; the kernel's do not, and
 //! are joined by their content. Nothing here writes.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::entry::Entry;
 use super::marks::Mark;
+use super::survey::{Listed, Survey};
 use super::{Folder, Mailbox, Message};
 use crate::capability::network::Network;
 use crate::protocol::{Letter, MailVolume};
@@ -16,43 +18,57 @@ use crate::protocol::{Letter, MailVolume};
 /// How far back among letters of the same content a copy looks for the others.
 const TWINS_TRIED: usize = 8;
 
+/// A letter's place in [`Index::letters`].
+type Number = usize;
+
 pub struct Index {
     pub(super) network: Network,
-    pub(super) letters: HashMap<String, Known>,
-    /// The letter of each copy that has an id of its own.
-    pub(super) aliases: HashMap<String, String>,
-    mailboxes: HashMap<String, Holdings>,
-    /// The letters with each content, oldest first, if their copies share no id.
-    twins: HashMap<u64, Vec<String>>,
+    /// `None` for one that has been deleted.
+    pub(super) letters: Vec<Option<Known>>,
+    /// By the id of each letter, and of each copy that has an id of its own.
+    pub(super) numbers: HashMap<Arc<str>, Number>,
+    mailboxes: HashMap<Arc<str>, Holdings>,
+    /// The latest letter with each content, if its copies share no id.
+    twins: HashMap<u64, Number>,
     /// The latest letter on each topic between two agents.
-    topics: HashMap<u64, String>,
+    topics: HashMap<u64, Number>,
     pub(super) volumes: BTreeMap<(String, String), u32>,
+    /// The letters that this update has touched, each as it was before. `None` for a new one.
+    touched: Vec<(Number, Option<Arc<Letter>>)>,
 }
 
 pub(super) struct Known {
     pub letter: Arc<Letter>,
     pub copies: Vec<Place>,
     /// `None` if its copies share their id.
-    content: Option<u64>,
+    pub content: Option<u64>,
+    earlier_twin: Option<Number>,
+    is_touched: bool,
 }
 
-#[derive(Clone, PartialEq, Eq)]
+#[derive(PartialEq, Eq)]
 pub(super) struct Place {
-    pub agent: String,
+    pub agent: Arc<str>,
     pub folder: Folder,
-    pub id: String,
+    pub id: Arc<str>,
 }
 
 #[derive(Default)]
 struct Holdings {
     /// For each folder, the letter of each copy.
-    copies: [HashMap<String, String>; 3],
+    copies: [HashMap<Arc<str>, Number>; 3],
     read: BTreeSet<String>,
     held: BTreeSet<String>,
 }
 
-/// The letters that an update has touched, each as it was before. `None` for a new one.
-type Touched = HashMap<String, Option<Arc<Letter>>>;
+/// A copy that has been read.
+struct Digest {
+    letter: Arc<Letter>,
+    in_reply_to: Option<String>,
+    content: Option<u64>,
+    topic: u64,
+    is_reply: bool,
+}
 
 #[derive(Default)]
 pub struct Changes {
@@ -68,209 +84,298 @@ fn hash(value: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }
 
-fn topic_key(letter: &Letter, recipient: &str) -> u64 {
-    let from = letter.from.as_str();
-    hash((letter.topic(), from.min(recipient), from.max(recipient)))
+pub(super) fn sort_oldest_first(letters: &mut [Arc<Letter>]) {
+    letters.sort_by(|a, b| (a.at, &a.id).cmp(&(b.at, &b.id)));
 }
 
-fn is_reply(letter: &Letter) -> bool {
-    letter.topic() != letter.subject.trim()
+impl Digest {
+    fn of(Message { letter, in_reply_to, shares_id, .. }: Message) -> Self {
+        let content =
+            (!shares_id).then(|| hash((&letter.from, &letter.to, &letter.subject, &letter.body)));
+        let (topic, is_reply) = (hash(letter.topic()), letter.is_reply());
+        Self { letter: letter.into(), in_reply_to, content, topic, is_reply }
+    }
+
+    /// One for each recipient, the same in both directions.
+    fn topic_keys(&self) -> impl Iterator<Item = u64> {
+        let from = self.letter.from.as_str();
+        self.letter.recipients().map(move |to| hash((self.topic, from.min(to), from.max(to))))
+    }
 }
 
 impl Index {
     pub fn new(network: &Network) -> Self {
-        let (letters, aliases, mailboxes, twins, topics, volumes) = Default::default();
-        Self { network: network.clone(), letters, aliases, mailboxes, twins, topics, volumes }
+        let (letters, numbers, mailboxes, twins, topics, volumes, touched) = Default::default();
+        let network = network.clone();
+        Self { network, letters, numbers, mailboxes, twins, topics, volumes, touched }
     }
 
     pub fn load(network: &Network) -> Self {
+        Self::of(network, Survey::of(network, &network.names()))
+    }
+
+    pub fn of(network: &Network, survey: Survey) -> Self {
         let mut index = Self::new(network);
-        index.update(&network.names());
+        index.update(survey);
         index
     }
 
-    /// Looks at the mailboxes of these agents again.
-    pub fn update(&mut self, agents: &[String]) -> Changes {
-        let mailboxes: Vec<_> =
-            agents.iter().filter_map(|name| Mailbox::of(&self.network, name).ok()).collect();
-        let (mut changes, mut touched) = (Changes::default(), Touched::new());
-        let (mut loaded, mut unloaded, mut shared) = (Vec::new(), Vec::new(), HashSet::new());
+    /// Takes the surveyed mailboxes to hold those copies and no others.
+    pub fn update(&mut self, Survey { mailboxes, copies }: Survey) -> Changes {
+        let mut changes = Changes::default();
+        let fresh = self.keep_only(&mailboxes, copies);
+        self.numbers.reserve(fresh.len());
         // The sender's copy says the most, and with it read the others need not be.
-        for folder in [Folder::Sent, Folder::Inbox, Folder::Archive] {
-            for mailbox in &mailboxes {
-                let agent = &mailbox.owner;
-                let holdings = self.mailboxes.entry(agent.clone()).or_default();
-                let mut gone = std::mem::take(&mut holdings.copies[folder as usize]);
-                for entry in mailbox.entries(folder) {
-                    if let Some((id, letter)) = gone.remove_entry(&entry.id) {
-                        holdings.copies[folder as usize].insert(id, letter);
-                        continue;
-                    }
-                    let place = Place { agent: agent.clone(), folder, id: entry.id.clone() };
-                    let is_known = shared.contains(&entry.id)
-                        || self.letters.get(&entry.id).is_some_and(|it| it.content.is_none());
-                    if is_known && folder != Folder::Sent {
-                        unloaded.push(place);
-                    } else if let Some(message) = entry.load(&self.network) {
-                        shared.extend(message.shares_id.then_some(entry.id));
-                        loaded.push((place, message));
-                    } else if let Some(wait) = entry.retry_after() {
-                        let soonest = changes.unfinished.entry(agent.clone()).or_insert(wait);
-                        *soonest = wait.min(*soonest);
-                    }
-                }
-                for (id, letter) in gone {
-                    let place = Place { agent: agent.clone(), folder, id };
-                    if let Some(known) = self.touch(&letter, &mut touched) {
+        let (sent, received): (Vec<_>, Vec<_>) =
+            fresh.iter().partition(|it| it.folder == Folder::Sent);
+        let mut loaded = self.read(&sent, &mut changes);
+        let shared = loaded.iter().filter(|(_, it)| it.content.is_none());
+        let shared: BTreeSet<_> = shared.map(|(copy, _)| copy.entry.id.as_str()).collect();
+        let (plain, unknown): (Vec<_>, Vec<_>) =
+            received.into_iter().partition(|copy: &&Listed| {
+                let id = copy.entry.id.as_str();
+                shared.contains(id) || self.known(id).is_some_and(|it| it.content.is_none())
+            });
+        loaded.extend(self.read(&unknown, &mut changes));
+        // The kernel gives whole seconds, so its answer may seem to be the earlier letter.
+        loaded.sort_by_cached_key(|(_, it)| (it.letter.at / 1000, it.is_reply, it.letter.at));
+        self.twins.reserve(loaded.len());
+        for (copy, digest) in loaded {
+            let place = Place::of(copy);
+            let number = self.take_in(&place, digest);
+            self.put(place, number);
+        }
+        for place in plain.into_iter().map(Place::of) {
+            if let Some(number) = self.number_of(&place.id) {
+                self.put(place, number);
+            }
+        }
+        mailboxes.iter().for_each(|mailbox| self.update_marks(mailbox));
+        self.settle(changes)
+    }
+
+    /// Forgets the copies that are gone, and gives those that are new.
+    fn keep_only(&mut self, mailboxes: &[Mailbox], mut copies: Vec<Listed>) -> Vec<Listed> {
+        let mut gone = HashMap::new();
+        for Mailbox { owner, .. } in mailboxes {
+            let holdings = self.mailboxes.entry(owner.as_str().into()).or_default();
+            gone.entry(owner.as_str()).or_insert_with(|| std::mem::take(&mut holdings.copies));
+        }
+        gone.retain(|_, folders| folders.iter().any(|it| !it.is_empty()));
+        copies.retain(|Listed { agent, folder, entry }| {
+            let before = gone.get_mut(&**agent).map(|folders| &mut folders[*folder as usize]);
+            let Some((id, number)) = before.and_then(|it| it.remove_entry(entry.id.as_str()))
+            else {
+                return true;
+            };
+            self.holdings(agent).copies[*folder as usize].insert(id, number);
+            false
+        });
+        for (agent, folders) in gone {
+            for (folder, ids) in Folder::ALL.into_iter().zip(folders) {
+                for (id, number) in ids {
+                    let place = Place { agent: agent.into(), folder, id };
+                    if let Some(known) = self.touch(number) {
                         known.copies.retain(|it| *it != place);
                     }
                 }
             }
         }
-        // The kernel gives whole seconds, so its answer may seem to be the earlier letter.
-        loaded.sort_by_key(|(_, it)| (it.letter.at / 1000, is_reply(&it.letter), it.letter.at));
-        for (place, message) in loaded {
-            let letter = self.take_in(&place, message, &mut touched);
-            self.put(place, letter, &mut touched);
-        }
-        for place in unloaded {
-            let letter = place.id.clone();
-            self.put(place, letter, &mut touched);
-        }
-        mailboxes.iter().for_each(|mailbox| self.update_marks(mailbox, &mut touched));
-        self.settle(touched, changes)
+        copies
     }
 
-    fn touch(&mut self, letter: &str, touched: &mut Touched) -> Option<&mut Known> {
-        let known = self.letters.get_mut(letter)?;
-        touched.entry(letter.into()).or_insert_with(|| Some(known.letter.clone()));
+    fn read<'a>(&self, copies: &[&'a Listed], changes: &mut Changes) -> Vec<(&'a Listed, Digest)> {
+        let entries: Vec<_> = copies.iter().map(|it| &it.entry).collect();
+        let digests = Entry::load_all(&entries, &self.network, Digest::of);
+        let mut loaded = Vec::with_capacity(copies.len());
+        for (&copy, digest) in copies.iter().zip(digests) {
+            if let Some(digest) = digest {
+                loaded.push((copy, digest));
+            } else if let Some(wait) = copy.entry.retry_after() {
+                let soonest = changes.unfinished.entry(copy.agent.to_string()).or_insert(wait);
+                *soonest = wait.min(*soonest);
+            }
+        }
+        loaded
+    }
+
+    fn holdings(&mut self, agent: &Arc<str>) -> &mut Holdings {
+        self.mailboxes.entry(agent.clone()).or_default()
+    }
+
+    fn touch(&mut self, number: Number) -> Option<&mut Known> {
+        let known = self.letters[number].as_mut()?;
+        if !std::mem::replace(&mut known.is_touched, true) {
+            self.touched.push((number, Some(known.letter.clone())));
+        }
         Some(known)
     }
 
-    fn put(&mut self, place: Place, letter: String, touched: &mut Touched) {
-        if let Some(known) = self.touch(&letter, touched) {
-            known.copies.push(place.clone());
+    fn put(&mut self, place: Place, number: Number) {
+        let copies = &mut self.holdings(&place.agent).copies[place.folder as usize];
+        // A folder and a flat file may have one id.
+        if copies.contains_key(&place.id) {
+            return;
         }
-        let holdings = self.mailboxes.entry(place.agent).or_default();
-        holdings.copies[place.folder as usize].insert(place.id, letter);
+        copies.insert(place.id.clone(), number);
+        if let Some(known) = self.touch(number) {
+            known.copies.push(place);
+        }
     }
 
-    /// The id of the letter that this is a copy of, which is added if it is new.
-    fn take_in(&mut self, place: &Place, message: Message, touched: &mut Touched) -> String {
-        let Message { mut letter, in_reply_to, shares_id, .. } = message;
-        let content =
-            (!shares_id).then(|| hash((&letter.from, &letter.to, &letter.subject, &letter.body)));
-        if let Some(id) = self.same_letter(place, content) {
-            if id != place.id {
-                self.aliases.insert(place.id.clone(), id.clone());
+    /// The letter that this is a copy of, which is added if it is new.
+    fn take_in(&mut self, place: &Place, mut digest: Digest) -> Number {
+        let (namesake, content) = (self.number_of(&place.id), digest.content);
+        if let Some(number) = self.same_letter(place, namesake, content) {
+            if namesake.is_none() {
+                self.numbers.insert(place.id.clone(), number);
             }
-            if let Some(known) = self.touch(&id, touched).filter(|_| place.folder == Folder::Sent) {
-                let Letter { thread, at, .. } = Letter::clone(&known.letter);
-                known.letter = Arc::new(Letter { id: id.clone(), thread, at, ..letter });
+            if let Some(known) = self.touch(number).filter(|_| place.folder == Folder::Sent) {
+                let Letter { id, thread, at, .. } = Letter::clone(&known.letter);
+                let sent = Arc::unwrap_or_clone(digest.letter);
+                known.letter = Arc::new(Letter { id, thread, at, ..sent });
             }
-            return id;
+            return number;
         }
-        while self.letters.contains_key(&letter.id) {
-            letter.id = format!("{}@{}", letter.id, place.agent);
+        let mut id = place.id.clone();
+        while namesake.is_some() && self.number_of(&id).is_some() {
+            id = format!("{id}@{}", place.agent).into();
+            Arc::make_mut(&mut digest.letter).id = id.to_string();
         }
-        let by_topic = || {
-            let recipient = letter.recipients().next().filter(|_| is_reply(&letter))?;
-            self.topics.get(&topic_key(&letter, recipient))
+        let earlier = match &digest.in_reply_to {
+            Some(id) => self.number_of(id),
+            None if digest.is_reply => {
+                digest.topic_keys().next().and_then(|key| self.topics.get(&key).copied())
+            }
+            None => None,
         };
-        if let Some(earlier) = in_reply_to.as_ref().or_else(by_topic).and_then(|id| self.known(id))
-        {
+        if let Some(earlier) = earlier.and_then(|number| self.letters[number].as_ref()) {
+            let letter = Arc::make_mut(&mut digest.letter);
             letter.thread.clone_from(&earlier.letter.thread);
             letter.at = letter.at.max(earlier.letter.at + 1);
         }
-        let id = letter.id.clone();
-        self.topics.extend(letter.recipients().map(|name| (topic_key(&letter, name), id.clone())));
-        if let Some(content) = content {
-            self.twins.entry(content).or_default().push(id.clone());
-        }
-        self.letters
-            .insert(id.clone(), Known { letter: letter.into(), copies: Vec::new(), content });
-        touched.insert(id.clone(), None);
-        id
+        let number = self.letters.len();
+        self.topics.extend(digest.topic_keys().map(|key| (key, number)));
+        self.numbers.insert(id, number);
+        self.touched.push((number, None));
+        self.letters.push(Some(Known {
+            letter: digest.letter,
+            copies: Vec::with_capacity(1),
+            content,
+            earlier_twin: content.and_then(|content| self.twins.insert(content, number)),
+            is_touched: true,
+        }));
+        number
+    }
+
+    fn number_of(&self, id: &str) -> Option<Number> {
+        self.numbers.get(id).copied().filter(|number| self.letters[*number].is_some())
     }
 
     /// By the id of any of its copies.
     pub(super) fn known(&self, id: &str) -> Option<&Known> {
-        self.letters.get(id).or_else(|| self.letters.get(self.aliases.get(id)?))
+        self.letters[*self.numbers.get(id)?].as_ref()
     }
 
-    fn same_letter(&self, place: &Place, content: Option<u64>) -> Option<String> {
+    fn same_letter(
+        &self,
+        place: &Place,
+        namesake: Option<Number>,
+        content: Option<u64>,
+    ) -> Option<Number> {
+        let known = |number: &Number| self.letters[*number].as_ref();
         let is_sent = |place: &Place| place.folder == Folder::Sent;
-        let has_room = |known: &&Known| {
+        let has_room = |known: &Known| {
             !known.copies.iter().any(|it| it.agent == place.agent && is_sent(it) == is_sent(place))
         };
         let twin = || {
-            let latest = self.twins.get(&content?)?.iter().rev().take(TWINS_TRIED);
-            latest.filter_map(|id| self.letters.get(id)).find(has_room)
+            let latest = self.twins.get(&content?).copied();
+            let twins = std::iter::successors(latest, |number| known(number)?.earlier_twin);
+            twins.take(TWINS_TRIED).find(|number| known(number).is_some_and(has_room))
         };
-        let same = self.known(&place.id).filter(|known| known.content == content).or_else(twin);
-        same.map(|known| known.letter.id.clone())
+        namesake
+            .filter(|number| known(number).is_some_and(|it| it.content == content))
+            .or_else(twin)
     }
 
-    fn update_marks(&mut self, mailbox: &Mailbox, touched: &mut Touched) {
-        let marks = mailbox.marks().by_id.into_iter();
-        let held = marks.filter(|(_, mark)| *mark == Mark::Held).map(|(id, _)| id).collect();
-        let (read, holdings) =
-            (mailbox.read_ids(), self.mailboxes.entry(mailbox.owner.clone()).or_default());
+    fn update_marks(&mut self, mailbox: &Mailbox) {
+        let marks = mailbox.marks();
+        let (read, held) = (mailbox.read_ids_by(&marks), marks.ids_with(Mark::Held).collect());
+        let holdings = self.holdings(&mailbox.owner.as_str().into());
         let changed = holdings
             .read
             .symmetric_difference(&read)
             .chain(holdings.held.symmetric_difference(&held));
         let inbox = &holdings.copies[Folder::Inbox as usize];
-        let changed: Vec<_> = changed.filter_map(|id| inbox.get(id).cloned()).collect();
+        let changed: Vec<_> = changed.filter_map(|id| inbox.get(id.as_str()).copied()).collect();
         (holdings.read, holdings.held) = (read, held);
-        for letter in changed {
-            self.touch(&letter, touched);
+        for number in changed {
+            self.touch(number);
         }
     }
 
     /// Derives the marks of the touched letters from their copies, and says what differs.
-    fn settle(&mut self, touched: Touched, mut changes: Changes) -> Changes {
-        let mut shifts = BTreeMap::<(String, String), i32>::new();
-        let mut count = |letter: &Letter, shift: i32| {
-            for name in letter.recipients() {
-                *shifts.entry((letter.from.clone(), name.into())).or_default() += shift;
-            }
-        };
-        for (id, before) in touched {
-            let Some(known) = self.letters.get_mut(&id) else { continue };
-            before.iter().for_each(|letter| count(letter, -1));
-            if known.copies.is_empty() {
-                self.letters.remove(&id);
-                changes.removed.push(id);
+    fn settle(&mut self, mut changes: Changes) -> Changes {
+        let mut outdated = Vec::new();
+        for (number, before) in std::mem::take(&mut self.touched) {
+            if let Some(gone) = self.letters[number].take_if(|it| it.copies.is_empty()) {
+                self.numbers.remove(gone.letter.id.as_str());
+                changes.removed.extend(before.iter().map(|it| it.id.clone()));
+                outdated.extend(before);
                 continue;
             }
+            let Some(known) = &mut self.letters[number] else { continue };
+            known.is_touched = false;
             let letter = Arc::make_mut(&mut known.letter);
             (letter.unread_by, letter.held_for) = (Vec::new(), Vec::new());
             for Place { agent, folder, id } in &known.copies {
-                if *folder != Folder::Sent && !letter.recipients().any(|name| name == agent) {
-                    letter.bcc.push(agent.clone());
+                if *folder != Folder::Sent && !letter.recipients().any(|name| name == &**agent) {
+                    letter.bcc.push(agent.to_string());
                 }
                 let holdings = self.mailboxes.get(agent).filter(|_| *folder == Folder::Inbox);
-                if let Some(holdings) = holdings.filter(|it| !it.read.contains(id)) {
-                    letter.unread_by.push(agent.clone());
-                    letter.held_for.extend(holdings.held.contains(id).then(|| agent.clone()));
+                if let Some(holdings) = holdings.filter(|it| !it.read.contains(&**id)) {
+                    letter.unread_by.push(agent.to_string());
+                    letter
+                        .held_for
+                        .extend(holdings.held.contains(&**id).then(|| agent.to_string()));
                 }
             }
-            count(letter, 1);
             match before {
                 None => changes.arrived.push(known.letter.clone()),
                 Some(before) if before != known.letter => {
-                    changes.updated.push(known.letter.clone())
+                    changes.updated.push(known.letter.clone());
+                    outdated.push(before);
                 }
                 Some(_) => {}
             }
         }
-        changes.arrived.sort_by(|a, b| (a.at, &a.id).cmp(&(b.at, &b.id)));
-        for ((from, to), shift) in shifts.into_iter().filter(|(_, shift)| *shift != 0) {
-            let count = self.volumes.entry((from.clone(), to.clone())).or_default();
-            *count = count.saturating_add_signed(shift);
-            changes.volumes.push(MailVolume { from, to, count: *count });
-        }
+        sort_oldest_first(&mut changes.arrived);
+        changes.volumes =
+            self.recount([(&outdated, -1), (&changes.arrived, 1), (&changes.updated, 1)]);
         changes
+    }
+
+    /// Gives the pairs whose count differs.
+    fn recount(&mut self, shifted: [(&[Arc<Letter>], i32); 3]) -> Vec<MailVolume> {
+        let mut shifts = HashMap::<(&str, &str), i32>::new();
+        for (letters, shift) in shifted {
+            for letter in letters {
+                letter
+                    .recipients()
+                    .for_each(|to| *shifts.entry((&letter.from, to)).or_default() += shift);
+            }
+        }
+        let shift = |((from, to), shift): ((&str, &str), i32)| {
+            let count = self.volumes.entry((from.into(), to.into())).or_default();
+            *count = count.saturating_add_signed(shift);
+            MailVolume { from: from.into(), to: to.into(), count: *count }
+        };
+        shifts.into_iter().filter(|(_, shift)| *shift != 0).map(shift).collect()
+    }
+}
+
+impl Place {
+    fn of(Listed { agent, folder, entry }: &Listed) -> Self {
+        Self { agent: agent.clone(), folder: *folder, id: entry.id.as_str().into() }
     }
 }

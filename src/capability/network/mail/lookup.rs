@@ -5,16 +5,33 @@ use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 
+use super::index::sort_oldest_first;
 use super::mailbox::complete_id;
-use super::{Folder, Index, Mailbox};
-use crate::capability::network::HUMAN;
+use super::{Folder, Index, Mailbox, Survey};
+use crate::capability::network::{HUMAN, Network};
 use crate::protocol::{Letter, MailVolume};
 
 impl Index {
+    /// Enough of the mail to act on one letter and to show its text. Its `thread` and the marks
+    /// of the kernel's blind copies need a whole index.
+    pub fn about(network: &Network, id: &str) -> Self {
+        let all = Survey::of(network, &network.names());
+        let Ok(id) = complete_id(id, &mut all.ids()) else { return Self::of(network, all) };
+        let named = Self::of(network, all.part(&|copy| copy.entry.id == id));
+        if named.letters.iter().flatten().all(|known| known.content.is_none()) {
+            return named;
+        }
+        // The kernel's other copies are known only by their content.
+        let letters = named.letters();
+        let is_party = |agent: &str| agent == HUMAN || letters.iter().any(|it| it.involves(agent));
+        Self::of(network, all.part(&|copy| is_party(&copy.agent) || copy.entry.id == id))
+    }
+
     /// Oldest first.
     pub fn letters(&self) -> Vec<Arc<Letter>> {
-        let mut letters: Vec<_> = self.letters.values().map(|it| it.letter.clone()).collect();
-        letters.sort_unstable_by(|a, b| (a.at, &a.id).cmp(&(b.at, &b.id)));
+        let mut letters: Vec<_> =
+            self.letters.iter().flatten().map(|it| it.letter.clone()).collect();
+        sort_oldest_first(&mut letters);
         letters
     }
 
@@ -27,7 +44,7 @@ impl Index {
 
     /// By the id of any of its copies, or the start or end of that.
     pub fn find(&self, id: &str) -> anyhow::Result<Arc<Letter>> {
-        let id = complete_id(id, self.letters.keys().chain(self.aliases.keys()).cloned())?;
+        let id = complete_id(id, &mut self.numbers.keys().map(|id| &**id))?;
         let known = self.known(&id).with_context(|| format!("letter {id} has been deleted"))?;
         Ok(known.letter.clone())
     }
@@ -35,7 +52,7 @@ impl Index {
     /// The folder and the id of each copy of a letter that an agent has.
     pub fn copies(&self, letter: &str, agent: &str) -> Vec<(Folder, String)> {
         let copies = self.known(letter).into_iter().flat_map(|known| &known.copies);
-        copies.filter(|it| it.agent == agent).map(|it| (it.folder, it.id.clone())).collect()
+        copies.filter(|it| &*it.agent == agent).map(|it| (it.folder, it.id.to_string())).collect()
     }
 
     fn inbox_ids(&self, letter: &str, agent: &str) -> impl Iterator<Item = String> + use<> {

@@ -65,9 +65,9 @@ impl Marks {
         }
         let mut added = Vec::new();
         let _ = log.seek(SeekFrom::Start(self.read)).and_then(|_| log.read_to_end(&mut added));
-        let whole = memchr::memrchr(b'\n', &added).map_or(0, |last| last + 1);
-        self.read += whole as u64;
-        for line in String::from_utf8_lossy(&added[..whole]).lines() {
+        let whole = whole_lines(&added);
+        self.read += whole.len() as u64;
+        for line in String::from_utf8_lossy(whole).lines() {
             self.hops = hops_in(line).unwrap_or(self.hops);
             self.by_id.extend(line.split_once(' ').and_then(|(word, id)| {
                 Some((id.into(), Mark::ALL.into_iter().find(|mark| mark.word() == word)?))
@@ -77,6 +77,10 @@ impl Marks {
 
     pub fn of(&self, id: &str) -> Option<Mark> {
         self.by_id.get(id).copied()
+    }
+
+    pub fn ids_with(&self, mark: Mark) -> impl Iterator<Item = String> {
+        self.by_id.iter().filter(move |(_, it)| **it == mark).map(|(id, _)| id.clone())
     }
 
     /// A letter from a runtime that does not count is taken to answer the owner's last one.
@@ -96,13 +100,18 @@ impl Mailbox {
     }
 
     pub fn read_ids(&self) -> BTreeSet<String> {
-        let shown = self.marks().by_id.into_iter().filter(|(_, mark)| *mark == Mark::Shown);
-        shown.map(|(id, _)| id).chain(self.opened_ids()).collect()
+        self.read_ids_by(&self.marks())
+    }
+
+    pub(super) fn read_ids_by(&self, marks: &Marks) -> BTreeSet<String> {
+        let mut read = self.opened_ids();
+        read.extend(marks.ids_with(Mark::Shown));
+        read
     }
 
     pub(super) fn hops(&self) -> u32 {
-        let text = fs::read_to_string(self.dir.join(FILE)).unwrap_or_default();
-        text.lines().rev().find_map(hops_in).unwrap_or(0)
+        let log = fs::read(self.dir.join(FILE)).unwrap_or_default();
+        String::from_utf8_lossy(whole_lines(&log)).lines().rev().find_map(hops_in).unwrap_or(0)
     }
 
     pub(super) fn mark(&self, mark: Mark, ids: &[String]) -> anyhow::Result<()> {
@@ -136,11 +145,20 @@ impl Mailbox {
             return Ok(());
         }
         let file = self.dir.join(FILE);
-        create_private(&self.dir)
-            .and_then(|()| File::options().create(true).append(true).open(&file))
-            .and_then(|mut log| log.write_all(lines.as_bytes()))
-            .with_context(|| format!("cannot write {}", file.display()))
+        let write = || {
+            create_private(&self.dir)?;
+            let mut log = File::options().create(true).read(true).append(true).open(&file)?;
+            // A full disk may have cut the last line short, and it must not swallow the next.
+            let mut last = [b'\n'];
+            let _ = log.seek(SeekFrom::End(-1)).and_then(|_| log.read(&mut last));
+            log.write_all([if last == [b'\n'] { "" } else { "\n" }, &lines].concat().as_bytes())
+        };
+        write().with_context(|| format!("cannot write {}", file.display()))
     }
+}
+
+fn whole_lines(log: &[u8]) -> &[u8] {
+    &log[..memchr::memrchr(b'\n', log).map_or(0, |last| last + 1)]
 }
 
 fn hops_in(line: &str) -> Option<u32> {

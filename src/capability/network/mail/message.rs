@@ -11,6 +11,10 @@ use crate::capability::network::HUMAN;
 use crate::protocol::Letter;
 use crate::protocol::text::one_line;
 
+/// These two bound what one file can cost, as each recipient is counted with the sender's name.
+const MAX_LISTED: usize = 1000;
+const MAX_NAME_BYTES: usize = 1024;
+
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Message {
     /// Its `id` is this copy's name in its mailbox.
@@ -20,73 +24,95 @@ pub struct Message {
     pub(super) hops: Option<u32>,
     /// Every copy has this id. The kernel gives each its own.
     pub(super) shares_id: bool,
-    /// It asks a kernel whether it is running, and is not for a model.
-    pub(super) is_probe: bool,
+    pub(super) has_probe_type: bool,
 }
 
-#[derive(Deserialize)]
+/// The kernel stores a model's arguments unchecked, and a field of the wrong type loses no letter.
+#[derive(Default, Deserialize)]
+#[serde(default)]
 struct Stored {
-    id: Option<String>,
-    from: String,
-    to: Option<Names>,
-    cc: Option<Names>,
-    bcc: Option<Names>,
-    subject: Option<String>,
-    message: Option<String>,
-    body: Option<String>,
+    id: Value,
+    from: Value,
+    to: Value,
+    cc: Value,
+    bcc: Value,
+    subject: Value,
+    message: Value,
+    body: Value,
     #[serde(rename = "type")]
-    kind: Option<String>,
-    received_at: Option<String>,
-    sent_at: Option<String>,
-    date: Option<String>,
-    attachments: Option<Vec<PathBuf>>,
-    in_reply_to: Option<String>,
-    thread_id: Option<String>,
-    hops: Option<u32>,
+    kind: Value,
+    received_at: Value,
+    sent_at: Value,
+    date: Value,
+    attachments: Value,
+    in_reply_to: Value,
+    thread_id: Value,
+    hops: Value,
 }
 
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Names {
-    One(String),
-    Many(Vec<String>),
+fn string(value: Value) -> Option<String> {
+    if let Value::String(text) = value { Some(text) } else { None }
+}
+
+/// One, or those of a list.
+fn strings(value: Value) -> impl Iterator<Item = String> {
+    let (one, many) = match value {
+        Value::Array(many) => (None, many),
+        other => (string(other), Vec::new()),
+    };
+    one.into_iter().chain(many.into_iter().filter_map(string)).take(MAX_LISTED)
+}
+
+fn is_probe_type(kind: &Value) -> bool {
+    matches!(kind.as_str(), Some("runtime_probe" | "runtime.probe"))
 }
 
 impl Message {
     /// `id` is the name of the copy, and `root` the network's folder.
     pub(super) fn parse(text: &str, id: &str, root: &Path) -> Option<Self> {
         let stored: Stored = serde_json::from_str(text).ok()?;
+        let short = |mut name: String| {
+            name.truncate(name.floor_char_boundary(MAX_NAME_BYTES));
+            name
+        };
         let address = |given: String| {
-            let inside = Path::new(&given).strip_prefix(root).ok().and_then(Path::to_str);
-            inside.map(String::from).unwrap_or(given)
+            let path = Some(Path::new(&given)).filter(|path| path.is_absolute());
+            let inside = path.and_then(|path| path.strip_prefix(root).ok()?.to_str());
+            short(inside.map(String::from).unwrap_or(given))
         };
-        let addresses = |names| match names {
-            None => Vec::new(),
-            Some(Names::One(name)) => vec![address(name)],
-            Some(Names::Many(names)) => names.into_iter().map(address).collect(),
-        };
-        let time = stored.received_at.or(stored.sent_at).or(stored.date);
-        let time = time.and_then(|time| time.parse::<Timestamp>().ok());
+        let addresses = |names| strings(names).map(address).collect();
+        let times = [&stored.received_at, &stored.sent_at, &stored.date];
+        let time = times.into_iter().find_map(|time| time.as_str()?.parse::<Timestamp>().ok());
         let letter = Letter {
             id: id.into(),
-            thread: stored.thread_id.unwrap_or_else(|| id.into()),
-            from: address(stored.from),
+            thread: string(stored.thread_id).map_or_else(|| id.into(), short),
+            from: address(string(stored.from)?),
             to: addresses(stored.to),
             cc: addresses(stored.cc),
             bcc: addresses(stored.bcc),
-            subject: stored.subject.unwrap_or_default(),
-            body: stored.message.or(stored.body)?.into(),
+            subject: match stored.subject {
+                Value::Null => String::new(),
+                Value::String(subject) => subject,
+                other => other.to_string(),
+            },
+            body: stored.message.as_str().or(stored.body.as_str())?.into(),
             at: time.map_or(0, Timestamp::as_millisecond),
-            attachments: stored.attachments.unwrap_or_default(),
+            attachments: strings(stored.attachments).map(PathBuf::from).collect(),
             ..Letter::default()
         };
         Some(Self {
             letter,
-            in_reply_to: stored.in_reply_to,
-            hops: stored.hops,
-            shares_id: stored.id.is_some_and(|given| given == id),
-            is_probe: stored.kind.is_some_and(|kind| kind == "runtime_probe"),
+            in_reply_to: string(stored.in_reply_to),
+            hops: stored.hops.as_u64().map(|hops| hops.try_into().unwrap_or(u32::MAX)),
+            shares_id: stored.id == id,
+            has_probe_type: is_probe_type(&stored.kind),
         })
+    }
+
+    /// It asks a kernel whether it is running, and is not for a model.
+    pub(super) fn is_probe(&self) -> bool {
+        let body = serde_json::from_str::<Value>(&self.letter.body);
+        self.has_probe_type || body.is_ok_and(|body| is_probe_type(&body["type"]))
     }
 
     pub fn time(&self) -> Timestamp {
@@ -140,35 +166,4 @@ pub fn present(letter: &Letter) -> String {
         let _ = writeln!(text, "{name}: {}", one_line(&value, 1000));
     }
     text + "\n" + &letter.body
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
-
-    use super::*;
-    use crate::capability::network::mail::Draft;
-
-    proptest! {
-        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::with_cases(64) })]
-
-        #[test]
-        fn a_letter_survives_both_forms_and_a_part_of_one_is_no_letter(
-            subject in "(?s).{0,20}",
-            body in "(?s).{0,200}",
-            at in 0..4_000_000_000_000_i64,
-            cut in any::<prop::sample::Index>(),
-        ) {
-            let draft = Draft { to: vec!["bob".into()], subject, body, ..Draft::default() };
-            let message = draft.message("id".into(), "ann", at, 3);
-            for form in [message.folder_form(), message.flat_form("bob")] {
-                let (text, root) = (form.to_string(), Path::new("/network"));
-                let parsed = Message::parse(&text, "id", root).map(|it| it.letter);
-                prop_assert_eq!(parsed.as_ref(), Some(&message.letter));
-                let part = &text[..text.floor_char_boundary(cut.index(text.len()))];
-                prop_assert_eq!(Message::parse(part, "id", root), None);
-            }
-        }
-    }
 }

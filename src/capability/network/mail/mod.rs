@@ -10,6 +10,9 @@ mod contacts;
 mod courtesy;
 mod dispatch;
 mod draft;
+mod entry;
+#[cfg(test)]
+mod fuzz;
 mod index;
 mod lookup;
 mod mailbox;
@@ -21,6 +24,7 @@ mod post;
 mod reading;
 mod schedule;
 mod search;
+mod survey;
 mod tool;
 
 use std::num::NonZeroU32;
@@ -40,6 +44,7 @@ pub use message::{Message, present};
 pub use post::Post;
 pub use schedule::Pending;
 pub use search::Query;
+pub use survey::Survey;
 
 const DEFAULT_HOPS: u32 = 50;
 

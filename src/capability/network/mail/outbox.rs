@@ -14,7 +14,7 @@ use anyhow::Context;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::mailbox::{ATTACHMENTS, Entry, MESSAGE_FILE};
+use super::entry::{ATTACHMENTS, Entry, MESSAGE_FILE};
 use super::marks::Mark;
 use super::{Attachment, Draft, Folder, Mailbox, Message, dispatch};
 use crate::capability::network::{HUMAN, NODE_HEARTBEAT, Network};
@@ -38,7 +38,7 @@ impl Parcel {
     /// `None` for what other runtimes put in an outbox.
     pub fn at(entry: &Entry) -> Option<Self> {
         let (id, due) = entry.id.rsplit_once('@')?;
-        Some(Self { id: id.into(), due: due.parse().ok()?, path: entry.path.clone() })
+        Some(Self { id: id.into(), due: due.parse().ok()?, path: entry.path() })
     }
 
     pub fn letter(&self, network: &Network) -> Option<Letter> {
@@ -182,7 +182,7 @@ impl Mailbox {
             let inbox = Self::of(&self.network, name)?.folder(Folder::Inbox);
             let ending = if copy.is_flat { ".json" } else { "" };
             let place = inbox.join(format!("{}{ending}", parcel.id));
-            match hand_over(&copy.path, &inbox, &place) {
+            match hand_over(&copy.path(), &inbox, &place) {
                 Ok(is_ours) => placed.extend(is_ours.then_some((name, place))),
                 Err(error) => failure = Some(anyhow::anyhow!("cannot deliver to {name}: {error}")),
             }
@@ -212,7 +212,7 @@ impl Mailbox {
     /// Tells the sender that a recipient was destroyed while the letter waited.
     fn bounce(&self, parcel: &Parcel, copy: &Entry, name: &str) {
         let letter = parcel.letter(&self.network).unwrap_or_default();
-        if self.discard(&copy.path).is_err() {
+        if self.discard(&copy.path()).is_err() {
             return;
         }
         let draft = Draft {
@@ -231,7 +231,7 @@ impl Mailbox {
 }
 
 /// lingtai-node's own server reads nothing else. Its manifest has no `admin`, as troop's have.
-fn reads_flat_mail(network: &Network, name: &str) -> bool {
+pub(super) fn reads_flat_mail(network: &Network, name: &str) -> bool {
     let manifest = network.manifest(name).unwrap_or_default();
     let has_heartbeat = || network.dir(name).is_ok_and(|dir| dir.join(NODE_HEARTBEAT).exists());
     manifest.admin.is_none() && (manifest.runtime.is_some() || has_heartbeat())

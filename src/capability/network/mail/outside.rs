@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Context;
 use serde_json::json;
 
-use super::mailbox::{ATTACHMENTS, MESSAGE_FILE};
+use super::entry::{ATTACHMENTS, MESSAGE_FILE};
 use super::outbox::{STAGING, id_at, now, random_tail};
 use super::{Draft, Folder, Mailbox, Message};
 use crate::agent::{ToolContext, ToolError};

@@ -10,7 +10,7 @@ use anyhow::ensure;
 use jiff::Timestamp;
 
 use super::draft::MAX_BODY_CHARS;
-use super::mailbox::Entry;
+use super::entry::Entry;
 use super::marks::{Mark, Marks};
 use super::outbox::OUTBOX;
 use super::{Dispatcher, Draft, Folder, MailConfig, Mailbox};
@@ -180,7 +180,7 @@ impl Post {
         let opened = LazyCell::new(|| mailbox.opened_ids());
         let known = marks.by_id.iter().filter(|(_, it)| matches!(it, Mark::Announced | Mark::Held));
         known
-            .filter(|(id, _)| !opened.contains(*id) && Entry::named(&inbox, id).path.exists())
+            .filter(|(id, _)| !opened.contains(*id) && Entry::named(&inbox, id).path().exists())
             .count()
     }
 }

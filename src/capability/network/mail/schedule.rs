@@ -11,11 +11,11 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::mailbox::{Entry, complete_id};
+use super::entry::Entry;
+use super::mailbox::complete_id;
 use super::outbox::{id_at, milliseconds, now, random_tail};
 use super::{Draft, Mailbox, dispatch};
-use crate::capability::network::{HUMAN, Network};
-use crate::platform::dirs::read_optional;
+use crate::capability::network::{HUMAN, Network, read_json};
 use crate::protocol::text::one_line;
 
 const FOLDER: &str = "schedules";
@@ -60,7 +60,7 @@ impl Pending {
     }
 
     pub fn find(among: Vec<Self>, id: &str) -> anyhow::Result<Self> {
-        let id = complete_id(id, among.iter().map(|it| it.id.clone())).ok();
+        let id = complete_id(id, &mut among.iter().map(|it| it.id.as_str())).ok();
         let found = among.into_iter().find(|it| Some(&it.id) == id.as_ref());
         found.context("no one delayed or recurring letter has that id. `pending` lists them")
     }
@@ -115,10 +115,9 @@ impl Mailbox {
 
     fn schedules(&self) -> Vec<Schedule> {
         let load = |entry: Entry| {
-            let schedule: Schedule =
-                serde_json::from_str(&read_optional(&entry.path).ok()??).ok()?;
-            (schedule.version == VERSION && schedule.id == entry.id && schedule.every_ms > 0)
-                .then_some(schedule)
+            let schedule: Schedule = read_json(&entry.path())?;
+            let is_timed = schedule.every_ms >= 1000 && schedule.next >= 0;
+            (schedule.version == VERSION && schedule.id == entry.id && is_timed).then_some(schedule)
         };
         Entry::list(&self.dir.join(FOLDER)).filter_map(load).collect()
     }

@@ -267,7 +267,7 @@ fn manage(post: &Post, args: &Args, budget: usize) -> anyhow::Result<String> {
         }
         Action::Pending => {
             let lines = mailbox.pending().into_iter().map(|it| {
-                let (wait, to) = ((it.due - now()).max(0) / 1000, it.to.join(", "));
+                let (wait, to) = (it.due.saturating_sub(now()).max(0) / 1000, it.to.join(", "));
                 format!("{} to {to} in {wait} s, {}: {}", it.id, it.rhythm(), it.subject)
             });
             listing(lines.collect(), "Nothing is waiting to be sent.")

@@ -28,7 +28,7 @@ pub struct View {
 }
 
 impl View {
-    /// Returns at once. The agents come first, and the mail when it is loaded.
+    /// Returns at once. The agents come first, then the newest letters, then all of the mail.
     pub fn start(network: &Network, config: &MailConfig, emitter: &Emitter) -> Self {
         let (jobs, waiting) = mpsc::unbounded_channel();
         let picture = Picture::new(network, config, emitter);

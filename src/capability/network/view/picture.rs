@@ -7,7 +7,9 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::agent::Emitter;
-use crate::capability::network::mail::{Changes, Draft, Folder, Index, MailConfig, Mailbox, Query};
+use crate::capability::network::mail::{
+    Changes, Draft, Folder, Index, MailConfig, Mailbox, Query, Survey,
+};
 use crate::capability::network::{HUMAN, Network};
 use crate::platform::watch::Watch;
 use crate::protocol::{
@@ -16,6 +18,8 @@ use crate::protocol::{
 
 /// How often to look at what no file event reports.
 const POLL: Duration = Duration::from_secs(2);
+/// How many letters show first, on a network with many times more.
+const FIRST_LETTERS: usize = 250;
 
 pub enum Job {
     Open,
@@ -92,12 +96,17 @@ impl Picture {
             self.emitter.notice(Level::Warning, format!("{error:#}"));
         }
         self.watch = Watch::new().inspect_err(|error| self.warn_of_polling(error)).ok();
-        self.watch_folders([self.network.root().into()]);
+        self.watch_folders(vec![self.network.root().into()]);
         let names = self.all_names();
-        names.iter().for_each(|name| self.watch_agent(name));
+        self.watch_agents(&names);
         self.describe(&names);
         self.send_agents();
-        self.update_index(&names);
+        let survey = Survey::of(&self.network, &names);
+        if survey.count() > 8 * FIRST_LETTERS {
+            let letters = Index::of(&self.network, survey.newest(FIRST_LETTERS)).letters();
+            self.send(MailEvent::MailLoading { letters });
+        }
+        self.update_index(&names, survey);
         self.send_mail();
     }
 
@@ -109,29 +118,28 @@ impl Picture {
         names.into_iter().collect()
     }
 
-    /// Outermost first, so that none can appear unseen between two of them.
-    fn folders_of(&self, name: &str) -> Vec<PathBuf> {
+    /// By their depth.
+    fn folders_of(&self, name: &str) -> [Vec<PathBuf>; 3] {
         let (Ok(dir), Ok(mailbox)) = (self.network.dir(name), Mailbox::of(&self.network, name))
         else {
-            return Vec::new();
+            return Default::default();
         };
-        [dir, mailbox.dir().into()]
-            .into_iter()
-            .chain(Folder::ALL.map(|it| mailbox.folder(it)))
-            .collect()
+        [vec![dir], vec![mailbox.dir().into()], Folder::ALL.map(|it| mailbox.folder(it)).into()]
     }
 
-    fn watch_agent(&mut self, name: &str) {
-        self.watch_folders(self.folders_of(name));
+    /// Outermost first, so that no folder can appear unseen between two depths.
+    fn watch_agents(&mut self, names: &[String]) {
+        let mut depths: [Vec<PathBuf>; 3] = Default::default();
+        for name in names {
+            depths.iter_mut().zip(self.folders_of(name)).for_each(|(all, own)| all.extend(own));
+        }
+        depths.into_iter().for_each(|folders| self.watch_folders(folders));
     }
 
-    fn watch_folders(&mut self, folders: impl IntoIterator<Item = PathBuf>) {
-        for folder in folders.into_iter().filter(|folder| folder.is_dir()) {
-            let failure = self.watch.as_mut().and_then(|watch| watch.add(&folder).err());
-            if let Some(error) = failure.filter(|_| folder.is_dir()) {
-                self.warn_of_polling(&error);
-                self.watch = None;
-            }
+    fn watch_folders(&mut self, folders: Vec<PathBuf>) {
+        if let Some(Err(error)) = self.watch.as_mut().map(|watch| watch.add_all(folders)) {
+            self.warn_of_polling(&error);
+            self.watch = None;
         }
     }
 
@@ -150,7 +158,7 @@ impl Picture {
                 reshaped.extend(self.all_names());
                 continue;
             };
-            if parts.len() <= 3 && self.folders_of(&name).contains(path) {
+            if parts.len() <= 3 && self.folders_of(&name).iter().any(|level| level.contains(path)) {
                 reshaped.insert(name);
                 continue;
             }
@@ -161,7 +169,7 @@ impl Picture {
                 described.insert(name);
             }
         }
-        reshaped.iter().for_each(|name| self.watch_agent(name));
+        self.watch_agents(&Vec::from_iter(reshaped.iter().cloned()));
         let with_reshaped =
             |names: BTreeSet<String>| Vec::from_iter(names.union(&reshaped).cloned());
         self.update(&with_reshaped(described), &with_reshaped(mailed));
@@ -183,7 +191,8 @@ impl Picture {
         if self.describe(described) {
             self.send_agents();
         }
-        let Changes { arrived, updated, removed, volumes, .. } = self.update_index(mailed);
+        let survey = Survey::of(&self.network, mailed);
+        let Changes { arrived, updated, removed, volumes, .. } = self.update_index(mailed, survey);
         for agent in arrived.iter().chain(&updated).flat_map(|letter| &letter.held_for) {
             if self.reported.insert(agent.clone()) {
                 let text = format!(
@@ -200,17 +209,17 @@ impl Picture {
 
     /// Whether anything differs.
     fn describe(&mut self, names: &[String]) -> bool {
-        let mut differs = false;
+        let (mut differs, mut describe) = (false, self.network.describer());
         for name in names {
-            let now = self.network.has(name).then(|| self.network.describe(name));
+            let now = self.network.has(name).then(|| describe(name));
             differs |= self.agents.remove(name) != now;
             self.agents.extend(now.map(|info| (name.clone(), info)));
         }
         differs
     }
 
-    fn update_index(&mut self, names: &[String]) -> Changes {
-        let mut changes = self.index.update(names);
+    fn update_index(&mut self, names: &[String], survey: Survey) -> Changes {
+        let mut changes = self.index.update(survey);
         self.unfinished.retain(|name, _| !names.contains(name));
         let waits = changes.unfinished.drain();
         self.unfinished.extend(waits.map(|(name, wait)| (name, Instant::now() + wait)));

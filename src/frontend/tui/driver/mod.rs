@@ -183,9 +183,10 @@ impl Driver {
         let (mut due, mut keep_at) = (Some(drawn), None);
         let (mut echo_room, mut has_rested) = (0, false);
         loop {
-            // A session that is being opened is waited for, and does not stream.
-            let event_frame =
-                if self.app.scene.status.session.is_some() { EVENT_FRAME } else { KEY_FRAME };
+            // A session or a pane that is being opened is waited for, and does not stream.
+            let is_opening = self.app.scene.status.session.is_none()
+                || self.app.panes().any(|pane| pane.is_loading());
+            let event_frame = if is_opening { KEY_FRAME } else { EVENT_FRAME };
             let (message, frame) = if due.is_some_and(|due| due <= Instant::now()) {
                 (self.waiting_event().unwrap_or(Message::Frame), event_frame)
             } else {

@@ -19,6 +19,7 @@ use ratatui::text::Span;
 pub use conversation::Conversation;
 
 use super::app::Effect;
+use super::text::highlight::{Coloured, Job};
 use super::theme::Look;
 use super::widgets::{Hints, Move};
 use crate::protocol::{Event, ToolStatus};
@@ -78,6 +79,11 @@ pub trait Pane {
     /// conversation it is then one line and `draw` is not called. As a tab or zoomed, it is drawn.
     fn vacancy(&self) -> Option<&'static str>;
 
+    /// It waits for what it is to show, so frames are not held back as they are for a stream.
+    fn is_loading(&self) -> bool {
+        false
+    }
+
     /// The rows that its compact view could fill. It may get more or fewer.
     fn wanted_rows(&self, _width: usize) -> usize {
         usize::MAX
@@ -101,6 +107,14 @@ pub trait Pane {
 
     /// It was not.
     fn out_of_sight(&mut self) {}
+
+    /// For the code that it had on the screen in the last frame.
+    fn code_to_colour(&self) -> Vec<Job> {
+        Vec::new()
+    }
+
+    /// Takes the colours if they are its own.
+    fn take_colours(&mut self, _block: &mut Coloured) {}
 
     /// Tells a pane of the network who is on show from now on.
     fn visiting(&mut self, _agent: &str) {}

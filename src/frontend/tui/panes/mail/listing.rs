@@ -32,7 +32,7 @@ pub struct Listing {
     listed: Option<Vec<usize>>,
     list: List,
     /// The selection stays on this thread as mail arrives. Without one it is on the latest.
-    picked: Option<usize>,
+    pub picked: Option<usize>,
 }
 
 impl Listing {

@@ -25,6 +25,7 @@ use super::{Pane, Pointer, Showing};
 use crate::capability::network::HUMAN;
 use crate::frontend::tui::app::Effect;
 use crate::frontend::tui::text::figures::ago;
+use crate::frontend::tui::text::highlight::{Coloured, Job};
 use crate::frontend::tui::text::{Row, spread};
 use crate::frontend::tui::theme::Look;
 use crate::frontend::tui::widgets::{Field, Hints, Menu, Room, list_and_detail, paint};
@@ -32,6 +33,8 @@ use crate::protocol::text::{counted, one_line};
 use crate::protocol::{Command, Event, EventKind, Letter, MailCommand, MailEvent, NetworkEvent};
 
 const NAME: &str = "Mail";
+/// In place of counts, which are not known yet.
+const LOADING: &str = "reading";
 const MINUTE: i64 = 60_000;
 const HOUR: i64 = 60 * MINUTE;
 
@@ -82,11 +85,15 @@ impl Mail {
 
     fn hear(&mut self, event: &MailEvent, effects: &mut Vec<Effect>) {
         match event {
-            MailEvent::MailLoaded { letters, .. } => {
-                (self.threads, self.reader, self.latest) = Default::default();
-                self.threads.are_loaded = true;
+            MailEvent::MailLoading { letters } | MailEvent::MailLoaded { letters, .. } => {
+                let picked =
+                    self.listing.picked.and_then(|it| self.threads.get(it).last().cloned());
+                (self.reader, self.latest) = Default::default();
+                self.threads = Threads::with_room(letters.len());
+                self.threads.are_loaded = matches!(event, MailEvent::MailLoaded { .. });
                 self.add(letters);
                 self.listing.start_over();
+                self.listing.picked = picked.and_then(|it| self.threads.with_letter(&it.id));
                 self.is_search_stale = true;
             }
             MailEvent::MailChanged { arrived, updated, removed, .. } => {
@@ -147,7 +154,8 @@ impl Mail {
             let whose =
                 self.listing.agent.as_ref().map_or("Whole network".into(), |it| names([it]));
             let whose = [Span::styled(whose, theme.heading), Span::styled("  (a)", theme.muted)];
-            let count = Span::styled(counted(count, "thread"), theme.muted);
+            let count = if self.is_loading() { LOADING.into() } else { counted(count, "thread") };
+            let count = Span::styled(count, theme.muted);
             let mut head = vec![spread(&whose, &[count], list.width.into())];
             head.extend((area.width >= 110 && area.height > 12).then(Row::default));
             paint_top(buffer, &mut list, &head);
@@ -171,6 +179,9 @@ impl Pane for Mail {
     fn summary(&self, look: &Look) -> Vec<Span<'static>> {
         let (Threads { unread, held, .. }, theme) = (&self.threads, &look.theme);
         let letters = self.threads.letters();
+        if self.is_loading() && letters > 0 {
+            return vec![Span::styled(LOADING, theme.muted)];
+        }
         let parts = [
             self.listing.agent.as_ref().map(|agent| Span::raw(format!("of {}", names([agent])))),
             (*unread > 0).then(|| Span::styled(format!("{unread} unread"), theme.keyword)),
@@ -183,6 +194,7 @@ impl Pane for Mail {
 
     fn badge(&self, look: &Look) -> Option<Span<'static>> {
         match self.threads {
+            Threads { are_loaded: false, .. } => None,
             Threads { held: held @ 1.., .. } => {
                 Some(Span::styled(format!("⊘{held}"), look.theme.warning))
             }
@@ -203,6 +215,10 @@ impl Pane for Mail {
 
     fn vacancy(&self) -> Option<&'static str> {
         (self.threads.letters() == 0).then_some("/mail writes to an agent")
+    }
+
+    fn is_loading(&self) -> bool {
+        !self.threads.are_loaded
     }
 
     fn wanted_rows(&self, _: usize) -> usize {
@@ -253,6 +269,14 @@ impl Pane for Mail {
         let unread = shown.filter(|letter| letter.is_unread_by(HUMAN)).map(|it| it.id.clone());
         let ids: Vec<_> = unread.filter(|id| self.marked.insert(id.clone())).collect();
         effects.extend((!ids.is_empty()).then(|| send(MailCommand::MarkMailRead { ids })));
+    }
+
+    fn code_to_colour(&self) -> Vec<Job> {
+        self.reader.code_to_colour(&self.threads)
+    }
+
+    fn take_colours(&mut self, block: &mut Coloured) {
+        self.reader.take_colours(block);
     }
 
     fn key(&mut self, key: KeyEvent, showing: Showing, effects: &mut Vec<Effect>) -> bool {

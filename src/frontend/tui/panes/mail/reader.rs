@@ -8,9 +8,11 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::Span;
 
+use super::threads::Threads;
 use super::{age, names};
 use crate::capability::network::HUMAN;
 use crate::frontend::tui::panes::parts::{paint_bottom, paint_top};
+use crate::frontend::tui::text::highlight::{Coloured, Job};
 use crate::frontend::tui::text::{Document, Row, decoration, fit, hang, spread};
 use crate::frontend::tui::theme::Look;
 use crate::frontend::tui::widgets::{Content, Place, Room, Scroll, paint};
@@ -44,6 +46,21 @@ impl Reader {
     /// The places of the letters that were in the last frame.
     pub fn in_view(&self) -> impl Iterator<Item = usize> {
         self.scroll.shown.chunk_by(|a, b| a.section == b.section).map(|parts| parts[0].section)
+    }
+
+    pub fn code_to_colour(&self, threads: &Threads) -> Vec<Job> {
+        let letters = self.thread.map_or(&[][..], |thread| threads.get(thread));
+        let (bodies, mut jobs) = (self.bodies.borrow(), Vec::new());
+        for Place { section, part } in &self.scroll.shown {
+            let body = letters.get(*section).and_then(|letter| bodies.get(&letter.id));
+            let job = body.zip(part.checked_sub(1)).and_then(|(it, at)| it.job(at, jobs.last()));
+            jobs.extend(job);
+        }
+        jobs
+    }
+
+    pub fn take_colours(&mut self, block: &mut Coloured) {
+        self.bodies.get_mut().values_mut().for_each(|body| body.colour(block));
     }
 
     pub fn draw(

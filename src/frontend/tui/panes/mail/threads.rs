@@ -23,6 +23,10 @@ pub struct Threads {
 }
 
 impl Threads {
+    pub fn with_room(letters: usize) -> Self {
+        Self { by_letter: HashMap::with_capacity(letters), ..Self::default() }
+    }
+
     pub fn letters(&self) -> usize {
         self.by_letter.len()
     }

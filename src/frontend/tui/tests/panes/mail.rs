@@ -4,7 +4,8 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::samples::{arrived, letter, letters, loaded, mail, much_mail, troop, unread};
 use super::{Bench, lacks, shows};
-use crate::frontend::tui::tests::check;
+use crate::frontend::tui::tests::{check, look};
+use crate::frontend::tui::text::highlight::Painter;
 use crate::protocol::{Command, EventKind, Letter, MailCommand, MailEvent};
 
 const SEND: KeyEvent = KeyEvent::new(KeyCode::Char('s'), KeyModifiers::CONTROL);
@@ -121,4 +122,23 @@ fn ten_thousand_letters_can_be_walked_and_old_ones_wake_nothing_for_long() {
     shows(bench.hear([much_mail()]).keys("/mail\n"), &["2000 threads", "Part 1999"]);
     shows(bench.keys("G"), &["Part 0"]);
     assert!(bench.app.next_tick().is_none_or(|wait| wait > Duration::from_secs(50)));
+}
+
+#[test]
+fn the_newest_letters_show_with_no_count_and_keep_the_selection_once_all_are_read() {
+    let newest = letters().into_iter().skip(2).map(Into::into).collect();
+    let mut bench = Bench::new();
+    bench.hear([EventKind::Mail(MailEvent::MailLoading { letters: newest })]);
+    shows(bench.keys("/mail\nG"), &["reading", "not read by tester"]);
+    lacks(&mut bench, "3 threads");
+    shows(bench.hear([mail()]), &["4 threads", "not read by tester"]);
+}
+
+#[test]
+fn code_in_a_letter_has_colours() {
+    let code = letter("1", "lead", "scout", "Code", "Try:\n\n```python\na = 'Q'\n```", 1);
+    let mut bench = Bench::new();
+    bench.hear([loaded(vec![code])]).keys("/mail\n").colour(&mut Painter::new());
+    let inks: Vec<_> = bench.buffer.content.iter().filter(|it| it.symbol() == "Q").collect();
+    assert!(inks.iter().any(|cell| Some(cell.fg) == look().theme.string.fg));
 }
