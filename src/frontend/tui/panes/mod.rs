@@ -53,8 +53,7 @@ pub enum Pointer {
     Wheel(Position, Move),
 }
 
-/// Input methods get how the pane was last drawn, and a list to add effects to.
-pub trait Pane {
+pub trait Pane: Controls {
     fn name(&self) -> &'static str;
 
     /// A few words after the name in its title.
@@ -119,6 +118,15 @@ pub trait Pane {
     /// Tells a pane of the network who is on show from now on.
     fn visiting(&mut self, _agent: &str) {}
 
+    /// In how many milliseconds from `look.now` it looks different with no event, as a clock or a
+    /// spinner does. Asked only while it is on the screen. An idle pane must say `None`.
+    fn changes_in(&self, _showing: Showing, _look: &Look) -> Option<i64> {
+        None
+    }
+}
+
+/// What keys and the mouse do in a pane. They get how it was last drawn, and a list to add effects to.
+pub trait Controls {
     /// Says whether it took the key. Of those that it leaves, Enter zooms, Esc goes back, Tab goes
     /// to the next pane and a character starts a message. Outside a text field, leave `/`.
     fn key(&mut self, _key: KeyEvent, _showing: Showing, _effects: &mut Vec<Effect>) -> bool {
@@ -140,12 +148,6 @@ pub trait Pane {
     /// For the status line, most useful first. The workbench adds zooming and going back.
     fn hints(&self, _showing: Showing) -> Hints {
         Vec::new()
-    }
-
-    /// In how many milliseconds from `look.now` it looks different with no event, as a clock or a
-    /// spinner does. Asked only while it is on the screen. An idle pane must say `None`.
-    fn changes_in(&self, _showing: Showing, _look: &Look) -> Option<i64> {
-        None
     }
 }
 

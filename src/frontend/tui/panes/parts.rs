@@ -14,6 +14,11 @@ pub fn is_plain(key: KeyEvent) -> bool {
     !key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT)
 }
 
+/// A plain key, or Ctrl+F, which finds in a pane as `f` does.
+pub fn is_for_a_list(key: KeyEvent) -> bool {
+    is_plain(key) || (key.code, key.modifiers) == (KeyCode::Char('f'), KeyModifiers::CONTROL)
+}
+
 /// Esc or Ctrl+C, which both leave a text field.
 pub fn is_cancel(key: KeyEvent) -> bool {
     matches!(

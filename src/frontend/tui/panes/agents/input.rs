@@ -1,13 +1,13 @@
 //! What keys and the mouse do in the Agents pane.
 
-use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use crossterm::event::{KeyCode, KeyEvent};
 
 use super::review::{Review, Stage};
 use super::roster::{Node, Who};
 use super::{Agents, Mode, NAME};
 use crate::frontend::tui::app::Effect;
-use crate::frontend::tui::panes::parts::{is_cancel, is_plain};
-use crate::frontend::tui::panes::{Pointer, Showing};
+use crate::frontend::tui::panes::parts::{is_cancel, is_for_a_list, is_plain};
+use crate::frontend::tui::panes::{Controls, Pointer, Showing};
 use crate::frontend::tui::widgets::{Field, Hints, Move, movement};
 use crate::protocol::AgentState::{Active, Asleep, Idle, Stuck, Suspended};
 use crate::protocol::{Act, AgentState, Command, NetworkCommand, Runtime};
@@ -23,13 +23,8 @@ const LIFECYCLE: [(&str, &str, Act, &[AgentState]); 6] = [
     ("D", "destroy", Act::Destroy, &[Active, Idle, Stuck, Asleep, Suspended]),
 ];
 
-impl Agents {
-    pub(super) fn press(
-        &mut self,
-        key: KeyEvent,
-        showing: Showing,
-        effects: &mut Vec<Effect>,
-    ) -> bool {
+impl Controls for Agents {
+    fn key(&mut self, key: KeyEvent, showing: Showing, effects: &mut Vec<Effect>) -> bool {
         match (&mut self.mode, key.code) {
             (_, KeyCode::F(_)) => return false,
             (Mode::Browsing, _) => return self.browse(key, showing, effects),
@@ -62,19 +57,18 @@ impl Agents {
         true
     }
 
-    pub(super) fn take_paste(&mut self, text: &str) -> bool {
+    fn takes_text(&self) -> bool {
+        matches!(self.mode, Mode::Finding(_) | Mode::Destroying(_))
+    }
+
+    fn paste(&mut self, text: &str) -> bool {
         let Mode::Finding(field) = &mut self.mode else { return false };
         field.paste(text);
         self.find(0, true);
         true
     }
 
-    pub(super) fn follow_pointer(
-        &mut self,
-        pointer: Pointer,
-        showing: Showing,
-        effects: &mut Vec<Effect>,
-    ) {
+    fn point(&mut self, pointer: Pointer, showing: Showing, effects: &mut Vec<Effect>) {
         let rows = self.roster.nodes.len() - 1;
         match (&mut self.mode, pointer) {
             (Mode::Reviewing(review), Pointer::Wheel(_, movement)) => {
@@ -99,7 +93,7 @@ impl Agents {
         }
     }
 
-    pub(super) fn keys(&self, showing: Showing) -> Hints {
+    fn hints(&self, showing: Showing) -> Hints {
         match &self.mode {
             Mode::Browsing if showing.is_zoomed => {
                 let lifecycle = LIFECYCLE.map(|(key, word, ..)| (key, word));
@@ -117,7 +111,9 @@ impl Agents {
             Mode::Reviewing(_) => Vec::new(),
         }
     }
+}
 
+impl Agents {
     /// What can be done with the selected node as it stands.
     pub(super) fn offers(&self) -> Hints {
         let node = self.node();
@@ -136,9 +132,7 @@ impl Agents {
     }
 
     fn browse(&mut self, key: KeyEvent, showing: Showing, effects: &mut Vec<Effect>) -> bool {
-        if !is_plain(key)
-            && (key.code, key.modifiers) != (KeyCode::Char('f'), KeyModifiers::CONTROL)
-        {
+        if !is_for_a_list(key) {
             return false;
         }
         match (key.code, movement(key), showing.is_zoomed) {

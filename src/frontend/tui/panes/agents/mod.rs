@@ -8,7 +8,6 @@ mod review;
 mod roster;
 mod tree;
 
-use crossterm::event::KeyEvent;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::Span;
@@ -19,11 +18,11 @@ use self::links::Links;
 use self::review::{Review, Stage};
 use self::roster::{Node, Roster};
 use super::parts::{paint_bottom, paint_top};
-use super::{Pane, Pointer, Showing};
+use super::{Pane, Showing};
 use crate::frontend::tui::app::Effect;
 use crate::frontend::tui::text::{Row, hang};
 use crate::frontend::tui::theme::{Look, Theme};
-use crate::frontend::tui::widgets::{Field, Hints, List, Room, Scroll, list_and_detail, paint};
+use crate::frontend::tui::widgets::{Field, List, Room, Scroll, list_and_detail, paint};
 use crate::protocol::text::one_line;
 use crate::protocol::{AgentInfo, AgentState, Event, EventKind, Level, NetworkEvent};
 
@@ -258,26 +257,6 @@ impl Pane for Agents {
             self.draw_tree(buffer, area, showing, theme);
         }
         caret
-    }
-
-    fn key(&mut self, key: KeyEvent, showing: Showing, effects: &mut Vec<Effect>) -> bool {
-        self.press(key, showing, effects)
-    }
-
-    fn takes_text(&self) -> bool {
-        matches!(self.mode, Mode::Finding(_) | Mode::Destroying(_))
-    }
-
-    fn paste(&mut self, text: &str) -> bool {
-        self.take_paste(text)
-    }
-
-    fn point(&mut self, pointer: Pointer, showing: Showing, effects: &mut Vec<Effect>) {
-        self.follow_pointer(pointer, showing, effects);
-    }
-
-    fn hints(&self, showing: Showing) -> Hints {
-        self.keys(showing)
     }
 
     fn changes_in(&self, showing: Showing, look: &Look) -> Option<i64> {

@@ -18,7 +18,7 @@ use ratatui::text::Span;
 use self::earlier::Earlier;
 use self::entry::{Entry, Voice};
 use self::search::Search;
-use super::{Pane, Pointer, Showing};
+use super::{Controls, Pane, Pointer, Showing};
 use crate::frontend::tui::app::Effect;
 use crate::frontend::tui::picture::Picture;
 use crate::frontend::tui::text::highlight::{Coloured, Job};
@@ -206,7 +206,9 @@ impl Pane for Conversation {
         self.has_news &= self.scroll.has_more;
         None
     }
+}
 
+impl Controls for Conversation {
     /// A click unfolds one entry, or folds it again.
     fn point(&mut self, pointer: Pointer, _: Showing, _: &mut Vec<Effect>) {
         match pointer {

@@ -12,7 +12,7 @@ use ratatui::text::Span;
 use self::pages::Pages;
 use self::plan::Plan;
 use super::parts::{is_plain, paint_bottom, paint_top, words};
-use super::{Pane, Pointer, Showing};
+use super::{Controls, Pane, Pointer, Showing};
 use crate::frontend::tui::app::Effect;
 use crate::frontend::tui::text::Row;
 use crate::frontend::tui::theme::Look;
@@ -165,6 +165,13 @@ impl Pane for Goal {
         effects.extend(self.pages.wanted().map(send));
     }
 
+    fn changes_in(&self, _: Showing, look: &Look) -> Option<i64> {
+        let goal = self.agenda.goal.as_ref().filter(|goal| goal.running)?;
+        Some(1000 - (goal.elapsed_ms(look.now) % 1000) as i64)
+    }
+}
+
+impl Controls for Goal {
     fn key(&mut self, key: KeyEvent, showing: Showing, effects: &mut Vec<Effect>) -> bool {
         if self.plan.is_editing() {
             return self.plan.edit(key, effects);
@@ -215,11 +222,6 @@ impl Pane for Goal {
             (showing.is_zoomed, ("PgDn", "scroll")),
         ];
         hints.into_iter().filter(|(applies, _)| *applies).map(|(_, hint)| hint).collect()
-    }
-
-    fn changes_in(&self, _: Showing, look: &Look) -> Option<i64> {
-        let goal = self.agenda.goal.as_ref().filter(|goal| goal.running)?;
-        Some(1000 - (goal.elapsed_ms(look.now) % 1000) as i64)
     }
 }
 

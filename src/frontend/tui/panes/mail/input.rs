@@ -1,23 +1,18 @@
 //! What keys and the mouse do in the Mail pane.
 
-use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use crossterm::event::{KeyCode, KeyEvent};
 
 use super::compose::Draft;
 use super::{Mail, Mode, NAME, send};
 use crate::capability::network::HUMAN;
 use crate::frontend::tui::app::Effect;
-use crate::frontend::tui::panes::parts::{is_cancel, is_plain};
-use crate::frontend::tui::panes::{Pointer, Showing};
+use crate::frontend::tui::panes::parts::{is_cancel, is_for_a_list};
+use crate::frontend::tui::panes::{Controls, Pointer, Showing};
 use crate::frontend::tui::widgets::{Choice, Field, Hints, Menu, Move, movement};
 use crate::protocol::MailCommand;
 
-impl Mail {
-    pub(super) fn press(
-        &mut self,
-        key: KeyEvent,
-        showing: Showing,
-        effects: &mut Vec<Effect>,
-    ) -> bool {
+impl Controls for Mail {
+    fn key(&mut self, key: KeyEvent, showing: Showing, effects: &mut Vec<Effect>) -> bool {
         match (&mut self.mode, key.code) {
             (_, KeyCode::F(_)) => return false,
             (Mode::Reading, KeyCode::Esc | KeyCode::Enter) => self.leave_mode(),
@@ -57,7 +52,11 @@ impl Mail {
         true
     }
 
-    pub(super) fn take_paste(&mut self, text: &str) -> bool {
+    fn takes_text(&self) -> bool {
+        !matches!(self.mode, Mode::Browsing | Mode::Reading)
+    }
+
+    fn paste(&mut self, text: &str) -> bool {
         match &mut self.mode {
             Mode::Browsing | Mode::Reading => return false,
             Mode::Searching => {
@@ -70,12 +69,7 @@ impl Mail {
         true
     }
 
-    pub(super) fn follow_pointer(
-        &mut self,
-        pointer: Pointer,
-        showing: Showing,
-        effects: &mut Vec<Effect>,
-    ) {
+    fn point(&mut self, pointer: Pointer, showing: Showing, effects: &mut Vec<Effect>) {
         let (Pointer::Click(at) | Pointer::DoubleClick(at) | Pointer::Wheel(at, _)) = pointer;
         match (&mut self.mode, pointer) {
             (_, Pointer::Wheel(_, movement)) if self.reader.area.contains(at) => {
@@ -91,7 +85,7 @@ impl Mail {
         }
     }
 
-    pub(super) fn keys(&self, showing: Showing) -> Hints {
+    fn hints(&self, showing: Showing) -> Hints {
         match &self.mode {
             _ if !showing.is_zoomed => vec![("r", "reply"), ("c", "compose"), ("f", "find")],
             Mode::Browsing | Mode::Reading => {
@@ -109,11 +103,11 @@ impl Mail {
             }
         }
     }
+}
 
+impl Mail {
     fn browse(&mut self, key: KeyEvent, showing: Showing, effects: &mut Vec<Effect>) -> bool {
-        if !is_plain(key)
-            && (key.code, key.modifiers) != (KeyCode::Char('f'), KeyModifiers::CONTROL)
-        {
+        if !is_for_a_list(key) {
             return false;
         }
         let letters =

@@ -11,7 +11,6 @@ mod threads;
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use crossterm::event::KeyEvent;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::Span;
@@ -21,14 +20,14 @@ use self::listing::Listing;
 use self::reader::Reader;
 use self::threads::Threads;
 use super::parts::{paint_bottom, paint_top};
-use super::{Pane, Pointer, Showing};
+use super::{Pane, Showing};
 use crate::capability::network::HUMAN;
 use crate::frontend::tui::app::Effect;
 use crate::frontend::tui::text::figures::ago;
 use crate::frontend::tui::text::highlight::{Coloured, Job};
 use crate::frontend::tui::text::{Row, spread};
 use crate::frontend::tui::theme::Look;
-use crate::frontend::tui::widgets::{Field, Hints, Menu, Room, list_and_detail, paint};
+use crate::frontend::tui::widgets::{Field, Menu, Room, list_and_detail, paint};
 use crate::protocol::text::{counted, one_line};
 use crate::protocol::{Command, Event, EventKind, Letter, MailCommand, MailEvent, NetworkEvent};
 
@@ -277,26 +276,6 @@ impl Pane for Mail {
 
     fn take_colours(&mut self, block: &mut Coloured) {
         self.reader.take_colours(block);
-    }
-
-    fn key(&mut self, key: KeyEvent, showing: Showing, effects: &mut Vec<Effect>) -> bool {
-        self.press(key, showing, effects)
-    }
-
-    fn takes_text(&self) -> bool {
-        !matches!(self.mode, Mode::Browsing | Mode::Reading)
-    }
-
-    fn paste(&mut self, text: &str) -> bool {
-        self.take_paste(text)
-    }
-
-    fn point(&mut self, pointer: Pointer, showing: Showing, effects: &mut Vec<Effect>) {
-        self.follow_pointer(pointer, showing, effects);
-    }
-
-    fn hints(&self, showing: Showing) -> Hints {
-        self.keys(showing)
     }
 
     fn changes_in(&self, _: Showing, look: &Look) -> Option<i64> {

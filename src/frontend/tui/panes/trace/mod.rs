@@ -9,7 +9,7 @@ use ratatui::layout::{Position, Rect};
 use ratatui::text::Span;
 
 use self::timeline::{Kind, Timeline};
-use super::{Pane, Pointer, Showing};
+use super::{Controls, Pane, Pointer, Showing};
 use crate::frontend::tui::app::Effect;
 use crate::frontend::tui::keys;
 use crate::frontend::tui::text::{Break, wrap};
@@ -216,10 +216,6 @@ impl Pane for Trace {
         self.is_looking_back = false;
     }
 
-    fn takes_text(&self) -> bool {
-        self.mode == Mode::Filtering
-    }
-
     fn vacancy(&self) -> Option<&'static str> {
         self.timeline.steps.is_empty().then_some("Each step shows here, timed")
     }
@@ -258,7 +254,9 @@ impl Pane for Trace {
         }
         caret.filter(|_| self.mode == Mode::Filtering)
     }
+}
 
+impl Controls for Trace {
     fn key(&mut self, key: KeyEvent, showing: Showing, effects: &mut Vec<Effect>) -> bool {
         let (letter, is_filter_key) = (keys::typed(key), keys::name(key) == "Ctrl+F");
         match (&mut self.mode, key.code) {
@@ -309,6 +307,10 @@ impl Pane for Trace {
             }
         }
         true
+    }
+
+    fn takes_text(&self) -> bool {
+        self.mode == Mode::Filtering
     }
 
     fn paste(&mut self, text: &str) -> bool {
