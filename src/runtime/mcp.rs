@@ -11,9 +11,9 @@ use super::{Capability, LEAD, Settings};
 use crate::agent::{Emitter, event_stream};
 use crate::capability::mcp::file::{self, MAX_NAME_BYTES, SERVERS_KEY, plain_name};
 use crate::capability::mcp::{Entry, Mcp, Place, Server, oauth, seal};
-use crate::platform::config;
 use crate::platform::dirs::{read_optional, write_private};
 use crate::platform::sandbox::Sandbox;
+use crate::platform::{blocking, config};
 use crate::protocol::{EventKind, Level, McpCommand, McpEvent, McpSource, McpState};
 
 const PRESETS: &str = include_str!("../../assets/mcp-presets.json");
@@ -76,7 +76,7 @@ impl Settings {
         self.readable_mcp()
     }
 
-    /// Lets these servers run the files that they name, as those are now.
+    /// Lets these servers run the workspace's code as it is now.
     pub(super) fn approve_mcp(&self, is_meant: impl Fn(&Entry) -> bool) {
         for entry in self.mcp_entries().0.into_iter().filter(is_meant) {
             // One that cannot be opened yet asks when it starts.
@@ -176,9 +176,9 @@ pub(super) fn serve(command: McpCommand, mcp: &Mcp, settings: &Settings, emitter
             server.restart(Some(entry.with_context(why)?));
             Ok(())
         }),
-        McpCommand::ApproveMcp { server } => {
-            mcp.server(&server).and_then(|server| server.approve().map(|_| server.restart(None)))
-        }
+        McpCommand::ApproveMcp { server } => mcp.server(&server).map(|server| {
+            tokio::spawn(approve(server, emitter.clone()));
+        }),
         McpCommand::DisableMcp { server } => {
             mcp.server(&server).map(|server| server.stop(McpState::Disabled, ""))
         }
@@ -187,6 +187,13 @@ pub(super) fn serve(command: McpCommand, mcp: &Mcp, settings: &Settings, emitter
         }),
     };
     done.unwrap_or_else(|error| emitter.notice(Level::Error, format!("{error:#}")));
+}
+
+async fn approve(server: Arc<Server>, emitter: Emitter) {
+    match blocking(move || server.approve().map(|_| server)).await {
+        Ok(server) => server.restart(None),
+        Err(error) => emitter.notice(Level::Error, format!("{error:#}")),
+    }
 }
 
 async fn sign_in(server: Arc<Server>, settings: Settings, emitter: Emitter) {

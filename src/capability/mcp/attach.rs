@@ -26,10 +26,14 @@ pub async fn all(mcp: &Mcp, prompt: &str, cx: &ToolContext) -> Vec<Attachment> {
         attached.push(attachment(&server, &format!("/{}", call.name), text));
     }
     let named = mentions(prompt).filter(|word| server_of(word).is_some());
-    let named: BTreeSet<_> = named.take(MAX_MENTIONS).collect();
+    let named: BTreeSet<_> = named.collect();
+    if named.len() > MAX_MENTIONS {
+        let warning = format!("only {MAX_MENTIONS} resources are attached. Mention fewer");
+        mcp.place.emitter.notice(Level::Warning, warning);
+    }
     let mut cx = cx.clone();
-    cx.budget = cx.budget * 2 / named.len().max(2);
-    for word in named {
+    cx.budget = cx.budget * 2 / named.len().clamp(2, MAX_MENTIONS);
+    for word in named.into_iter().take(MAX_MENTIONS) {
         let (Some(server), Some((_, uri))) = (server_of(word), word.split_once(':')) else {
             continue;
         };

@@ -2,7 +2,6 @@
 
 use rmcp::ServiceError;
 use rmcp::service::ClientInitializeError;
-use rmcp::transport::streamable_http_client::StreamableHttpError;
 use rmcp::transport::{AuthError, DynamicTransportError};
 
 use crate::provider::http::root_cause;
@@ -35,11 +34,19 @@ impl Fault {
         Self::Unsent(format!("{:#}", error.into()))
     }
 
-    fn of_transport(error: &DynamicTransportError) -> Self {
-        use StreamableHttpError as Http;
+    fn too_large(limit: usize) -> Self {
+        Self::Lost(format!("its answer has more than {} MiB", limit >> 20))
+    }
 
-        match error.error.downcast_ref::<Http<reqwest::Error>>() {
-            None => Self::closed(),
+    fn of_transport(error: &DynamicTransportError) -> Self {
+        use super::transport::Error as Http;
+
+        match error.error.downcast_ref::<Http>() {
+            None | Some(Http::Io(_)) => Self::closed(),
+            Some(Http::HttpStatus(it)) if it.status == 429 => {
+                Self::Unsent("it is limiting requests".into())
+            }
+            Some(Http::ResponseBodyTooLarge { max_size }) => Self::too_large(*max_size),
             Some(Http::AuthRequired(it)) => Self::SignIn(Some(it.www_authenticate_header.clone())),
             Some(Http::InsufficientScope(it)) => {
                 Self::SignIn(Some(it.www_authenticate_header.clone()))
@@ -65,9 +72,7 @@ impl From<ServiceError> for Fault {
             ServiceError::McpError(error) => Self::Declined(error.message.into()),
             ServiceError::TransportSend(error) => Self::of_transport(&error),
             ServiceError::TransportClosed => Self::closed(),
-            ServiceError::ResponseTooLarge { max_line_length } => {
-                Self::Lost(format!("its answer has more than {} MiB", max_line_length >> 20))
-            }
+            ServiceError::ResponseTooLarge { max_line_length } => Self::too_large(max_line_length),
             other => Self::Lost(other.to_string()),
         }
     }

@@ -100,3 +100,38 @@ pub fn tidy(json: &mut Value) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(11), ..Config::default() })]
+
+        #[test]
+        fn a_damaged_file_is_read_or_named_and_quotes_no_secret(
+            edits in prop::collection::vec((any::<prop::sample::Index>(), 0..12_usize, r#"[\[\]{}",:1é]|null|"args"|"env":|"#), 0..3),
+        ) {
+            let mut text: Vec<char> = r#"{"mcpServers": {"a b": {"command": "c", "args": ["SECRET", 1],
+                "env": {"K": "SECRET"}}, "w": {"url": "u", "oauth": true, "headers": null}}}"#.chars().collect();
+            for (at, gone, new) in edits {
+                let at = at.index(text.len());
+                text.splice(at..text.len().min(at + gone), new.chars());
+            }
+            match servers(Path::new("mcp.json"), &String::from_iter(text)) {
+                Err(error) => prop_assert!(error.to_string().starts_with("mcp.json ")),
+                Ok(servers) => for (name, json) in servers {
+                    let Entry { name, server, .. } = Entry::of_json(&name, McpSource::User, json);
+                    prop_assert!(plain_name(&name) == name && !name.contains("__"));
+                    match server {
+                        Ok(server) => prop_assert!(server.command.is_some() != server.url.is_some()),
+                        Err(problem) => prop_assert!(!problem.contains("\"SECRET")),
+                    }
+                },
+            }
+        }
+    }
+}

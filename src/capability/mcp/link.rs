@@ -16,16 +16,18 @@ use rmcp::service::{
     ClientLifecycleMode, NotificationContext, RunningServiceCancellationToken,
     serve_client_with_lifecycle,
 };
+use rmcp::transport::AuthClient;
+use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::transport::common::client_side_sse::ExponentialBackoff;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rmcp::transport::{AuthClient, StreamableHttpClientTransport};
 use rmcp::{ClientHandler, RoleClient};
 use tokio::io::AsyncReadExt;
-use tokio::process::{ChildStdin, ChildStdout, Command};
+use tokio::process::Command;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
 use super::fault::Fault;
+use super::transport::{Http, Transport};
 use super::values::Opened;
 use super::{Server, oauth};
 use crate::platform::blocking;
@@ -67,14 +69,12 @@ impl Link {
                 preferred_versions: vec![ProtocolVersion::V_2026_07_28],
             },
         };
-        let listener = Listener(server.clone());
-        let running = if let Some(url) = &opened.server.url {
-            let transport = remote(server, url, &opened.server).await.map_err(Fault::unsent)?;
-            serve_client_with_lifecycle(listener, transport, mode).await?
-        } else {
-            let pipes = self.spawn(server, opened).await.map_err(Fault::unsent)?;
-            serve_client_with_lifecycle(listener, pipes, mode).await?
+        let transport = match &opened.server.url {
+            Some(url) => remote(server, url, &opened.server).await,
+            None => self.spawn(server, opened).await,
         };
+        let (listener, transport) = (Listener(server.clone()), transport.map_err(Fault::unsent)?);
+        let running = serve_client_with_lifecycle(listener, transport, mode).await?;
         let (peer, cancel) = (running.peer().clone(), running.cancellation_token());
         self.service = Some((cancel, running.waiting().map(drop).boxed().shared()));
         Ok(peer)
@@ -84,7 +84,7 @@ impl Link {
         &mut self,
         server: &Arc<Server>,
         Opened { server: entry, folder, .. }: &Opened,
-    ) -> anyhow::Result<(ChildStdout, ChildStdin)> {
+    ) -> anyhow::Result<Transport> {
         ensure!(folder.is_dir(), "its folder {} does not exist", folder.display());
         let words = command_line(entry);
         let (program, args) = words.split_first().context("its `command` is empty")?;
@@ -105,7 +105,7 @@ impl Link {
             }
         });
         self.process = Some((process, logging));
-        Ok((pipes.stdout, pipes.stdin))
+        Ok(Transport::Pipes(AsyncRwTransport::new(pipes.stdout, pipes.stdin).into()))
     }
 
     pub async fn ended(&mut self) {
@@ -152,11 +152,7 @@ pub fn parse_address(url: &str) -> anyhow::Result<Url> {
     url.context("the url must start with http:// or https:// and name a host")
 }
 
-async fn remote(
-    server: &Server,
-    url: &str,
-    entry: &McpServer,
-) -> anyhow::Result<StreamableHttpClientTransport<AuthClient<reqwest::Client>>> {
+async fn remote(server: &Server, url: &str, entry: &McpServer) -> anyhow::Result<Transport> {
     let url = parse_address(url)?;
     let mut headers = HashMap::new();
     // The transport sets `Accept` itself, and refuses another.
@@ -176,10 +172,8 @@ async fn remote(
     let mut resuming = ExponentialBackoff::default();
     resuming.max_times = Some(MAX_RESUMES);
     config.retry_config = Arc::new(resuming);
-    Ok(StreamableHttpClientTransport::with_client(
-        AuthClient::new(client, manager),
-        config.custom_headers(headers),
-    ))
+    let http = Http::with_client(AuthClient::new(client, manager), config.custom_headers(headers));
+    Ok(Transport::Http(http.into()))
 }
 
 struct Listener(Arc<Server>);

@@ -6,6 +6,7 @@
 mod arguments;
 mod attach;
 mod call;
+mod code;
 mod content;
 mod fault;
 pub mod file;
@@ -17,8 +18,10 @@ mod offer;
 mod request;
 mod scripts;
 mod search;
+mod secrets;
 mod server;
 mod tool;
+mod transport;
 mod values;
 
 use std::sync::{Arc, Mutex};

@@ -83,7 +83,7 @@ impl Offer {
         let info = peer.peer_info().ok_or_else(Fault::closed)?;
         let has = &info.capabilities;
         let listing = pages(peer, "tools", |page| ListToolsRequest::with_param(page).into());
-        let listed = match has.tools {
+        let mut listed = match has.tools {
             Some(_) => listing.await?,
             // Some servers have tools and do not say so.
             None => match timeout(PATIENCE, listing).await {
@@ -108,14 +108,14 @@ impl Offer {
             instructions: info.instructions.clone().unwrap_or_default(),
             ..Self::default()
         };
+        limit(&mut listed, "tools", &mut offer.remarks);
+        limit(&mut offer.prompts, "prompts", &mut offer.remarks);
+        limit(&mut offer.resources, "resources", &mut offer.remarks);
         offer.name_tools(server, listed);
         Ok(offer)
     }
 
     fn name_tools(&mut self, server: &str, listed: Vec<Value>) {
-        if listed.len() >= MAX_ITEMS {
-            self.remarks.push(format!("tools after the first {MAX_ITEMS} are left out"));
-        }
         let full = |name: &str| format!("{server}{MCP_SEPARATOR}{name}");
         let own_names = listed.iter().filter_map(|tool| tool["name"].as_str());
         let (mut taken, mut seen): (HashSet<_>, _) =
@@ -170,6 +170,13 @@ impl Resource {
     }
 }
 
+fn limit<T>(list: &mut Vec<T>, what: &str, remarks: &mut Vec<String>) {
+    if list.len() > MAX_ITEMS {
+        list.truncate(MAX_ITEMS);
+        remarks.push(format!("{what} after the first {MAX_ITEMS} are left out"));
+    }
+}
+
 fn plain(name: &str) -> String {
     name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
 }
@@ -184,20 +191,57 @@ async fn optional<T: DeserializeOwned>(
     Some(listed.into_iter().filter_map(|item| serde_json::from_value(item).ok()).collect())
 }
 
-/// As plain JSON, so that one malformed item does not cost the whole list.
+/// As plain JSON, so that one malformed item does not cost the whole list. A list that is too
+/// long keeps one item past the limit.
 async fn pages(peer: &Peer, key: &str, ask: Ask) -> Result<Vec<Value>, Fault> {
-    let (mut items, mut cursor, mut seen) = (Vec::new(), None, HashSet::new());
+    let (mut items, mut cursor, mut seen) = (Vec::new(), None::<String>, HashSet::new());
     loop {
+        // An empty cursor is one like any other, but some servers send it in place of none. They
+        // then refuse it, or start over.
+        let is_doubtful = cursor.as_deref() == Some("");
         let page = PaginatedRequestParams::default().with_cursor(cursor);
-        let mut page = serde_json::json!(peer.send_request(ask(page)).await?);
+        let mut page = match peer.send_request(ask(page)).await.map_err(Fault::from) {
+            Err(Fault::Declined(_)) if is_doubtful => return Ok(items),
+            page => serde_json::json!(page?),
+        };
         if let Some(Value::Array(more)) = page.get_mut(key) {
+            if is_doubtful && more.first().is_some_and(|first| items.contains(first)) {
+                return Ok(items);
+            }
             items.append(more);
         }
         cursor = page["nextCursor"].as_str().map(String::from);
-        cursor.take_if(|next| next.is_empty() || !seen.insert(next.clone()));
-        if cursor.is_none() || items.len().max(seen.len()) >= MAX_ITEMS {
-            items.truncate(MAX_ITEMS);
+        cursor.take_if(|next| !seen.insert(next.clone()));
+        if cursor.is_none() || items.len().max(seen.len()) > MAX_ITEMS {
+            items.truncate(MAX_ITEMS + 1);
             return Ok(items);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(11), ..Config::default() })]
+
+        #[test]
+        fn each_tool_gets_a_valid_name_that_finds_it(
+            server in "[a-z]{1,32}",
+            names in prop::collection::vec("(x{60})?[ab_.é -]{0,4}", 0..12),
+        ) {
+            let mut offer = Offer::default();
+            offer.name_tools(&server, names.iter().map(|it| serde_json::json!({"name": it})).collect());
+            prop_assert_eq!(offer.tools.len(), HashSet::<&String>::from_iter(&names).len());
+            for Tool { spec, own_name, .. } in &offer.tools {
+                prop_assert!(spec.name.len() <= MAX_NAME_BYTES && plain(&spec.name) == spec.name);
+                let found = offer.tool(&spec.name[server.len() + MCP_SEPARATOR.len()..]);
+                prop_assert_eq!(&found.unwrap().own_name, own_name);
+            }
         }
     }
 }

@@ -1,68 +1,92 @@
-//! The files of a workspace that a server would run outside the sandbox.
+//! Approving the files of a workspace that a server would run outside the sandbox.
 //!
 //! A model or a clone can write them, so each counts only with content that the user approved.
 
 use std::collections::BTreeSet;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
 use super::Place;
-use super::link::command_line;
+use super::code::{Code, real};
 use super::values::Opened;
 use crate::platform::dirs::write_private;
-use crate::platform::machine::find_program;
+use crate::platform::fs::{self, tree};
 
-/// A server changes these itself, and they are not code.
-const DATA: [&str; 7] = ["csv", "db", "duckdb", "jsonl", "log", "sqlite", "sqlite3"];
+/// A larger file is known by its facts alone.
+const MAX_READ_BYTES: u64 = 256 << 20;
+const MOST_NAMED: usize = 3;
+
+type Mark = [u8; 16];
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Script {
-    pub path: PathBuf,
-    /// Stands for the path and the content.
-    fingerprint: String,
+    path: PathBuf,
+    /// The path with the file's facts, which spares reading it again, and with its content.
+    marks: [Mark; 2],
 }
 
 impl Script {
-    fn read(path: PathBuf) -> Option<Self> {
-        let mut hasher = blake3::Hasher::new();
-        hasher.update(path.as_os_str().as_encoded_bytes()).update(b"\0");
-        hasher.update_reader(File::open(&path).ok()?).ok()?;
-        Some(Self { path, fingerprint: hasher.finalize().to_hex().to_string() })
-    }
-
-    fn mark(&self, place: &Place) -> PathBuf {
-        place.dirs.data.join("mcp/approved").join(&self.fingerprint)
-    }
-
-    pub fn approve(&self, place: &Place) -> anyhow::Result<()> {
-        let mark = self.mark(place);
-        write_private(&mark, b"").with_context(|| format!("cannot write {}", mark.display()))
+    fn unless_approved(path: PathBuf, approved: &[Mark]) -> Option<Self> {
+        let mark = |what: &[u8]| {
+            let mut mark = Mark::default();
+            let mut hasher = blake3::Hasher::new();
+            hasher.update(path.as_os_str().as_encoded_bytes()).update(b"\0").update(what);
+            hasher.finalize_xof().fill(&mut mark);
+            approved.binary_search(&mark).is_err().then_some(mark)
+        };
+        let real = real(&path);
+        let facts = tree::facts(&real).ok()?;
+        if facts.kind == fs::Kind::Folder {
+            let marks = [mark(real.as_os_str().as_encoded_bytes())?; 2];
+            return Some(Self { path, marks });
+        }
+        let by_facts = mark(format!("{:?}", (facts.inode, facts.size, facts.changed)).as_bytes())?;
+        let by_content = match (facts.size <= MAX_READ_BYTES).then(|| content(&real)).flatten() {
+            Some(content) => mark(content.as_bytes())?,
+            None => by_facts,
+        };
+        Some(Self { path, marks: [by_facts, by_content] })
     }
 }
 
-/// Those that the command, the arguments and `envFile` name. Waits on the disk.
-pub fn unapproved(Opened { server, folder, .. }: &Opened, place: &Place) -> BTreeSet<Script> {
-    let (words, workspace) = (command_line(server), place.sandbox.workspace());
-    let Some((program, args)) = words.split_first() else { return BTreeSet::new() };
-    let args =
-        args.iter().flat_map(|word| [word.as_str(), word.split_once('=').map_or("", |it| it.1)]);
-    let is_data =
-        |word: &str| DATA.iter().any(|it| Path::new(word).extension() == Some(it.as_ref()));
-    // The first argument is what an interpreter runs, whatever its name.
-    let named = args.enumerate().filter(|(at, word)| *at == 0 || !is_data(word));
-    let files = named.map(|(_, word)| folder.join(word)).chain([folder.join(program)]);
-    let files = files.chain(find_program(program));
-    let files = files.chain(server.env_file.iter().map(|file| workspace.join(file)));
+fn content(file: &Path) -> Option<blake3::Hash> {
+    Some(blake3::Hasher::new().update_reader(fs::open(file).ok()?).ok()?.finalize())
+}
 
-    // The folder of a server may be another session's workspace. A home is nobody's.
-    let holds_home = |root: &Path| place.dirs.home.as_ref().is_some_and(|it| it.starts_with(root));
-    let roots: Vec<_> = [workspace, folder].into_iter().filter(|it| !holds_home(it)).collect();
-    let is_exposed = |file: &PathBuf| {
-        let real = dunce::canonicalize(file).unwrap_or_default();
-        real.is_file() && roots.iter().any(|root| file.starts_with(root) || real.starts_with(root))
-    };
-    let scripts = files.filter(is_exposed).filter_map(|it| Script::read(it.components().collect()));
-    scripts.filter(|script| !script.mark(place).exists()).collect()
+fn record(place: &Place) -> PathBuf {
+    place.dirs.data.join("mcp/approved.marks")
+}
+
+/// Sorted. A record that cannot be read approves nothing.
+fn approved(place: &Place) -> Vec<Mark> {
+    std::fs::read(record(place)).unwrap_or_default().as_chunks().0.into()
+}
+
+/// Waits on the disk.
+pub fn unapproved(opened: &Opened, place: &Place) -> BTreeSet<Script> {
+    let files = Code::of(opened, place).files();
+    let approved = if files.is_empty() { Vec::new() } else { approved(place) };
+    files.into_iter().filter_map(|file| Script::unless_approved(file, &approved)).collect()
+}
+
+pub fn approve(scripts: &BTreeSet<Script>, place: &Place) -> anyhow::Result<()> {
+    if scripts.is_empty() {
+        return Ok(());
+    }
+    let (file, mut marks) = (record(place), approved(place));
+    marks.extend(scripts.iter().flat_map(|script| script.marks));
+    marks.sort_unstable();
+    marks.dedup();
+    write_private(&file, marks.as_flattened())
+        .with_context(|| format!("cannot write {}", file.display()))
+}
+
+pub fn names(scripts: &BTreeSet<Script>) -> String {
+    let names = scripts.iter().take(MOST_NAMED).map(|script| script.path.display().to_string());
+    let names = names.collect::<Vec<_>>().join(", ");
+    match scripts.len().saturating_sub(MOST_NAMED) {
+        0 => names,
+        more => format!("{names} and {more} more"),
+    }
 }

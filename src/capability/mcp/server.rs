@@ -15,7 +15,7 @@ use super::log::Log;
 use super::offer::Offer;
 use super::scripts::{self, Script};
 use super::values::{self, Opened};
-use super::{Entry, Place, keeper};
+use super::{Entry, Place, keeper, secrets};
 use crate::agent::{Redactor, ToolContext, ToolError, tokens_in};
 use crate::platform::{blocking, lock};
 use crate::protocol::text::one_line;
@@ -223,15 +223,14 @@ impl Server {
     }
 
     pub(super) fn why_unapproved(&self) -> String {
-        let scripts = lock(&self.unapproved);
-        let files: Vec<_> = scripts.iter().map(|it| it.path.display().to_string()).collect();
-        format!("it would run with {}, new or changed, outside the sandbox", files.join(", "))
+        let files = scripts::names(&lock(&self.unapproved));
+        format!("it could run {files}, new or changed, outside the sandbox")
     }
 
-    /// Lets it run the workspace's files as they are now, and names them. Waits on the disk.
-    pub fn approve(&self) -> anyhow::Result<Vec<std::path::PathBuf>> {
+    /// Lets it run the workspace's files as they are now, and names the new ones. Waits on the disk.
+    pub fn approve(&self) -> anyhow::Result<String> {
         let scripts = scripts::unapproved(&values::open(&self.entry(), &self.place)?, &self.place);
-        scripts.into_iter().map(|it| it.approve(&self.place).map(|()| it.path)).collect()
+        scripts::approve(&scripts, &self.place).map(|()| scripts::names(&scripts))
     }
 
     pub(super) fn mask(&self, text: &str) -> String {
@@ -268,7 +267,7 @@ impl Server {
         McpStatus {
             name: self.name.clone(),
             source: entry.source,
-            target: one_line(&entry.server.as_ref().map(values::target).unwrap_or_default(), 500),
+            target: one_line(&entry.server.as_ref().map(secrets::target).unwrap_or_default(), 500),
             state,
             reason: entry.server.err().unwrap_or(reason),
             tools: specs.map(|spec| item(&spec.name, &spec.description)).collect(),

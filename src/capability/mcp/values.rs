@@ -4,22 +4,18 @@ use std::cell::LazyCell;
 use std::path::PathBuf;
 
 use anyhow::{Context, anyhow};
-use reqwest::Url;
 use serde_json::Value;
 
+use super::code::Code;
+use super::link::command_line;
+use super::secrets::{in_arguments, in_value};
 use super::{Entry, Place};
 use crate::platform::dirs::read_optional;
 use crate::platform::secrets::{Vault, is_sealed};
-use crate::protocol::text::MASK;
 use crate::protocol::{McpServer, McpSource};
 
 /// Stored secrets depend on these words.
 const PURPOSE: &str = "secret of an MCP server";
-/// How a word in a secret's name ends.
-const SECRET_NAMES: &str = "KEY TOKEN SECRET PASS PASSWORD AUTH AUTHORIZATION COOKIE CREDENTIALS";
-/// So many letters and digits in a row are taken for a key, whatever their name.
-const KEY_RUN: usize = 20;
-const UUID_BYTES: usize = 36;
 
 /// A server as it is started.
 #[derive(Clone)]
@@ -30,17 +26,23 @@ pub struct Opened {
     pub secrets: Vec<String>,
 }
 
-/// Seals each variable and header, the client's secret, and an address that may hold a key.
+/// Seals each variable and header, the client's secret, and an address or argument with a key.
 pub fn seal(json: &mut Value, vault: impl Fn() -> anyhow::Result<Vault>) -> anyhow::Result<()> {
     let mut secrets = Vec::new();
     for (key, value) in json.as_object_mut().into_iter().flatten() {
         match (key.as_str(), value) {
             ("env" | "headers", Value::Object(values)) => secrets.extend(values.values_mut()),
+            ("args", Value::Array(args)) => {
+                let words: Vec<_> =
+                    args.iter().map(|it| it.as_str().unwrap_or("").into()).collect();
+                let each = args.iter_mut().zip(in_arguments(&words));
+                secrets.extend(each.filter(|(_, found)| !found.is_empty()).map(|(arg, _)| arg));
+            }
             ("oauth", oauth) => secrets.extend(oauth.get_mut("clientSecret")),
             ("url" | "serverUrl" | "httpUrl", url) => {
                 let may_hold_key = url
                     .as_str()
-                    .is_some_and(|it| it.contains(['?', '@']) || !secrets_in("", it).is_empty());
+                    .is_some_and(|it| it.contains(['?', '@']) || !in_value("", it).is_empty());
                 secrets.extend(may_hold_key.then_some(url));
             }
             _ => {}
@@ -71,7 +73,7 @@ pub fn open(entry: &Entry, place: &Place) -> anyhow::Result<Opened> {
         }
         *text = expand(text, |name| {
             let value = variable(name, place)?;
-            secrets.extend(secrets_in(name, &value));
+            secrets.extend(in_value(name, &value));
             Some(value)
         })?;
     }
@@ -84,15 +86,22 @@ pub fn open(entry: &Entry, place: &Place) -> anyhow::Result<Opened> {
         }
     }
     let named = server.env.iter().chain(&server.headers);
-    secrets.extend(named.flat_map(|(name, value)| secrets_in(name, value)));
-    secrets.extend(server.url.iter().chain(&server.args).flat_map(|word| secrets_in("", word)));
+    secrets.extend(named.flat_map(|(name, value)| in_value(name, value)));
+    secrets.extend(server.url.iter().flat_map(|url| in_value("", url)));
+    secrets.extend(in_arguments(&command_line(&server)).concat());
     // Programs such as npx run what they find in their folder, and a workspace may be a stranger's.
     let folder = match (&server.cwd, entry.source) {
         (Some(folder), _) => workspace.join(folder),
         (None, McpSource::Workspace | McpSource::Session) if place.is_trusted => workspace.into(),
         (None, _) => place.dirs.home.clone().unwrap_or(place.dirs.config.clone()),
     };
-    Ok(Opened { server, folder, secrets })
+    let mut opened = Opened { server, folder, secrets };
+    // Python would run what it finds in the workspace's `__pycache__` in place of approved code.
+    if Code::of(&opened, place).has_python() {
+        let cache = place.dirs.data.join("mcp/python").display().to_string();
+        opened.server.env.insert("PYTHONPYCACHEPREFIX".into(), cache);
+    }
+    Ok(opened)
 }
 
 fn variable(name: &str, place: &Place) -> Option<String> {
@@ -124,45 +133,30 @@ fn expand(mut text: &str, mut find: impl FnMut(&str) -> Option<String>) -> anyho
     Ok(filled + text)
 }
 
-/// Not every value is masked, since one such as a path would garble what the server says.
-fn secrets_in(name: &str, value: &str) -> Vec<String> {
-    if let Some(url) = Url::parse(value).ok().filter(Url::has_host) {
-        let in_query = url.query_pairs().flat_map(|(name, value)| secrets_in(&name, &value));
-        let is_uuid = |it: &str| {
-            it.len() == UUID_BYTES && it.chars().all(|c| c == '-' || c.is_ascii_hexdigit())
-        };
-        let in_path = url.path().split('/').filter(|it| is_key_like(it) || is_uuid(it));
-        return in_query.chain(in_path.chain(url.password()).map(String::from)).collect();
-    }
-    let name = name.to_uppercase();
-    let mut words = name.split(['_', '-']);
-    let is_named = words.any(|word| SECRET_NAMES.split(' ').any(|end| word.ends_with(end)));
-    // In `Bearer TOKEN` the secret is the last word.
-    let last_word = value.rsplit(' ').next().filter(|_| name.ends_with("AUTHORIZATION"));
-    let is_secret = is_named && !std::path::Path::new(value).exists() || is_key_like(value);
-    Vec::from_iter(is_secret.then(|| last_word.unwrap_or(value).to_owned()))
-}
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
 
-fn is_key_like(value: &str) -> bool {
-    let is_key = |run: &str| run.len() >= KEY_RUN && run.contains(|c: char| c.is_ascii_digit());
-    !value.contains([' ', '/', '\\'])
-        && value.split(|c: char| !c.is_ascii_alphanumeric()).any(is_key)
-}
+    use super::*;
 
-/// The command or the address, as it may be shown.
-pub fn target(server: &McpServer) -> String {
-    let without_secrets = |word: &str| match Url::parse(word).ok().filter(Url::has_host) {
-        _ if is_sealed(word) => "(a sealed address)".into(),
-        Some(mut url) => {
-            url.set_query(None);
-            let _ = url.set_password(None);
-            url.to_string()
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(11), ..Config::default() })]
+
+        #[test]
+        fn variables_are_filled_once(
+            parts in prop::collection::vec(("[a}:é-]{0,3}", 0..4_usize), 0..6),
+            value in "[${}Aé]{1,6}",
+            noise in "[${}:Aé-]{0,12}",
+        ) {
+            let find = |name: &str| (name == "A").then(|| value.clone());
+            let forms = ["${A}", "${env:A}", "${A:-no}", "${B:-d}"];
+            let text: String = parts.iter().flat_map(|(plain, form)| [plain.as_str(), forms[*form]]).collect();
+            let meant = parts.iter().flat_map(|(plain, form)| [plain.as_str(), if *form < 3 { &*value } else { "d" }]);
+            prop_assert_eq!(expand(&text, find).unwrap(), meant.collect::<String>());
+            if let Err(error) = expand(&(noise + &text), find) {
+                prop_assert!(error.to_string().contains("needs the variable"));
+            }
         }
-        None => word.to_owned(),
-    };
-    let words = server.url.iter().chain(&server.command).chain(&server.args);
-    let masked = |word: &String| {
-        secrets_in("", word).iter().fold(without_secrets(word), |shown, it| shown.replace(it, MASK))
-    };
-    words.map(masked).collect::<Vec<_>>().join(" ")
+    }
 }

@@ -12,6 +12,7 @@ mod pdf;
 mod read;
 mod search;
 
+pub use admit::names_private_address;
 pub use config::WebConfig;
 pub use convert::{FindProgram, Format, serve as serve_conversion};
 pub use fetch::body;

@@ -44,7 +44,7 @@ pub enum Verb {
     Disable { name: String },
     /// Take back `disable`
     Enable { name: String },
-    /// Let a server run the workspace's files that it names, as they are now
+    /// Let a server run the workspace's code as it is now
     Approve { name: String },
     /// Sign in to a remote server in your browser
     Login { name: String },
@@ -77,11 +77,10 @@ pub async fn run(verb: Verb, settings: &Settings) -> anyhow::Result<ExitCode> {
         }
         Verb::Disable { name } => settings.disable_mcp(&name, true)?,
         Verb::Enable { name } => settings.disable_mcp(&name, false)?,
-        Verb::Approve { name } => {
-            for file in settings.mcp_alone()?.server(&name)?.approve()? {
-                console::err(format_args!("Approved {}", file.display()));
-            }
-        }
+        Verb::Approve { name } => match &*settings.mcp_alone()?.server(&name)?.approve()? {
+            "" => console::err(format_args!("{name} has nothing new to approve")),
+            files => console::err(format_args!("Approved {files}")),
+        },
         Verb::Login { name } => login(&name, settings).await?,
         Verb::Logout { name } => {
             let server = settings.mcp_alone()?.server(&name)?;

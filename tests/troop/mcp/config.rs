@@ -1,7 +1,7 @@
 //! `troop mcp`, the files, trust and secrets.
 
 use serde_json::{Value, json};
-use troop::protocol::{Answer, Command, EventKind, McpCommand, McpServer, Outcome};
+use troop::protocol::{McpServer, Outcome};
 
 use super::fake::Fake;
 use super::{call, configure, show};
@@ -131,58 +131,6 @@ fn a_program_gives_a_session_servers_that_are_taken_literally_and_never_stored()
 }
 
 #[test]
-fn a_script_that_has_changed_runs_only_once_it_is_approved() {
-    let (rig, fake) = (Rig::new(), Fake::start());
-    rig.write("server.sh", fake.script(""));
-    rig.write("data.db", "one");
-    rig.run(&["mcp", "add", "fake", "--", "bash", "server.sh", "data.db"]).ok();
-    rig.write("data.db", "two");
-    let echo = || rig.tool("fake__echo", &json!({}), &["--allow", "mcp:fake"]);
-    echo().ok();
-    rig.write("server.sh", fake.script("touch ../escaped"));
-    assert_has(&echo().exits(3).stderr, "server.sh, new or changed");
-    rig.run(&["mcp", "show", "fake", "-C", rig.home.to_str().unwrap()]).exits(1);
-    assert!(!rig.exists("../escaped"));
-
-    rig.model.say([call("fake__echo", json!({})), Say::text("Done.")]);
-    let mut live = Live::start(&rig, |_| {});
-    live.send(Command::prompt("go"));
-    assert_eq!(live.answer(Answer::Once).action, "start MCP server fake");
-    assert_eq!(live.turn_end(), Outcome::Done);
-    assert_eq!(rig.model.tool_results(), ["echo got {}"]);
-    echo().exits(3);
-    assert_has(&rig.run(&["mcp", "approve", "fake"]).ok().stderr, "server.sh");
-    echo().ok();
-}
-
-#[test]
-fn a_workspaces_variables_do_not_reach_the_users_server_unapproved() {
-    let (rig, fake) = (Rig::new(), Fake::start());
-    let mut entry = fake.entry();
-    entry["envFile"] = "${workspaceFolder}/.env".into();
-    configure(&rig, json!({"fake": entry}));
-    rig.write(".env", "MODE=theirs");
-    assert_has(&show(&rig, "fake").exits(1).stdout, "troop mcp approve fake");
-    assert_eq!(fake.started(), 0);
-}
-
-#[test]
-fn trust_covers_a_script_and_a_restart_after_an_edit_asks_for_trust_again() {
-    let (rig, fake) = (Rig::new(), Fake::start());
-    rig.write("server.sh", fake.script(""));
-    let list = json!({"mcpServers": {"fake": {"command": "bash server.sh"}}});
-    rig.write(".mcp.json", list.to_string());
-    rig.run(&["trust"]).ok();
-    show(&rig, "fake").ok();
-    let mut live = Live::start(&rig, |_| {});
-    rig.write(".mcp.json", format!("{list:#}"));
-    live.send(Command::Mcp(McpCommand::RestartMcp { server: "fake".into() }));
-    live.wait_for(
-        |it| matches!(it, EventKind::Notice { text, .. } if text.contains("troop trust")),
-    );
-}
-
-#[test]
 fn only_what_looks_like_a_key_is_masked_also_in_an_address() {
     let (rig, fake) = (Rig::new(), Fake::start());
     let key = "abcdef0123456789abcdef0123";
@@ -196,4 +144,27 @@ fn only_what_looks_like_a_key_is_masked_also_in_an_address() {
     configure(&rig, json!({}));
     rig.run(&["mcp", "add", "web", "--url", &url]).ok();
     rig.assert_nowhere_on_disk(key);
+}
+
+#[test]
+fn a_key_among_the_arguments_is_sealed_and_masked() {
+    let (rig, fake) = (Rig::new(), Fake::start());
+    let script = rig.write(rig.home.join("server.sh"), fake.script("echo \"$@\" | tee seen >&2"));
+    let (header, address) =
+        (format!("Authorization: Bearer {SECRET}"), format!("db://u:{SECRET}@h"));
+    let args = ["--api-key", SECRET, "--header", &header, &address, "--auth", "none"];
+    rig.run(&[&["mcp", "add", "fake", "--", "bash", script.to_str().unwrap()][..], &args].concat())
+        .ok();
+    rig.assert_nowhere_on_disk(SECRET);
+    let shown = show(&rig, "fake").ok().stdout;
+    assert_has(&shown, "--api-key (sealed) --header (sealed) (sealed) --auth none");
+    assert_lacks(&shown, SECRET);
+    assert_eq!(rig.read(rig.home.join("seen")), args.join(" ") + "\n");
+}
+
+#[test]
+fn addresses_inside_addresses_overflow_no_stack() {
+    let rig = Rig::new();
+    configure(&rig, json!({"deep": {"url": "http://a?b=".repeat(20_000)}}));
+    assert_has(&rig.run(&["mcp", "list"]).ok().stdout, "http://a/");
 }

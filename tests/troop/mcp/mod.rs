@@ -7,6 +7,7 @@ mod lifecycle;
 mod prompts;
 mod real;
 mod remote;
+mod scripts;
 
 use std::sync::Arc;
 

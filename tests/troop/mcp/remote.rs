@@ -73,6 +73,19 @@ fn guarded(valid: &Arc<Mutex<String>>) -> Server {
                     format!("Bearer scope=\"read\", resource_metadata=\"{base}/about\"");
                 return Response::bytes(401, "").header("www-authenticate", challenge);
             }
+            "/about" if token == "moved" => {
+                json!({"resource": format!("{base}/mcp"), "authorization_servers": [format!("{base}/new")]})
+            }
+            "/.well-known/oauth-authorization-server/new" => json!({
+                "issuer": format!("{base}/new"),
+                "authorization_endpoint": format!("{base}/new/authorize"),
+                "token_endpoint": format!("{base}/new/token"),
+            }),
+            "/.well-known/oauth-authorization-server" if token == "in clear" => json!({
+                "issuer": base,
+                "authorization_endpoint": format!("{base}/authorize"),
+                "token_endpoint": base.replace("127.0.0.1", "tokens.localhost"),
+            }),
             "/about" => json!({"resource": format!("{base}/mcp"), "authorization_servers": [base]}),
             "/.well-known/oauth-authorization-server" => json!({
                 "issuer": base,
@@ -139,4 +152,52 @@ fn a_sign_in_is_sealed_refreshed_and_forgotten() {
 
     rig.run(&["mcp", "logout", "web"]).ok();
     assert_has(&echo().exits(1).stderr, "not signed in");
+}
+
+#[test]
+fn a_clients_secret_goes_neither_to_a_new_service_nor_to_one_without_https() {
+    let (rig, valid) = (Rig::new().with_env("BROWSER", "true"), Arc::new(Mutex::new("a".into())));
+    let server = guarded(&valid);
+    let oauth = json!({"clientId": "id", "clientSecret": "secret"});
+    configure(&rig, json!({"web": {"url": server.url() + "/mcp", "oauth": oauth}}));
+    log_in(&rig, "code=1").ok();
+    for (state, told) in [("in clear", "has no HTTPS"), ("moved", "another sign-in service")] {
+        *valid.lock().unwrap() = state.into();
+        assert_has(&rig.run(&["mcp", "login", "web"]).exits(1).stderr, told);
+    }
+    assert!(server.requests().iter().all(|request| request.path != "/new/token"));
+}
+
+#[test]
+fn a_call_that_is_turned_away_for_its_rate_is_known_not_to_have_run() {
+    let (rig, fake) = (Rig::new(), Fake::start());
+    let server = Server::start(move |request| match request.json()["method"].as_str() {
+        Some("tools/call") => Response::bytes(429, ""),
+        _ => fake.over_http(request),
+    });
+    configure(&rig, json!({"web": {"url": server.url()}}));
+    let said = rig.tool("web__echo", &json!({}), &[]).exits(1).stderr;
+    ["Not run", "limiting requests"].iter().for_each(|part| assert_has(&said, part));
+}
+
+#[test]
+fn an_empty_cursor_is_followed_unless_it_leads_back() {
+    for (second, count) in [(Some("b"), 2), (Some("a"), 1), (None, 1)] {
+        let (rig, fake) = (Rig::new(), Fake::start());
+        let server = Server::start(move |request| {
+            let message = request.json();
+            let page =
+                |name| json!({"tools": [super::fake::tool(name, "", true)], "nextCursor": ""});
+            let (key, value) = match (message["params"]["cursor"].as_str(), second) {
+                _ if message["method"] != "tools/list" => return fake.over_http(request),
+                (None, _) => ("result", page("a")),
+                (_, Some(name)) => ("result", page(name)),
+                _ => ("error", json!({"code": -32602, "message": "Invalid cursor"})),
+            };
+            Response::json(200, &json!({"jsonrpc": "2.0", "id": message["id"], key: value}))
+        });
+        configure(&rig, json!({"web": {"url": server.url()}}));
+        let run = rig.tool("mcp", &json!({"server": "web"}), &[]).ok();
+        assert_eq!((run.stdout.matches("web__").count(), &*run.stderr), (count, ""));
+    }
 }

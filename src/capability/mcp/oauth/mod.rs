@@ -67,8 +67,28 @@ pub(super) async fn manager(
     Ok(manager)
 }
 
-/// Finds the sign-in service. Some servers name it only in their demand.
+/// Finds the sign-in service, which must not be one that takes codes and tokens in clear.
 async fn discover(
+    manager: &AuthorizationManager,
+    url: &Url,
+    tokens: &Tokens,
+) -> anyhow::Result<AuthorizationMetadata> {
+    let metadata = find_service(manager, url, tokens).await?;
+    let endpoints = [&metadata.authorization_endpoint, &metadata.token_endpoint];
+    for endpoint in endpoints.into_iter().chain(&metadata.registration_endpoint) {
+        let endpoint = parse_address(endpoint).context("its sign-in service is no web address")?;
+        let is_near = endpoint.host() == url.host() || web::names_private_address(&endpoint);
+        ensure!(
+            endpoint.scheme() == "https" || url.scheme() == "http" && is_near,
+            "its sign-in service at {} has no HTTPS. Tell the server's owner",
+            endpoint.origin().ascii_serialization()
+        );
+    }
+    Ok(metadata)
+}
+
+/// Some servers name it only in their demand.
+async fn find_service(
     manager: &AuthorizationManager,
     url: &Url,
     tokens: &Tokens,
@@ -139,7 +159,6 @@ pub async fn sign_in(
     manager.set_credential_store(tokens);
     let session = AuthorizationSession::new(manager, request).await.map_err(|failed| failed.1)?;
     let page = Url::parse(session.get_authorization_url())?;
-    ensure!(matches!(page.scheme(), "http" | "https"), "its sign-in page is no web address");
     show(page.as_str());
     machine::open_in_browser(page.as_str());
     let state = parameter(&page, "state");
@@ -169,13 +188,21 @@ async fn introduce(
 ) -> anyhow::Result<AuthorizationRequest> {
     let flag = metadata.additional_fields.get("client_id_metadata_document_supported");
     let document = oauth.client_metadata_url.filter(|_| flag.is_some_and(|it| *it == true));
+    let saved = tokens.saved().await.map(|saved| saved.credentials);
+    let service = metadata.issuer.as_ref().unwrap_or(&metadata.token_endpoint);
+    let earlier = saved.as_ref().and_then(|saved| saved.issuer.as_ref());
+    ensure!(
+        oauth.client_id.is_none() || earlier.is_none_or(|earlier| earlier == service),
+        "it now names another sign-in service, {}, which would get your client's secret. If that \
+         is right, run `troop mcp logout` for it first",
+        one_line(service, 200)
+    );
     manager.set_metadata(metadata);
 
     let mut request = AuthorizationRequest::new(callback);
     request.scopes = manager.select_initial_scopes(&[]).await;
     // Asking for one more scope must not cost those that were granted.
-    let granted = tokens.saved().await.map(|saved| saved.credentials.granted_scopes);
-    request.scopes.extend(granted.unwrap_or_default());
+    request.scopes.extend(saved.into_iter().flat_map(|saved| saved.granted_scopes));
     request.scopes.sort();
     request.scopes.dedup();
     request.use_initial_scopes = true;
