@@ -33,13 +33,18 @@ const MARKS: [(&str, &str, &str); 8] = [
     ("q", "\"", "\""),
 ];
 
-pub fn to_markdown(html: &str, url: &Url) -> anyhow::Result<String> {
+/// Refuses what is nested too deeply to be walked.
+pub fn parse(html: &str) -> anyhow::Result<Readability> {
     let config = Config { text_mode: TextMode::Markdown, keep_classes: true, ..Config::default() };
     for end in checkpoints(html) {
         check_depth(&Readability::from(&html[..end]))?;
     }
-    let mut page = Readability::new(html, None, Some(config))?;
-    check_depth(&page)?;
+    let page = Readability::new(html, None, Some(config))?;
+    check_depth(&page).map(|()| page)
+}
+
+pub fn to_markdown(html: &str, url: &Url) -> anyhow::Result<String> {
+    let mut page = parse(html)?;
     let title = one_line(&page.doc.select_single("head > title").text(), 300);
     page.doc.select(NOT_TEXT).remove();
     spell_out(&page);
@@ -68,9 +73,9 @@ pub fn to_markdown(html: &str, url: &Url) -> anyhow::Result<String> {
 }
 
 fn marked(page: &Readability) -> Option<String> {
-    let all = page.doc.select("main, [role=main]");
-    let texts = all.nodes().iter().map(|node| node.md(None).to_string());
-    texts.max_by_key(String::len).filter(|text| !text.trim().is_empty())
+    let all = page.doc.select(":is(main, [role=main]):not(main *, [role=main] *)");
+    let texts: Vec<_> = all.nodes().iter().map(|node| node.md(None).to_string()).collect();
+    Some(texts.join("\n\n")).filter(|text| !text.trim().is_empty())
 }
 
 /// Or the whole page, if it has none.
@@ -134,9 +139,16 @@ fn unescaped(markdown: &str) -> String {
 fn spell_out(page: &Readability) {
     let doc = &page.doc;
     let text = |text: &str| doc.tree.new_text(text);
+    // Of a table, only the cells are written.
+    for caption in doc.select("table > caption").nodes() {
+        caption.parent().inspect(|table| table.insert_before(caption));
+    }
     doc.select(BLOCKS).rename("div");
     for line_break in doc.select("pre br").nodes() {
         line_break.replace_with(&text("\n"));
+    }
+    for task in doc.select("input[type=checkbox][disabled]").nodes() {
+        task.replace_with(&text(if task.has_attr("checked") { "[x] " } else { "[ ] " }));
     }
     // Inner ones first, so that nested blocks end their line once.
     for line in doc.select("pre div, pre p, pre li, pre tr").nodes().iter().rev() {
@@ -186,6 +198,63 @@ fn resolve_links(page: &Readability, base: &Url) {
                 }
                 None => node.rename("span"),
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    const BLOCK_FORMS: [&str; 10] = [
+        "<p>@</p>",
+        "<h2>@</h2>",
+        "<ul><li>@</ul>",
+        "<pre>@</pre>",
+        "<table><tr><td>@<td>b</table>",
+        "<blockquote>@</blockquote>",
+        "<dl><dt>@</dl>",
+        "<details><summary>@</summary></details>",
+        "<table><caption>@</caption><tr><th>a<tr><td>b</table>",
+        "</main><main>@",
+    ];
+    const INLINE_FORMS: [&str; 8] = [
+        "@",
+        "<b>@</b>",
+        "<code>@</code>",
+        "<a href=/a>@</a>",
+        "<a href=#a>@</a>",
+        "<sup>@</sup>",
+        "<a href=/a><code>@</code></a>",
+        "<span><i>@</i></span>",
+    ];
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(11), ..Config::default() })]
+
+        #[test]
+        fn no_word_of_well_formed_content_is_lost_or_moved(
+            blocks in prop::collection::vec((0..BLOCK_FORMS.len(), 0..INLINE_FORMS.len(), "[*_`|\\\\\\[\\]()#!é ]{0,4}"), 1..8),
+        ) {
+            let block = |(number, (block, inline, signs)): (usize, &(usize, usize, String))| {
+                let inline = INLINE_FORMS[*inline].replace('@', &format!("{signs}w{number}x{signs}"));
+                BLOCK_FORMS[*block].replace('@', &inline)
+            };
+            let page = format!("<main>{}", blocks.iter().enumerate().map(block).collect::<String>());
+            let text = to_markdown(&page, &"https://a.example".parse().unwrap()).unwrap();
+            let places: Vec<_> = (0..blocks.len()).map(|at| text.find(&format!("w{at}x"))).collect();
+            prop_assert!(places[0].is_some() && places.is_sorted(), "{page}\n{text}");
+        }
+
+        #[test]
+        fn tag_soup_shows_no_script(
+            soup in "(</?(main|p|a href=/a|a|pre|code|table|tr|td|li|ol|sup|math|mfrac|h1|b|br|blockquote|img alt=é src=b|input type=checkbox disabled)>|[*_`|\\\\\\[\\]()!é\n ]|&amp;|&#0;|<script>run()</script>){0,30}",
+        ) {
+            let text = to_markdown(&soup, &"https://a.example".parse().unwrap()).unwrap();
+            prop_assert!(!text.contains("run"), "{text}");
         }
     }
 }

@@ -157,13 +157,38 @@ fn parse(given: &str) -> Result<Url, ToolError> {
 /// In the encoding that the header names, or the page itself.
 fn decode(content_type: &str, body: &[u8]) -> String {
     let head = String::from_utf8_lossy(&body[..body.len().min(HEAD_BYTES)]).to_lowercase();
+    let declaration = head.strip_prefix("<?xml").and_then(|rest| rest.split("?>").next());
+    let own = declaration.and_then(|it| label(it, "encoding="));
+    let own = own.or_else(|| label(&head, "charset=").filter(|_| content_type.contains("html")));
     // A page whose own label can be read as ASCII is not in UTF-16, whatever that says.
-    let own =
-        charset(&head).filter(|_| content_type.contains("html")).map(Encoding::output_encoding);
-    charset(content_type).or(own).unwrap_or(UTF_8).decode(body).0.into_owned()
+    let own = own.map(Encoding::output_encoding);
+    label(content_type, "charset=").or(own).unwrap_or(UTF_8).decode(body).0.into_owned()
 }
 
-fn charset(text: &str) -> Option<&'static Encoding> {
-    let rest = text.split_once("charset=")?.1.trim_start_matches(['"', '\'']);
+fn label(text: &str, key: &str) -> Option<&'static Encoding> {
+    let rest = text.split_once(key)?.1.trim_start_matches(['"', '\'']);
     Encoding::for_label(rest.split(['"', '\'', ';', ' ', '/', '>']).next()?.as_bytes())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(11), ..Config::default() })]
+
+        #[test]
+        fn an_address_is_stable_and_a_text_keeps_its_letters(
+            given in "(https?://|//|<|>|\\[::1\\]|[a1é]|[.:/?#@% ]|localhost){0,8}",
+            start in "(<\\?xml |encoding=|charset=|[\"'>?;]|latin1|utf-16|gbk|none){0,8}",
+        ) {
+            if let Ok(url) = parse(&given) {
+                prop_assert_eq!(parse(url.as_str()).ok(), Some(url));
+            }
+            prop_assert_eq!(decode("text/html", start.as_bytes()), start);
+        }
+    }
 }

@@ -19,7 +19,7 @@ fn search(engine: &str, reply: Response, query: &str) -> (Run, Request) {
 fn hits() -> Value {
     json!([
         {"title": "Kiln & cone", "url": "https://kiln.example/a?b=1", "content": "Fire to\n<cone> 6."},
-        {"title": "Second", "url": "https://second.example", "content": null},
+        {"title": "Second", "url": "https://second.example", "content": null, "description": "Also"},
     ])
 }
 
@@ -56,9 +56,9 @@ fn duckduckgo_is_the_default_and_asks_first() {
 fn searxng_ollama_and_brave_give_the_same_list() {
     let reply =
         json!({"query": "a", "results": hits(), "unresponsive_engines": [["qwant", "timeout"]]});
-    let (run, sent) = search("SearXNG", Response::json(200, &reply), "a&b c");
+    let (run, sent) = search("SearXNG", Response::json(200, &reply), "a&b :has");
     assert_eq!(run.ok().stdout, FOUND);
-    assert_eq!(sent.path, "/search?q=a%26b+c&format=json");
+    assert_eq!(sent.path, "/search?q=a%26b+%22%3Ahas%22&format=json");
     assert_lacks(&format!("{sent:?}"), KEY);
 
     let (run, sent) = search("ollama", Response::json(200, &json!({"results": hits()})), "kiln");
@@ -97,6 +97,7 @@ fn nothing_found_is_told_apart_from_a_failure() {
         ("duckduckgo", page(202, "<form id=challenge-form>"), 1, "proof that a person"),
         ("duckduckgo", page(200, "<form id=challenge-form>"), 1, "proof that a person"),
         ("duckduckgo", page(200, "<p>Sign in to this network"), 1, "does not know"),
+        ("duckduckgo", page(200, &"<div>".repeat(200_000)), 1, "does not know"),
         ("searxng", json(200, json!({"results": [], "unresponsive_engines": []})), 0, "No results"),
         ("searxng", json(200, all_failed), 1, "qwant: timeout"),
         ("searxng", page(403, "Forbidden"), 1, "add json to search.formats"),

@@ -2,13 +2,13 @@
 
 use std::fmt;
 
-use dom_smoothie::Readability;
 use reqwest::header::ACCEPT;
 use reqwest::{Client, RequestBuilder, Url};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
+use crate::capability::web::html;
 use crate::protocol::text::one_line;
 
 pub const CHALLENGED: &str = "wants proof that a person is searching. Try later; the user can \
@@ -30,8 +30,9 @@ pub enum Engine {
 pub struct Hit {
     pub title: Option<String>,
     pub url: Option<String>,
-    #[serde(alias = "description")]
     pub content: Option<String>,
+    /// Brave's snippet, which is HTML with or without decorations.
+    description: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -107,9 +108,12 @@ impl Engine {
     ) -> RequestBuilder {
         let url = url.clone();
         match self {
-            Self::DuckDuckGo => client.post(url).form(&[("q", &*without_bangs(query)), ("b", "")]),
+            Self::DuckDuckGo => {
+                client.post(url).form(&[("q", &*without_orders(query, &['!', '\\'])), ("b", "")])
+            }
             Self::SearXNG => {
-                client.get(url).query(&[("q", &*without_bangs(query)), ("format", "json")])
+                let query = without_orders(query, &['!', ':', '<']);
+                client.get(url).query(&[("q", &*query), ("format", "json")])
             }
             Self::Ollama => client
                 .post(url)
@@ -134,9 +138,9 @@ impl Engine {
             Self::Brave => {
                 let BraveReply::Search { web } = parse(reply)?;
                 let mut hits = web.map(|web| web.results).unwrap_or_default();
-                // Its snippets are HTML, with or without decorations.
-                for text in hits.iter_mut().filter_map(|hit| hit.content.as_mut()) {
-                    *text = Readability::from(text.as_str()).doc.text().to_string();
+                for hit in &mut hits {
+                    let snippet = hit.description.as_deref().and_then(|it| html::parse(it).ok());
+                    hit.content = snippet.map(|snippet| snippet.doc.text().to_string());
                 }
                 Ok(hits)
             }
@@ -158,16 +162,16 @@ fn parse<T: DeserializeOwned>(reply: &str) -> Result<T, String> {
     serde_json::from_str(reply).map_err(|_| UNREADABLE.into())
 }
 
-/// These engines take a word such as `!important` as an order to search some other site.
-fn without_bangs(query: &str) -> String {
+/// An engine takes a word such as `!important`, `:has` or `\def` for an order, unless it is quoted.
+fn without_orders(query: &str, signs: &[char]) -> String {
     let quoted =
-        |word: &str| if word.starts_with('!') { format!("\"{word}\"") } else { word.into() };
+        |word: &str| if word.starts_with(signs) { format!("\"{word}\"") } else { word.into() };
     query.split(' ').map(quoted).collect::<Vec<_>>().join(" ")
 }
 
 /// It has no API, so this reads its page for browsers without JavaScript.
 fn read_duckduckgo(reply: &str) -> Result<Vec<Hit>, String> {
-    let page = Readability::from(reply).doc;
+    let page = html::parse(reply).map_err(|_| UNREADABLE)?.doc;
     let results = page.select(".web-result:not(.result--ad):not(.result--no-result)");
     let hits = results.iter().filter_map(|result| {
         let link = result.select("h2 a");
@@ -178,6 +182,7 @@ fn read_duckduckgo(reply: &str) -> Result<Vec<Hit>, String> {
             title: Some(link.text().to_string()),
             url: Some(target.map_or_else(|| url.to_string(), |(_, target)| target.into())),
             content: Some(result.select(".result__snippet").text().to_string()),
+            description: None,
         })
     });
     match hits.collect::<Vec<_>>() {

@@ -22,6 +22,7 @@ const USUAL_COUNT: usize = 5;
 /// The lowest limits among the engines.
 const MAX_COUNT: usize = 10;
 const MAX_QUERY_CHARS: usize = 400;
+const MAX_QUERY_WORDS: usize = 50;
 /// Ollama sends whole pages.
 const MAX_REPLY_MIB: usize = 8;
 const SNIPPET_CHARS: usize = 300;
@@ -79,9 +80,12 @@ impl Tool for WebSearch {
 
     async fn run(&self, args: Args, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
         let query = args.query.split_whitespace().collect::<Vec<_>>().join(" ");
-        if !(1..=MAX_QUERY_CHARS).contains(&query.chars().count()) {
-            let advice = format!("Give a query of 1 to {MAX_QUERY_CHARS} characters.");
-            return Err(ToolError::failed(advice));
+        if !(1..=MAX_QUERY_CHARS).contains(&query.chars().count())
+            || query.split(' ').count() > MAX_QUERY_WORDS
+        {
+            return Err(ToolError::failed(format!(
+                "Give a query of 1 to {MAX_QUERY_CHARS} characters, in up to {MAX_QUERY_WORDS} words."
+            )));
         }
         let count = args.count.filter(|count| *count > 0).unwrap_or(USUAL_COUNT).min(MAX_COUNT);
         let engine = self.config.search.unwrap_or(Engine::DuckDuckGo);
