@@ -91,7 +91,7 @@ pub fn equip(settings: &Settings, emitter: &Emitter) -> anyhow::Result<(Body, Eq
     ];
     let senses = Arc::new(Senses(settings.clone()));
     hooks.push(Some(media::sight(&config.media, senses.clone(), &meter, emitter)));
-    tools.push(of(Capability::Media, media::tools(&config.media, senses, &sandbox)));
+    tools.push(of(Capability::Media, media::tools(&config.media, senses, &sandbox, &meter)));
     let web = web::tools(&config.web, link::program, |name| settings.key_variable(name));
     tools.push(of(Capability::Web, web));
     if settings.worker.is_some() {

@@ -7,12 +7,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{MediaConfig, Profiles};
-use crate::agent::{Effect, Tool, ToolContext, ToolError, ToolOutput};
+use crate::agent::{Effect, Meter, Tool, ToolContext, ToolError, ToolOutput};
 use crate::capability::files;
 use crate::platform::lock;
 use crate::platform::sandbox::Sandbox;
 use crate::protocol::text::page;
-use crate::provider::audio::{self, Audio};
+use crate::provider::audio::{self, Audio, Heard};
 
 /// The limit of OpenAI's endpoint and of Ollama's.
 const MAX_BYTES: u64 = 25 << 20;
@@ -21,7 +21,8 @@ pub struct Listen {
     pub config: MediaConfig,
     pub profiles: Arc<dyn Profiles>,
     pub sandbox: Arc<Sandbox>,
-    /// The latest transcript and the hash of its sound, so that its later pages cost nothing.
+    pub meter: Arc<Meter>,
+    /// The latest text and the hash of its sound and question, so that its later pages cost nothing.
     pub kept: Mutex<Option<(blake3::Hash, String)>>,
 }
 
@@ -37,14 +38,14 @@ pub struct Args {
 }
 
 impl Listen {
-    async fn transcribe(&self, sound: Audio, language: Option<&str>) -> anyhow::Result<String> {
+    async fn transcribe(&self, sound: Audio, language: Option<&str>) -> anyhow::Result<Heard> {
         let Some(profile) = &self.config.transcription else {
-            return self.ask(sound, audio::TRANSCRIBE).await;
+            return self.ask(sound, &audio::order_to_transcribe(language)).await;
         };
         Ok(audio::transcribe(self.profiles.open(profile)?, sound, language).await?)
     }
 
-    async fn ask(&self, sound: Audio, question: &str) -> anyhow::Result<String> {
+    async fn ask(&self, sound: Audio, question: &str) -> anyhow::Result<Heard> {
         let Some(profile) = &self.config.audio else {
             anyhow::bail!(
                 "No profile answers questions about sound; the user can name one as `audio` under \
@@ -52,6 +53,16 @@ impl Listen {
             );
         };
         Ok(audio::ask(self.profiles.open(profile)?, sound, question).await?)
+    }
+
+    /// Counts its tokens too.
+    fn text_of(&self, Heard { text, is_cut, usage }: Heard) -> String {
+        self.meter.add(usage);
+        text + if is_cut {
+            "\n[Cut off at the model's limit. Split the file to get the rest.]"
+        } else {
+            ""
+        }
     }
 }
 
@@ -73,20 +84,22 @@ impl Tool for Listen {
 
     async fn run(&self, args: Args, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
         let bytes = files::load(&self.sandbox, &args.path, MAX_BYTES, cx).await?;
-        let (hash, offset) = (blake3::hash(&bytes), args.offset.unwrap_or(0));
+        let [question, language] = [&args.question, &args.language]
+            .map(|text| text.as_deref().map(str::trim).filter(|text| !text.is_empty()));
+        let asked = question.unwrap_or_default().as_bytes();
+        let hash = blake3::Hasher::new().update(&bytes).update(asked).finalize();
+        let offset = args.offset.unwrap_or(0);
         let sound = Audio::of(bytes).ok_or_else(|| {
             ToolError::failed(format!(
                 "{} is not WAV, MP3, FLAC, Ogg, AAC, AIFF, MP4 or WebM. Convert it with ffmpeg.",
                 args.path
             ))
         })?;
-        let [question, language] = [&args.question, &args.language]
-            .map(|text| text.as_deref().map(str::trim).filter(|text| !text.is_empty()));
         let kept = lock(&self.kept).clone().filter(|(known, _)| *known == hash && offset > 0);
         let mut text = match (kept, question) {
             (Some((_, text)), _) => Ok(text),
-            (None, Some(question)) => self.ask(sound, question).await,
-            (None, None) => self.transcribe(sound, language).await,
+            (None, Some(question)) => self.ask(sound, question).await.map(|it| self.text_of(it)),
+            (None, None) => self.transcribe(sound, language).await.map(|it| self.text_of(it)),
         }
         .map_err(ToolError::explain)?;
         cx.mask(&mut text);

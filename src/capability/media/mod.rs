@@ -43,12 +43,13 @@ pub fn tools(
     config: &MediaConfig,
     profiles: Arc<dyn Profiles>,
     sandbox: &Arc<Sandbox>,
+    meter: &Arc<Meter>,
 ) -> Vec<Box<dyn AnyTool>> {
     if config.transcription.is_none() && config.audio.is_none() {
         return Vec::new();
     }
-    let (config, sandbox) = (config.clone(), sandbox.clone());
-    vec![Box::new(listen::Listen { config, profiles, sandbox, kept: Default::default() })]
+    let (config, sandbox, meter) = (config.clone(), sandbox.clone(), meter.clone());
+    vec![Box::new(listen::Listen { config, profiles, sandbox, meter, kept: Default::default() })]
 }
 
 pub fn sight(

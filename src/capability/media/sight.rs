@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 use std::sync::{Arc, Once};
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use async_trait::async_trait;
 
 use super::raster::{self, Bounds, Fitted};
@@ -11,7 +11,7 @@ use super::{MediaConfig, Profiles};
 use crate::agent::{Caller, Emitter, Hook, Meter, ToolContext, ToolOutput};
 use crate::platform::blocking;
 use crate::protocol::text::{clip_middle, counted};
-use crate::protocol::{Block, Image, Level, Message, Prefix, Role, text_of};
+use crate::protocol::{Block, Image, Level, Message, Prefix, Role, Stop, text_of};
 use crate::provider::{Request, Thinking};
 
 const MAX_IMAGES: usize = 16;
@@ -111,6 +111,7 @@ impl Sight {
         let reply = provider.reply(request, &mut |_| {}).await?;
         self.meter.add(reply.usage);
         let text = text_of(&reply.blocks).trim().to_owned();
-        Some(text).filter(|text| !text.is_empty()).context("its reply was empty")
+        ensure!(!text.is_empty(), "its reply was empty");
+        Ok(text + if reply.stop == Stop::Length { "\n[The description is cut off.]" } else { "" })
     }
 }

@@ -8,16 +8,28 @@ use serde_json::{Value, json};
 
 use super::failure::Failure;
 use super::server::{Server, start_of};
+use crate::protocol::Usage;
 use crate::provider::{Endpoint, Kind, ProviderError, ollama};
 
-/// For a model that has no endpoint for transcription.
-pub const TRANSCRIBE: &str = "Write down the spoken words exactly, and nothing else.";
 const MAX_REPLY_BYTES: usize = 8 << 20;
 
 pub struct Audio {
     bytes: Vec<u8>,
     /// The usual ending of its file, by which servers tell the format.
     format: &'static str,
+}
+
+pub struct Heard {
+    pub text: String,
+    /// The model's limit of tokens ended it.
+    pub is_cut: bool,
+    pub usage: Usage,
+}
+
+/// For a model that has no endpoint for transcription.
+pub fn order_to_transcribe(language: Option<&str>) -> String {
+    let hint = language.map(|it| format!(" Their language is {it}.")).unwrap_or_default();
+    format!("Write down the spoken words exactly, and nothing else.{hint}")
 }
 
 impl Audio {
@@ -29,6 +41,10 @@ impl Audio {
             (b"FORM", _, b"AIFF" | b"AIFC") => "aiff",
             (b"fLaC", ..) => "flac",
             (b"OggS", ..) => "ogg",
+            // Photos come in the same container.
+            (_, b"ftyp", [b'h', b'e', ..] | b"avif" | b"avis" | b"mif1" | b"msf1" | b"crx ") => {
+                return None;
+            }
             (_, b"ftyp", _) => "m4a",
             ([0x1a, 0x45, 0xdf, 0xa3], ..) => "webm",
             ([0xff, 0xf0 | 0xf1 | 0xf8 | 0xf9, ..], ..) => "aac",
@@ -46,13 +62,15 @@ pub async fn transcribe(
     endpoint: Endpoint,
     audio: Audio,
     language: Option<&str>,
-) -> Result<String, ProviderError> {
+) -> Result<Heard, ProviderError> {
     if endpoint.kind == Kind::Gemini {
-        return ask(endpoint, audio, TRANSCRIBE).await;
+        return ask(endpoint, audio, &order_to_transcribe(language)).await;
     }
     let (model, server) = (endpoint.model.clone(), server_of(endpoint)?);
     let mut form = Form::new().text("response_format", "json");
-    for (name, value) in [("model", model), ("language", language.map(String::from))] {
+    // It takes `en`, and refuses `en-US`.
+    let language = language.and_then(|it| it.split(['-', '_']).next()).map(str::to_lowercase);
+    for (name, value) in [("model", model), ("language", language)] {
         if let Some(value) = value {
             form = form.text(name, value);
         }
@@ -60,14 +78,10 @@ pub async fn transcribe(
     let file = Part::bytes(audio.bytes).file_name(format!("audio.{}", audio.format));
     let request = server.access.client.post(server.url(&["audio", "transcriptions"]));
     let response = server.send(request.multipart(form.part("file", file))).await;
-    text_in(response, &server, |reply| reply["text"].as_str().map(String::from)).await
+    heard_in(response, &server).await
 }
 
-pub async fn ask(
-    endpoint: Endpoint,
-    audio: Audio,
-    question: &str,
-) -> Result<String, ProviderError> {
+pub async fn ask(endpoint: Endpoint, audio: Audio, question: &str) -> Result<Heard, ProviderError> {
     let model = endpoint.model.clone().ok_or_else(|| {
         let name = &endpoint.profile;
         ProviderError::fatal(format!(
@@ -90,14 +104,7 @@ pub async fn ask(
         (server.url(&["chat", "completions"]), body)
     };
     let response = server.post(url, body.to_string().into()).await;
-    text_in(response, &server, |reply| {
-        let Some(parts) = reply["candidates"][0]["content"]["parts"].as_array() else {
-            return reply["choices"][0]["message"]["content"].as_str().map(String::from);
-        };
-        let said = parts.iter().filter(|part| part["thought"] != true);
-        Some(said.filter_map(|part| part["text"].as_str()).collect())
-    })
-    .await
+    heard_in(response, &server).await
 }
 
 /// Ollama takes sound at its OpenAI-style endpoints.
@@ -115,21 +122,50 @@ fn server_of(mut endpoint: Endpoint) -> Result<Server, ProviderError> {
     Server::new(&endpoint)
 }
 
-async fn text_in(
+async fn heard_in(
     response: Result<Response, Failure>,
     server: &Server,
-    find: impl FnOnce(&Value) -> Option<String>,
-) -> Result<String, ProviderError> {
-    let read = async {
-        let reply: Value = serde_json::from_slice(&start_of(response?, MAX_REPLY_BYTES).await)?;
-        let reasons = ["/promptFeedback/blockReason", "/choices/0/message/refusal"];
-        let withheld = reasons.into_iter().find_map(|at| reply.pointer(at)?.as_str());
-        match (find(&reply), withheld) {
-            (Some(text), _) => Ok(text.trim().to_owned()),
-            (None, Some(reason)) => Err(Failure::Withheld(reason.into())),
-            _ if !reply["error"].is_null() => Err(Failure::in_stream(reply["error"].clone())),
-            _ => Err(Failure::Unreadable),
-        }
-    };
+) -> Result<Heard, ProviderError> {
+    let read =
+        async { read(&serde_json::from_slice(&start_of(response?, MAX_REPLY_BYTES).await)?) };
     read.await.map_err(|failure| failure.explain(server))
+}
+
+/// A transcription, a chat completion or Gemini's candidates.
+fn read(reply: &Value) -> Result<Heard, Failure> {
+    let (choice, candidate) = (&reply["choices"][0], &reply["candidates"][0]);
+    let ending = choice["finish_reason"].as_str().or(candidate["finishReason"].as_str());
+    let is_cut = matches!(ending, Some("length" | "MAX_TOKENS"));
+    let is_filtered =
+        |it: &&str| *it == "content_filter" || candidate.is_object() && *it != "STOP" && !is_cut;
+    let refusal = reply["promptFeedback"]["blockReason"].as_str();
+    let refusal = refusal.or(choice["message"]["refusal"].as_str()).filter(|it| !it.is_empty());
+    if let Some(reason) = refusal.or(ending.filter(is_filtered)) {
+        return Err(Failure::Withheld(reason.into()));
+    }
+    let text: String = match reply["text"].as_str().or(choice["message"]["content"].as_str()) {
+        Some(text) => text.into(),
+        None if candidate.is_object() => {
+            let parts = candidate["content"]["parts"].as_array().into_iter().flatten();
+            let said = parts.filter(|part| part["thought"] != true);
+            said.filter_map(|part| part["text"].as_str()).collect()
+        }
+        None if !reply["error"].is_null() => {
+            return Err(Failure::in_stream(reply["error"].clone()));
+        }
+        None => return Err(Failure::Unreadable),
+    };
+    let counts = reply.get("usage").unwrap_or(&reply["usageMetadata"]);
+    let sum = |names: &[&str]| {
+        names.iter().filter_map(|name| counts[*name].as_u64()).fold(0, u64::saturating_add)
+    };
+    let first = |names: [&str; 2]| names.iter().find_map(|name| counts[*name].as_u64());
+    let usage = Usage {
+        input_tokens: first(["prompt_tokens", "input_tokens"])
+            .unwrap_or_else(|| sum(&["promptTokenCount"])),
+        output_tokens: first(["completion_tokens", "output_tokens"])
+            .unwrap_or_else(|| sum(&["candidatesTokenCount", "thoughtsTokenCount"])),
+        ..Usage::default()
+    };
+    Ok(Heard { text: text.trim().into(), is_cut, usage })
 }

@@ -35,7 +35,7 @@ fn it_is_offered_only_when_a_profile_can_hear() {
 fn speech_is_sent_to_be_transcribed() {
     for kind in ["openai", "ollama"] {
         let (rig, server) = with("transcription", kind, 200, json!({"text": " Buy clay.\n"}));
-        let run = rig.tool("listen", &json!({"path": "memo", "language": "en"}), &[]);
+        let run = rig.tool("listen", &json!({"path": "memo", "language": "en-US"}), &[]);
         assert_eq!(run.ok().stdout, "Buy clay.\n");
         let sent = server.requests().remove(0);
         assert_eq!(sent.path, "/v1/audio/transcriptions");
@@ -84,11 +84,13 @@ fn a_question_goes_with_the_sound() {
 fn only_sound_that_the_agent_may_read_is_sent() {
     let (rig, server) = with("transcription", "openai", 200, json!({"text": ""}));
     rig.write("notes.mp3", "these are only words");
+    rig.write("photo", b"\0\0\0\x18ftypheic\0\0\0\0");
     rig.write(".env", WAV);
     let long = std::fs::File::create(rig.workspace.join("long.wav")).unwrap();
     long.set_len((25 << 20) + 1).unwrap();
     for (arguments, status, told) in [
         (json!({"path": "notes.mp3"}), 1, "is not WAV, MP3"),
+        (json!({"path": "photo"}), 1, "is not WAV, MP3"),
         (json!({"path": ".env"}), 3, "read:"),
         (json!({"path": "long.wav"}), 1, "the limit is 25 MiB"),
         (json!({"path": "memo", "question": "Which key?"}), 1, "`audio` under [media]"),
@@ -109,9 +111,40 @@ fn a_servers_refusal_is_explained() {
         ("openai", 400, json!({"error": {"message": "Audio is too short"}}), "Audio is too short"),
         ("openai", 200, json!({"error": "failed to read WAV file"}), "failed to read WAV file"),
         ("openai", 200, json!({"hello": 1}), "does not answer in the openai format"),
+        ("gemini", 200, json!({"candidates": [{"finishReason": "RECITATION"}]}), "RECITATION"),
         ("anthropic", 200, json!({}), "takes no sound"),
     ] {
         let (rig, _server) = with("transcription", kind, status, reply);
         assert_has(&rig.tool("listen", &json!({"path": "memo"}), &[]).exits(1).stderr, told);
     }
+}
+
+#[test]
+fn a_transcript_that_is_cut_off_says_so() {
+    let parts = json!({"parts": [{"text": "Buy"}]});
+    for (kind, reply) in [
+        ("gemini", json!({"candidates": [{"content": parts, "finishReason": "MAX_TOKENS"}]})),
+        (
+            "openai",
+            json!({"choices": [{"message": {"content": "Buy"}, "finish_reason": "length"}]}),
+        ),
+    ] {
+        let (rig, server) = with("audio", kind, 200, reply);
+        let run = rig.tool("listen", &json!({"path": "memo", "language": "nb"}), &[]).ok();
+        assert_has(&run.stdout, "Buy\n[Cut off");
+        assert_has(&server.requests()[0].text(), "language is nb");
+    }
+}
+
+#[test]
+fn its_tokens_count_towards_a_goals_budget() {
+    let usage = json!({"input_tokens": 900_000, "output_tokens": 1});
+    let (rig, _server) =
+        with("transcription", "openai", 200, json!({"text": "Hi", "usage": usage}));
+    let ollama = rig.model.server.url();
+    let rig = rig.with_env("OLLAMA_HOST", ollama);
+    rig.model.script(|_| crate::kit::Say::call("listen", json!({"path": "memo"})));
+    rig.run(&["goal", "run", "hear it", "--check", "false", "--max-tokens", "500000", "--yes"])
+        .exits(3);
+    assert_eq!(rig.model.chats().len(), 1);
 }
