@@ -21,6 +21,15 @@ pub struct Bundle<'a> {
     shelf: &'a Shelf,
 }
 
+/// By their paths inside the skill's folder.
+#[derive(Default)]
+struct Contents {
+    folders: Vec<PathBuf>,
+    /// Each with where it really is.
+    files: Vec<(PathBuf, PathBuf, tree::Facts)>,
+    left_out: Vec<PathBuf>,
+}
+
 impl<'a> Bundle<'a> {
     /// `None` for a command file or a built-in skill.
     pub fn of(skill: &'a Skill) -> Option<Self> {
@@ -50,36 +59,47 @@ impl<'a> Bundle<'a> {
     /// Copies what `target` lacks, and gives what it had to leave out. A link in `target` is never
     /// followed: the agent can write there.
     pub fn copy_to(&self, target: &Path) -> anyhow::Result<Vec<PathBuf>> {
-        let mut folders = vec![PathBuf::new()];
-        let mut left_out = Vec::new();
-        let (mut count, mut bytes) = (0, 0);
-        while let Some(inner) = folders.pop() {
-            fs::create_folders(&target.join(&inner))?;
+        let Contents { folders, files, left_out } = self.contents()?;
+        for inner in folders {
+            fs::create_folders(&target.join(inner))?;
+        }
+        for (path, real, facts) in files {
+            let copy = target.join(path);
+            let is_fresh = |old: tree::Facts| old.size == facts.size && old.changed > facts.changed;
+            if !tree::facts(&copy).is_ok_and(is_fresh) {
+                fs::replace(&copy, fs::open(&real)?, Some(facts.mode & 0o755))
+                    .with_context(|| format!("cannot write {}", copy.display()))?;
+            }
+        }
+        Ok(left_out)
+    }
+
+    /// Refuses a skill that is too large, before anything is copied.
+    fn contents(&self) -> anyhow::Result<Contents> {
+        let (mut contents, mut waiting) = (Contents::default(), vec![PathBuf::new()]);
+        let (mut count, mut bytes) = (0, 0_u64);
+        while let Some(inner) = waiting.pop() {
             for (name, kind) in entries(&self.folder.join(&inner))? {
                 count += 1;
                 ensure!(count <= MAX_ENTRIES, "it has more than {MAX_ENTRIES} files");
                 let path = inner.join(name);
                 if kind == Kind::Folder {
-                    folders.push(path);
+                    waiting.push(path);
                     continue;
                 }
                 let real = self.follow(&self.folder.join(&path)).ok().filter(|real| real.is_file());
                 let Some(real) = real else {
-                    left_out.push(path);
+                    contents.left_out.push(path);
                     continue;
                 };
-                let (facts, copy) = (tree::facts(&real)?, target.join(path));
-                bytes += facts.size;
+                let facts = tree::facts(&real)?;
+                bytes = bytes.saturating_add(facts.size);
                 ensure!(bytes <= MAX_BYTES, "its files are larger than 256 MiB");
-                let is_fresh =
-                    |old: tree::Facts| old.size == facts.size && old.changed > facts.changed;
-                if !tree::facts(&copy).is_ok_and(is_fresh) {
-                    fs::replace(&copy, fs::open(&real)?, Some(facts.mode & 0o755))
-                        .with_context(|| format!("cannot write {}", copy.display()))?;
-                }
+                contents.files.push((path, real, facts));
             }
+            contents.folders.push(inner);
         }
-        Ok(left_out)
+        Ok(contents)
     }
 
     fn follow(&self, path: &Path) -> anyhow::Result<PathBuf> {

@@ -136,14 +136,17 @@ fn with_values_as_text(front: &str) -> String {
     front.lines().map(rewrite).collect::<Vec<_>>().join("\n")
 }
 
-/// `None` for a value that opens a block, or a bracket or quote that its line does not close.
+/// `None` for a value that opens a block, is well quoted, or has a bracket or quote that its line
+/// does not close.
 fn as_text(value: &str) -> Option<&str> {
     let (first, rest) = (value.chars().next()?, value.get(1..).unwrap_or_default());
     match first {
-        '|' | '>' => None,
+        '|' | '>' | '#' => None,
+        '"' | '\'' if fields_of(&format!("key: {value}")).is_ok() => None,
         '"' | '\'' => rest.strip_suffix(first).or(rest.contains(first).then_some(value)),
         '[' | '{' => rest.contains([']', '}']).then_some(value),
-        _ => Some(value),
+        // A comment ends a value that was valid as it stood.
+        _ => value.split(" #").next().filter(|it| !it.contains(": ")).or(Some(value)),
     }
 }
 
@@ -173,6 +176,16 @@ mod tests {
         }
     }
 
+    #[test]
+    fn one_loose_value_does_not_change_the_others() {
+        let text = "---\ndescription: Use when: asked #1\ndisable-model-invocation: true # risky\n\
+                    name: 'it''s' # short\n---";
+        let document = Document::parse(text).unwrap();
+        assert_eq!(document.flag("disable-model-invocation"), Some(true));
+        let fields = ["name", "description"].map(|key| document.field(key).unwrap());
+        assert_eq!(fields, ["it's", "Use when: asked #1"]);
+    }
+
     proptest! {
         #![proptest_config(Config { rng_seed: RngSeed::Fixed(5), ..Config::default() })]
 
@@ -183,6 +196,31 @@ mod tests {
                 Ok(document) => prop_assert_eq!(document.body, "Body"),
                 Err(error) => prop_assert!(error.to_string().contains("front matter")),
             }
+        }
+
+        #[test]
+        fn a_description_is_read_in_any_style_beside_any_other_line(
+            description in "[a-cé][a-cé ,.'\"*&()-]{0,12}[a-c]",
+            style in 0..5_usize,
+            other in prop::sample::select(&[
+                "", "# note", "when: Use when: asked", "hint: [a] [b]", "tags:\n  - a\n  - b",
+                "metadata:\n\tdescription: inner", "say: \"a \"b\" c\"", "tools: `x` @y",
+            ][..]),
+            comment in "( # note)?",
+            is_first: bool,
+        ) {
+            let value = match style {
+                0 => format!("{description}{comment}"),
+                1 => format!("{}{comment}", serde_json::json!(description)),
+                2 => format!("'{}'{comment}", description.replace('\'', "''")),
+                3 => format!(">-{comment}\n  {description}"),
+                _ => format!("{comment}\n  {description}"),
+            };
+            let mut lines = [format!("description: {value}"), other.into()];
+            lines.rotate_left(usize::from(is_first));
+            let text = format!("---\n{}\n---\nBody", lines.join("\n"));
+            let document = Document::parse(&text).unwrap();
+            prop_assert_eq!(document.field("description"), Some(&*description));
         }
 
         #[test]

@@ -123,11 +123,8 @@ impl Skills {
         let name = &skill.name;
         let text = present::full_text(skill)?;
         // The cut comes first, so that its offset holds for the text that `load` gives.
-        let text = call.fill(
-            &present::page(&text, 0, budget, name, None),
-            skill.is_positional,
-            budget / 4,
-        );
+        let text =
+            call.fill(&present::page(&text, 0, budget, name, None), skill.first_number, budget / 4);
         let mut state = lock(&self.state);
         state.invoked.insert(name.clone());
         state.running = Some(name.clone());

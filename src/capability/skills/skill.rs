@@ -7,6 +7,7 @@ use anyhow::Context;
 use serde::Serialize;
 
 use super::document::{self, Document};
+use super::invocation::first_number;
 use super::shelf::{Form, Found, Origin, Shelf};
 use crate::protocol::text::one_line;
 
@@ -25,9 +26,9 @@ pub struct Skill {
     /// It is offered after `/`.
     #[serde(skip)]
     pub(super) for_user: bool,
-    /// `$1` in its text is an argument, and not part of a script or a price.
+    /// The `$N` of its first argument. With none, `$1` is part of a script or a price.
     #[serde(skip)]
-    pub(super) is_positional: bool,
+    pub(super) first_number: Option<usize>,
     #[serde(skip)]
     pub(super) place: Place,
 }
@@ -68,7 +69,8 @@ impl Skill {
             source,
             for_model: !is_command && document.flag("disable-model-invocation") != Some(true),
             for_user: document.flag("user-invocable") != Some(false),
-            is_positional: is_command || document.has("argument-hint"),
+            first_number: (is_command || document.has("argument-hint"))
+                .then(|| first_number(document.body)),
             place,
         })
     }
