@@ -127,3 +127,37 @@ pub fn servers(servers: Vec<acp::McpServer>) -> Result<BTreeMap<String, McpServe
     };
     servers.into_iter().map(convert).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(11), ..Config::default() })]
+
+        #[test]
+        fn only_a_link_attaches_a_file_and_only_its_own(
+            words in "[a` \n]{0,8}",
+            name in "x?([a@\"`(# é]|%22|%0A|%20|%60){1,8}x",
+            text in "(@a|@\"a\"|[`a \n\r]|```|````){0,10}",
+            budget in 0..40_usize,
+        ) {
+            let (workspace, uri) = (std::env::temp_dir(), Url::from_directory_path(std::env::temp_dir()).unwrap());
+            let uri = format!("{uri}{name}");
+            let content = Embedded::TextResourceContents(acp::TextResourceContents::new(text, &uri));
+            let embedded = ContentBlock::Resource(acp::EmbeddedResource::new(content));
+            let link = ContentBlock::ResourceLink(acp::ResourceLink::new("a", &uri));
+            let own = file(&uri, &workspace).map(|(path, _)| path);
+            for (block, may_attach) in [(embedded, None), (link, own.as_deref())] {
+                let blocks = vec![words.clone().into(), block];
+                let Ok(Command::Prompt { text, .. }) = command(blocks, &workspace, budget) else {
+                    panic!("it is no prompt");
+                };
+                prop_assert!(mentions(&text).all(|it| Some(it) == may_attach), "{text:?}");
+            }
+        }
+    }
+}

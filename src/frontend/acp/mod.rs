@@ -15,10 +15,10 @@ mod updates;
 use std::fmt::Display;
 use std::process::ExitCode;
 
-use agent_client_protocol::v1::schema::{CancelNotification, ClientRequest};
+use agent_client_protocol::v1::schema::CancelNotification;
 use agent_client_protocol::v1::{self, Responder};
 use agent_client_protocol::{
-    Agent, Client, Error, ErrorCode, on_receive_notification, on_receive_request,
+    Agent, Client, Error, ErrorCode, UntypedMessage, on_receive_notification, on_receive_request,
 };
 use serde::Serialize;
 use tokio::sync::mpsc;
@@ -31,7 +31,8 @@ use crate::runtime::Options;
 type Editor = v1::ConnectionTo<Client>;
 
 enum Incoming {
-    Request(Box<ClientRequest>, Box<Responder>),
+    /// Untyped, since the library's enum of all requests would link code for those never served.
+    Request(UntypedMessage, Box<Responder>),
     Cancel(CancelNotification),
 }
 
@@ -55,8 +56,8 @@ pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
         .v1()
         .name("troop")
         .on_receive_request(
-            async move |request: ClientRequest, responder: Responder, _: Editor| {
-                let _ = requests.send(Incoming::Request(request.into(), responder.into()));
+            async move |request: UntypedMessage, responder: Responder, _: Editor| {
+                let _ = requests.send(Incoming::Request(request, responder.into()));
                 Ok(())
             },
             on_receive_request!(),

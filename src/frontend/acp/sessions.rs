@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use agent_client_protocol::Error;
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::Responder;
-use agent_client_protocol::v1::schema::{self as acp, ClientRequest, SessionId};
+use agent_client_protocol::v1::schema::{self as acp, SessionId};
+use agent_client_protocol::{Error, UntypedMessage};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json, to_value};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio_util::task::TaskTracker;
@@ -35,6 +37,14 @@ enum Opening {
     Resume(SessionId),
 }
 
+/// What is left to do with a request's responder.
+enum Next {
+    Answer(Value),
+    /// Answer, and only then let the session send updates.
+    Run(Box<Thread>, Value),
+    Pass(SessionId, Box<dyn FnOnce(Responder) -> Request + Send>),
+}
+
 impl Sessions {
     pub fn new(mut options: Options, editor: Editor, threads: TaskTracker) -> Self {
         if options.approvals == ApprovalMode::Refuse {
@@ -44,51 +54,73 @@ impl Sessions {
     }
 
     pub async fn take(&mut self, message: Incoming) {
-        let (request, responder) = match message {
-            Incoming::Request(request, responder) => (*request, *responder),
+        match message {
+            Incoming::Request(request, responder) => match self.serve(request).await {
+                Ok(Next::Answer(result)) => answer(*responder, Ok(result)),
+                Ok(Next::Run(thread, result)) => {
+                    answer(*responder, Ok(result));
+                    let (id, (sender, requests)) = (thread.id.clone(), mpsc::unbounded_channel());
+                    self.open.insert(id, (sender, self.threads.spawn(thread.run(requests))));
+                }
+                Ok(Next::Pass(id, request)) => match self.thread(&id) {
+                    Ok(thread) => drop(thread.send(request(*responder))),
+                    Err(error) => drop(responder.respond_with_error(error)),
+                },
+                Err(error) => drop(responder.respond_with_error(error)),
+            },
             Incoming::Cancel(cancel) => {
                 if let Ok(thread) = self.thread(&cancel.session_id) {
                     let _ = thread.send(Request::Cancel);
                 }
-                return;
             }
-        };
-        match request {
-            ClientRequest::InitializeRequest(hello) => {
-                let abilities = hello.client_capabilities.session;
-                self.shows_notices = abilities.is_some_and(|it| it.notices.is_some());
-                answer(responder, Ok(introduction()));
+        }
+    }
+
+    async fn serve(&mut self, request: UntypedMessage) -> Result<Next, Error> {
+        let (method, params) = request.into_parts();
+        Ok(match &*method {
+            "initialize" => {
+                self.shows_notices = params["clientCapabilities"]["session"]["notices"].is_object();
+                Next::Answer(to_value(introduction())?)
             }
-            ClientRequest::NewSessionRequest(it) => {
-                self.open(Opening::New, it.cwd, it.mcp_servers, responder).await;
+            "session/new" => {
+                let it: acp::NewSessionRequest = read(params)?;
+                self.open(Opening::New, it.cwd, it.mcp_servers).await?
             }
-            ClientRequest::LoadSessionRequest(it) => {
-                self.open(Opening::Load(it.session_id), it.cwd, it.mcp_servers, responder).await;
+            // The two requests have the same fields.
+            "session/load" | "session/resume" => {
+                let it: acp::ResumeSessionRequest = read(params)?;
+                let opening =
+                    if method == "session/load" { Opening::Load } else { Opening::Resume };
+                self.open(opening(it.session_id), it.cwd, it.mcp_servers).await?
             }
-            ClientRequest::ResumeSessionRequest(it) => {
-                self.open(Opening::Resume(it.session_id), it.cwd, it.mcp_servers, responder).await;
+            "session/list" => {
+                let request = read::<Option<_>>(params)?.unwrap_or_default();
+                Next::Answer(to_value(self.list(request).await?)?)
             }
-            ClientRequest::ListSessionsRequest(it) => answer(responder, self.list(it).await),
-            ClientRequest::CloseSessionRequest(it) => {
-                let known = self.thread(&it.session_id).map(|_| acp::CloseSessionResponse::new());
+            "session/close" => {
+                let it: acp::CloseSessionRequest = read(params)?;
+                let known = self.thread(&it.session_id).map(drop);
                 self.close(&it.session_id).await;
-                answer(responder, known);
+                known.map(|()| Next::Answer(json!({})))?
             }
-            ClientRequest::PromptRequest(it) => {
-                self.pass(&it.session_id, responder, |to| Request::Prompt(it.prompt, to));
+            "session/prompt" => {
+                let it: acp::PromptRequest = read(params)?;
+                Next::Pass(it.session_id, Box::new(|to| Request::Prompt(it.prompt, to)))
             }
-            ClientRequest::SetSessionModeRequest(it) => {
-                self.pass(&it.session_id, responder, |to| {
-                    Request::SetMode(it.mode_id.to_string(), to)
-                });
+            "session/set_mode" => {
+                let it: acp::SetSessionModeRequest = read(params)?;
+                let mode = it.mode_id.to_string();
+                Next::Pass(it.session_id, Box::new(|to| Request::SetMode(mode, to)))
             }
-            ClientRequest::SetSessionConfigOptionRequest(it) => {
+            "session/set_config_option" => {
+                let it: acp::SetSessionConfigOptionRequest = read(params)?;
                 let value = it.value.as_value_id().map(ToString::to_string).unwrap_or_default();
                 let option = it.config_id.to_string();
-                self.pass(&it.session_id, responder, |to| Request::SetOption(option, value, to));
+                Next::Pass(it.session_id, Box::new(|to| Request::SetOption(option, value, to)))
             }
-            _ => drop(responder.respond_with_error(Error::method_not_found())),
-        }
+            _ => return Err(Error::method_not_found()),
+        })
     }
 
     fn thread(&self, id: &SessionId) -> Result<&mpsc::UnboundedSender<Request>, Error> {
@@ -101,46 +133,21 @@ impl Sessions {
         })
     }
 
-    fn pass(
-        &self,
-        id: &SessionId,
-        responder: Responder,
-        request: impl FnOnce(Responder) -> Request,
-    ) {
-        match self.thread(id) {
-            Ok(thread) => drop(thread.send(request(responder))),
-            Err(error) => drop(responder.respond_with_error(error)),
-        }
-    }
-
     async fn open(
         &mut self,
         opening: Opening,
         cwd: PathBuf,
         servers: Vec<acp::McpServer>,
-        responder: Responder,
-    ) {
-        let thread = match self.start(&opening, cwd, servers).await {
-            Ok(thread) => thread,
-            Err(error) => return drop(responder.respond_with_error(error)),
-        };
-        let (id, modes, options) =
-            (thread.id.clone(), thread.choices.modes(), thread.choices.options());
-        match opening {
-            Opening::New => {
-                let opened = acp::NewSessionResponse::new(id.clone());
-                answer(responder, Ok(opened.modes(modes).config_options(options)));
-            }
-            // The two answers have the same fields.
-            Opening::Load(_) | Opening::Resume(_) => {
-                answer(
-                    responder,
-                    Ok(acp::LoadSessionResponse::new().modes(modes).config_options(options)),
-                );
-            }
+    ) -> Result<Next, Error> {
+        let thread = self.start(&opening, cwd, servers).await?;
+        let (modes, options) = (thread.choices.modes(), thread.choices.options());
+        // The three answers differ only in that a new session's has its id.
+        let mut result =
+            to_value(acp::LoadSessionResponse::new().modes(modes).config_options(options))?;
+        if let Opening::New = opening {
+            result["sessionId"] = thread.id.to_string().into();
         }
-        let (sender, requests) = mpsc::unbounded_channel();
-        self.open.insert(id, (sender, self.threads.spawn(thread.run(requests))));
+        Ok(Next::Run(thread.into(), result))
     }
 
     async fn start(
@@ -197,6 +204,12 @@ impl Sessions {
         let page = acp::ListSessionsResponse::new(page.collect());
         Ok(page.next_cursor(own.next().map(|_| (skipped + PAGE).to_string())))
     }
+}
+
+fn read<T: DeserializeOwned>(params: Value) -> Result<T, Error> {
+    serde_json::from_value(params).map_err(|error| {
+        invalid(format!("the request has the wrong form: {}", one_line(&error.to_string(), 200)))
+    })
 }
 
 /// A client that asks for another version decides for itself whether to go on with this one.

@@ -108,6 +108,7 @@ fn bad_requests_say_why_and_the_session_goes_on() {
         ),
         ("session/set_mode", json!({"modeId": "wild"}), "read-only, workspace or off"),
         ("session/set_config_option", json!({"configId": "model", "value": "x"}), "no such option"),
+        ("session/prompt", json!({"prompt": 7}), "wrong form"),
         ("session/dance", json!({}), "not found"),
     ] {
         assert_has(&editor.refusal(method, params), cause);
