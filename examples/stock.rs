@@ -1,6 +1,5 @@
-use troop::protocol::{Command, EventKind};
 use troop::tool::{Tool, ToolContext, ToolError, ToolOutput, async_trait};
-use troop::{Builder, Capability, Options, Settings};
+use troop::{Builder, Options, Settings};
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 struct Query {
@@ -24,19 +23,9 @@ impl Tool for Stock {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
     let mut session = Builder::new(Settings::load(Options::default())?)
-        .capabilities([Capability::Files])
         .add_tool(Stock)
         .section("Shop", "You mind a fruit shop. Answer in one line.")
         .start();
-    session.commands.send(Command::prompt("How many pears are left?"));
-    while let Some(event) = session.events.next().await {
-        match event.kind {
-            EventKind::Text { text } => print!("{text}"),
-            EventKind::TurnEnd { reason: Some(why), .. } => anyhow::bail!(why),
-            EventKind::SessionEnd { error: Some(why), .. } => anyhow::bail!(why),
-            EventKind::TurnEnd { .. } => session.commands.send(Command::Quit),
-            _ => {}
-        }
-    }
-    Ok(())
+    println!("{}", session.ask("How many pears are left?").await?);
+    session.close().await
 }

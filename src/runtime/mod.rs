@@ -1,5 +1,6 @@
 //! Builds an agent from settings and hosts it. The only layer that wires the others together.
 
+mod ask;
 mod builder;
 mod config;
 mod desk;

@@ -5,7 +5,7 @@ use troop::protocol::{Command, EventKind, NetworkEvent, Outcome, Spawn};
 use troop::tool::{Tool, ToolContext, ToolError, ToolOutput, async_trait};
 use troop::{Builder, Capability};
 
-use crate::kit::model::SMALL_MODEL;
+use crate::kit::model::{MODEL, SMALL_MODEL};
 use crate::kit::{Live, Rig, Say, assert_has, assert_lacks};
 
 const NAMES: [&str; 3] = ["shout", "read", "no good"];
@@ -132,4 +132,38 @@ fn no_other_agent_gets_back_what_was_removed() {
 #[test]
 fn the_manual_shows_the_example_that_compiles() {
     assert_has(include_str!("../../docs/library.md"), include_str!("../../examples/stock.rs"));
+}
+
+#[tokio::test]
+async fn asking_gives_each_turns_answer_or_why_there_is_none() {
+    let rig = Rig::new();
+    let outside = Say::call("write", json!({"path": rig.root.join("a"), "content": "a"}));
+    let shout = Say::text("Wait.").and_call("shout", json!({"words": "a"}));
+    rig.model.say([shout, Say::text("One."), outside, Say::text("No."), Say::text("Two.")]);
+    rig.configure(&format!("[providers.ollama]\nurl = {:?}", rig.model.server.url()));
+    let builder = |model: &str| {
+        let options = troop::Options {
+            workspace: Some(rig.workspace.clone()),
+            home: Some(rig.troop_home.clone()),
+            provider: Some("ollama".into()),
+            model: Some(model.into()),
+            approvals: troop::runtime::ApprovalMode::Ask,
+            ..Default::default()
+        };
+        Builder::new(troop::Settings::load(options).unwrap())
+    };
+    let mut session = builder(MODEL).add_tool(Shout::<0>).start();
+    assert_eq!(session.ask("first").await.unwrap(), "One.");
+    let _ = session.ask("second").await;
+    assert!(!rig.exists("../a"));
+    assert_eq!(session.ask("third").await.unwrap(), "Two.");
+    session.close().await.unwrap();
+    assert_has(&rig.run(&["session", "list"]).ok().stdout, "first");
+
+    for (builder, why) in [(builder("absent"), "absent"), (builder(MODEL).remove_tool("x"), "`x`")]
+    {
+        let mut session = builder.start();
+        let answer = tokio::time::timeout(crate::kit::PATIENCE, session.ask("go")).await.unwrap();
+        assert_has(&answer.unwrap_err().to_string(), why);
+    }
 }
