@@ -1,0 +1,139 @@
+//! The limits of skills, the web, media, MCP and editors.
+
+use std::fs::{self, File};
+
+use serde_json::{Value, json};
+
+use super::{MIB, past};
+use crate::kit::model::VISION_MODEL;
+use crate::kit::rig::BINARY;
+use crate::kit::{Response, Rig, Run, Say, Server, assert_has, assert_lacks, images};
+use crate::mcp::fake::{Fake, PNG, tool};
+
+/// All that it says, and it must end by itself.
+fn capped(rig: &Rig, line: &str, input: impl AsRef<[u8]>) -> String {
+    let input = File::open(rig.write(rig.root.join("input"), input)).unwrap();
+    let capped = ["-c", "ulimit -d 1000000 && ulimit -t 20 && exec \"$0\" \"$@\"", BINARY];
+    let run =
+        Run::of(rig.program("sh", &capped).args(line.split(' ')).stdin(input).spawn().unwrap());
+    assert!(matches!(run.status, Some(0 | 1)), "{line}: {:?} {:.300}", run.status, run.stderr);
+    run.stdout + &run.stderr
+}
+
+fn grow(rig: &Rig, name: &str, bytes: usize) {
+    File::options().write(true).open(rig.write(name, "")).unwrap().set_len(bytes as u64).unwrap();
+}
+
+#[test]
+fn skills() {
+    let rig = Rig::new();
+    let skill = |folder: &str, front: &str| {
+        rig.write(format!("{folder}/SKILL.md"), format!("---\ndescription: d\n{front}\n---\nb"))
+    };
+    for (front, told) in [
+        (past(MIB), "1 MiB"),
+        (format!("a: {}", past(32 << 10)), "32 KiB"),
+        (format!("a: {}{}", "[".repeat(32), "]".repeat(32)), "more than 32 deep"),
+        (format!("a: &a b\nc: [{}]", "*a,".repeat(33)), "over 32 aliases"),
+        (format!("name: {}", past(64)), "1 to 64"),
+    ] {
+        skill("one", &front);
+        assert_has(&capped(&rig, "skill add one", ""), told);
+    }
+    skill("nested/1/2/3/4/5/sixth", "");
+    skill("nested/1/2/3/4/5/6/seventh", "");
+    assert_eq!(capped(&rig, "skill add nested", ""), "Added sixth\n");
+    skill("large", "");
+    grow(&rig, "large/data", 256 * MIB);
+    assert_has(&capped(&rig, "skill add large", ""), "256 MiB");
+
+    // Links are quicker to make than files, and one file takes only so many.
+    for part in 0..20 {
+        let first = rig.write(format!("many/{part}/0"), "");
+        (1..10_000)
+            .for_each(|at| fs::hard_link(&first, first.with_file_name(at.to_string())).unwrap());
+    }
+    assert_has(&capped(&rig, "skill add many", ""), "after 200000 files");
+    skill("many/0", "");
+    assert_has(&capped(&rig, "skill add many/0", ""), "more than 10000 files");
+}
+
+#[test]
+fn the_web() {
+    let site = Server::start(|request| match &*request.path {
+        "/large" => Response::bytes(200, past(32 * MIB)),
+        "/deep" => Response::bytes(200, "<div>".repeat(513)),
+        "/search?q=a&format=json" => Response::bytes(200, past(8 * MIB)),
+        _ => Response::bytes(302, "").header("location", "/"),
+    });
+    let (rig, url) = (Rig::new(), site.url());
+    rig.configure(&format!("[web]\nsearch = 'searxng'\nsearch_url = '{url}'"));
+    let long = past(4095 - url.len());
+    for (name, key, value, told) in [
+        ("web_read", "url", format!("{url}/large"), "32 MiB"),
+        ("web_read", "url", format!("{url}/deep"), "512 deep"),
+        ("web_read", "url", url.clone(), "10 redirects"),
+        ("web_read", "url", format!("{url}/{long}"), "4096 bytes"),
+        ("web_search", "query", past(400), "400 characters"),
+        ("web_search", "query", "a ".repeat(51), "50 words"),
+        ("web_search", "query", "a".into(), "8 MiB"),
+    ] {
+        let line = format!("tool run {name} - --allow=address:127.0.0.1");
+        assert_has(&capped(&rig, &line, json!({key: value}).to_string()), told);
+    }
+}
+
+#[test]
+fn media() {
+    let rig = Rig::new();
+    rig.configure("[media]\naudio = 'ollama'");
+    grow(&rig, "long.wav", 25 * MIB + 1);
+    assert_has(&capped(&rig, "tool run listen -", r#"{"path": "long.wav"}"#), "25 MiB");
+    // A GIF's size stands right after its signature.
+    let mut wide = images::flag(2, 2, image::ImageFormat::Gif);
+    wide.splice(6..10, [8193_u16, 8192].into_iter().flat_map(u16::to_le_bytes));
+    rig.write("wide.gif", wide);
+    rig.model.say([Say::text("Seen.")]);
+    capped(&rig, &format!("-p @wide.gif -m {VISION_MODEL}"), "");
+    assert_has(&rig.model.chats()[0].text(), "64 megapixels");
+}
+
+#[test]
+fn mcp() {
+    let (rig, fake) = (Rig::new(), Fake::start());
+    let server = Server::start(move |request| {
+        let message = request.json();
+        let many = |count, item: fn(usize) -> Value| (0..count).map(item).collect::<Vec<_>>();
+        let result = match (message["method"].as_str(), message["params"]["name"].as_str()) {
+            (Some("tools/list"), _) => {
+                json!({"tools": many(5001, |at| tool(&format!("t{at}"), "", true))})
+            }
+            (Some("prompts/list"), _) => {
+                json!({"prompts": many(5001, |at| json!({"name": format!("p{at}")}))})
+            }
+            (_, Some("t0")) => json!({"content": [{"type": "text", "text": past(16 * MIB)}]}),
+            (_, Some("t1")) => {
+                json!({"content": many(41, |_| json!({"type": "image", "mimeType": "image/png", "data": PNG}))})
+            }
+            _ => return fake.over_http(request),
+        };
+        Response::json(200, &json!({"jsonrpc": "2.0", "id": message["id"], "result": result}))
+    });
+    rig.run(&["mcp", "add", "web", "--url", &server.url()]).ok();
+    let said = capped(&rig, "tool run web__t0 -", "{}");
+    for told in ["tools after the first 5000", "prompts after the first 5000", "than 16 MiB"] {
+        assert_has(&said, told);
+    }
+    let said = capped(&rig, "tool run web__t1 -", "{}");
+    assert_eq!([" saved as ", " left out]"].map(|it| said.matches(it).count()), [32, 1]);
+    rig.model.say([Say::text("Seen.")]);
+    let mentions: String = (10..27).map(|at| format!("@web:memo://{at} ")).collect();
+    let said = capped(&rig, "-p", mentions);
+    assert_has(&said, "only 16 resources");
+    assert_lacks(&said, "memo://26");
+}
+
+#[test]
+fn editors() {
+    assert_has(&capped(&Rig::new(), "acp", past(64 * MIB)), "64 MiB");
+}
