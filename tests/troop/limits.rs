@@ -1,6 +1,7 @@
 //! Input just past each limit is refused with that limit, within a gigabyte and 20 s of CPU.
 
 mod outside;
+mod tools;
 
 use std::fs::File;
 

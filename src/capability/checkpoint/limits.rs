@@ -16,6 +16,8 @@ pub const SMALL_FILE_BYTES: u64 = 256 << 10;
 
 /// Larger files are not merged or compared line by line.
 pub const MAX_TEXT_BYTES: usize = 1 << 20;
+/// A merge takes time by the square of the lines that a side adds and removes.
+pub const MAX_MERGED_LINES: usize = 20_000;
 
 /// When the oldest records go.
 #[derive(Clone, Copy)]

@@ -1,10 +1,12 @@
 //! Taking one change out of a file that has been changed again since.
 
 use anyhow::Result;
+use similar::DiffTag;
 
-use super::limits::MAX_TEXT_BYTES;
+use super::limits::{MAX_MERGED_LINES, MAX_TEXT_BYTES};
 use super::node::{Change, Node};
 use super::store::Store;
+use crate::protocol::difference;
 
 /// What `now` would be without `change`, or why that cannot be told.
 pub fn without(
@@ -47,7 +49,17 @@ fn merge_lines(texts: [Vec<u8>; 3]) -> Result<Vec<u8>, &'static str> {
         return Err("changed since, and binary or too large to merge");
     }
     let [common, one, other] = &texts;
+    if changed_lines(common, one).max(changed_lines(common, other)) > MAX_MERGED_LINES {
+        return Err("changed since, in too many lines to merge");
+    }
     diffy::merge_bytes(common, one, other).map_err(|_| "the same lines were edited since")
+}
+
+fn changed_lines(old: &[u8], new: &[u8]) -> usize {
+    let texts = [old, new].map(String::from_utf8_lossy);
+    let [old, new] = texts.each_ref().map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+    let changes = difference::steps(&old, &new).into_iter().filter(|it| it.tag() != DiffTag::Equal);
+    changes.map(|it| it.old_range().len() + it.new_range().len()).sum()
 }
 
 /// Two changes to one path as one, leaving out where possible what others did between them.

@@ -8,7 +8,7 @@ use blake3::Hash;
 use super::document::Document;
 use super::gate::Target;
 use super::seen::ALL_LINES;
-use super::{Files, MAX_FILE_BYTES, file_diff, suggest};
+use super::{Files, MAX_FILE_BYTES, MAX_FILE_LINES, file_diff, suggest};
 use crate::agent::{ToolContext, ToolError};
 use crate::platform::blocking;
 use crate::platform::fs::{self, Draft};
@@ -28,11 +28,13 @@ impl Original {
         let read = |file: std::fs::File| {
             let metadata = file.metadata()?;
             if metadata.len() > MAX_FILE_BYTES {
-                let limit = MAX_FILE_BYTES >> 20;
-                return Err(io::Error::other(format!("it is larger than {limit} MB; use shell")));
+                return Err(io::Error::other(too_large()));
             }
             let mut bytes = Vec::with_capacity(metadata.len() as usize);
             (&file).read_to_end(&mut bytes)?;
+            if !fits(&bytes) {
+                return Err(io::Error::other(too_large()));
+            }
             Ok(Self { hash: blake3::hash(&bytes), bytes, mode: fs::mode(&metadata) })
         };
         match fs::open(&target.real).and_then(read) {
@@ -40,6 +42,16 @@ impl Original {
             loaded => loaded.map(Some).map_err(|error| target.cannot("change", &error)),
         }
     }
+}
+
+fn fits(bytes: &[u8]) -> bool {
+    bytes.len() as u64 <= MAX_FILE_BYTES
+        && memchr::memchr_iter(b'\n', bytes).count() <= MAX_FILE_LINES
+}
+
+pub fn too_large() -> String {
+    let size = MAX_FILE_BYTES >> 20;
+    format!("the limit is {size} MiB and {MAX_FILE_LINES} lines, before and after. Use shell")
 }
 
 pub fn open_text(target: &Target, bytes: &[u8]) -> Result<Document, ToolError> {
@@ -79,6 +91,9 @@ impl Change {
     }
 
     fn check_harmless(&self, cx: &ToolContext) -> Result<(), ToolError> {
+        if self.after.as_ref().is_some_and(|after| !fits(after)) {
+            return Err(unchanged(&self.target, &too_large()));
+        }
         let (Some(before), Some(after)) = (&self.before, &self.after) else { return Ok(()) };
         if before.mode & 0o222 == 0 && self.mode.is_none() {
             return Err(unchanged(&self.target, "it is marked read-only"));
@@ -194,6 +209,10 @@ impl Files {
 
 /// Writes every draft before it replaces any file, so that a full disk changes nothing.
 fn apply(changes: &[Change], made: &mut Vec<PathBuf>) -> Result<(), ToolError> {
+    // Each draft holds two files open, and macOS starts with 256.
+    if changes.len() > 50 {
+        crate::platform::machine::allow_many_open_files();
+    }
     let drafts =
         changes.iter().map(|it| it.draft(made).map_err(|error| it.target.cannot("write", &error)));
     let drafts = drafts.collect::<Result<Vec<_>, _>>()?;

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::change::{Change, Original, open_text, unchanged};
+use super::change::{Change, Original, open_text, too_large, unchanged};
 use super::document::Document;
 use super::excerpt::{Excerpt, Wanted};
 use super::gate::Target;
@@ -135,7 +135,8 @@ fn changed_word<'a>(old: &'a str, new: &'a str, text: &str) -> Option<(&'a str, 
 fn explain(miss: &Miss, old: &str, text: &str) -> String {
     match miss {
         Miss::Empty => "old_string is empty. To add text, give a line beside it as old_string and repeat that line in new_string".into(),
-        Miss::Same => "old_string and new_string are the same".into(),
+        Miss::TooLarge => too_large(),
+Miss::Same => "old_string and new_string are the same".into(),
         Miss::Applied { line } => format!("the edit seems already applied, since new_string is at line {line}"),
         Miss::Several { count, lines } => {
             let more = if *count > lines.len() { ", ..." } else { "" };

@@ -32,6 +32,8 @@ pub use walk::Walk;
 
 /// The largest file that the tools change, since a change holds it in memory.
 const MAX_FILE_BYTES: u64 = 32 << 20;
+/// Each line costs some memory too, however short it is.
+const MAX_FILE_LINES: usize = 4_000_000;
 /// The part of a result's budget that is kept for the sentences around its content.
 const NOTE_BYTES: usize = 250;
 

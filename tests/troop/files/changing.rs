@@ -98,7 +98,7 @@ fn binary_oversized_and_read_only_files_are_not_edited() {
     rig.write("binary", b"a\0");
     assert_has(&failed(&rig, "edit", swap("binary", "a", "b")), "not a text file");
     std::fs::File::create(rig.workspace.join("huge")).unwrap().set_len(1 << 30).unwrap();
-    assert_has(&failed(&rig, "edit", swap("huge", "a", "b")), "larger than 32 MB");
+    assert_has(&failed(&rig, "edit", swap("huge", "a", "b")), "the limit is 32 MiB");
     let locked = rig.write("locked", "a");
     let mut permissions = locked.metadata().unwrap().permissions();
     permissions.set_readonly(true);

@@ -9,6 +9,9 @@ use crate::protocol::difference;
 
 const USUAL_UNITS: [&str; 5] = ["    ", "  ", "\t", "        ", "   "];
 
+/// Every new line is shifted alike, so this bounds what a short edit can add.
+const MOST_SHIFT_BYTES: usize = 200;
+
 fn indent_of(line: &str) -> &str {
     &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
 }
@@ -89,6 +92,9 @@ impl Style {
             // Its other lines are then as deep as the file's.
             let shift =
                 if starts_bare { 0 } else { levels(actual_line, to).0 - levels(old_line, from).0 };
+            if shift.unsigned_abs() * to.len() > MOST_SHIFT_BYTES {
+                return None;
+            }
             let mapping = Mapping { from, to, shift, starts_bare };
             pairs
                 .all(|(old, actual)| mapping.indent(old).as_deref() == Some(indent_of(actual)))

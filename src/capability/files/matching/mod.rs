@@ -11,6 +11,8 @@ mod tests;
 pub use indent::Style;
 pub use nearest::nearest;
 
+use super::MAX_FILE_BYTES;
+
 const LINES_NAMED: usize = 5;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -34,6 +36,7 @@ pub enum Miss {
     /// The lines are there, but it is unclear how the new ones should be indented.
     Indentation,
     NotFound,
+    TooLarge,
 }
 
 pub fn replace(text: &str, old: &str, new: &str, all: bool) -> Result<Edited, Miss> {
@@ -73,6 +76,9 @@ pub fn replace(text: &str, old: &str, new: &str, all: bool) -> Result<Edited, Mi
             count: places.max(2),
             lines: starts.into_iter().map(|at| line_at(text, at)).collect(),
         });
+    }
+    if (places as u64).saturating_mul(new.len() as u64) > MAX_FILE_BYTES {
+        return Err(Miss::TooLarge);
     }
     Ok(Edited { text: text.replace(old, new), places })
 }
@@ -123,6 +129,9 @@ fn replace_lines(text: &str, old: &str, new: &str, all: bool) -> Result<Edited, 
     let style = Style::of(&lines);
     let (mut result, mut done, mut places) = (String::with_capacity(text.len()), 0, 0);
     for &start in &starts {
+        if result.len() as u64 > MAX_FILE_BYTES {
+            return Err(Miss::TooLarge);
+        }
         if start >= done {
             let fitted =
                 style.fit(&lines[start..start + old.len()], old, new).ok_or(Miss::Indentation)?;

@@ -1,8 +1,10 @@
 use proptest::prelude::*;
 
-use super::{Miss, find_lines, nearest, replace};
+use super::{Edited, Miss, find_lines, nearest, replace};
 use crate::capability::files::document::Document;
 use crate::capability::files::seeded;
+
+const BLANKS: &str = "( {0,5}|\t{0,2}|[ \t\r\u{a0}]{0,3})";
 
 fn edited(text: &str, old: &str, new: &str) -> Result<String, Miss> {
     replace(text, old, new, false).map(|edited| edited.text)
@@ -56,6 +58,43 @@ proptest! {
         let text: String = (0..depths.len()).map(|number| line(units.0, number)).collect();
         prop_assume!(!text.contains(&old(units.1)));
         prop_assert_eq!(edited(&text, &old(units.1), &new(units.1)), Ok(text.replace(&old(units.0), &new(units.0))));
+    }
+
+    #[test]
+    fn whatever_the_blanks_only_the_words_of_the_edit_change(
+        lines in prop::collection::vec((BLANKS, "[a-c\u{e9}]{0,2}", BLANKS, BLANKS), 1..12),
+        (start, count) in (any::<prop::sample::Index>(), 1..4_usize),
+        new in "([ \t]{0,6}[ax]?\n?){0,4}",
+        all in any::<bool>(),
+    ) {
+        let text: String = lines.iter().map(|(before, word, after, _)| format!("{before}{word}{after}\n")).collect();
+        let copied = lines.iter().skip(start.index(lines.len())).take(count);
+        let old: String = copied.map(|(_, word, _, before)| format!("{before}{word}\n")).collect();
+        let words = |text: &str| text.split_whitespace().collect::<String>();
+        match replace(&text, &old, &new, all) {
+            Ok(Edited { text: result, places: 1 }) => {
+                let [text, old, new] = [&text, &old, &new].map(|it| words(it));
+                let starts = (0..=text.len()).filter(|at| text.get(*at..).is_some_and(|it| it.starts_with(&old)));
+                let mut results = starts.map(|at| [&text[..at], &new, &text[at + old.len()..]].concat());
+                prop_assert!(results.any(|it| it == words(&result)), "{result:?}");
+            }
+            Ok(Edited { text: result, places }) => {
+                let size = |text: &str| words(text).len();
+                prop_assert!(all && size(&result) + places * size(&old) == size(&text) + places * size(&new));
+            }
+            Err(miss) => prop_assert!(miss != Miss::NotFound || words(&old).is_empty()),
+        }
+    }
+
+    #[test]
+    fn any_text_that_opens_is_saved_as_it_was(
+        mark in prop::sample::select(vec![&b""[..], b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff"]),
+        rest in prop::collection::vec(prop::sample::select(b"a\n\r\0\xef\xbb\xbf\xbd\xff\xfe\xd8\xdc\xf4\x8f\xb8".to_vec()), 0..12),
+    ) {
+        let bytes = [mark, &rest].concat();
+        if let Some(document) = Document::open(&bytes) {
+            prop_assert_eq!(document.save(&document.text), Ok(bytes));
+        }
     }
 
     #[test]

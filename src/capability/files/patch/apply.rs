@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use super::hunk::{Hunk, Mark};
+use super::places::Places;
 use crate::capability::files::matching::{LineKey, Style, find_lines, lines_of, push_lines};
 
 #[derive(Debug, PartialEq, Eq)]
@@ -24,6 +25,7 @@ const OVERLAPS: &str = "overlaps another hunk; join the two";
 
 struct Placer<'a> {
     lines: Vec<&'a str>,
+    places: Places<'a>,
     style: Style,
     /// Where the last hunk started, and by how much its line number was off.
     cursor: usize,
@@ -32,7 +34,8 @@ struct Placer<'a> {
 
 pub fn apply(text: &str, hunks: &[Hunk]) -> Result<String, Failure> {
     let lines = lines_of(text);
-    let mut placer = Placer { style: Style::of(&lines), lines, cursor: 0, drift: 0 };
+    let places = Places::new(&lines, hunks);
+    let mut placer = Placer { style: Style::of(&lines), places, lines, cursor: 0, drift: 0 };
     let mut final_newline = text.is_empty() || text.ends_with('\n');
     let mut edits = Vec::new();
     for (number, hunk) in hunks.iter().enumerate() {
@@ -123,9 +126,11 @@ impl Placer<'_> {
         let mut found = None;
         for anchor in &hunk.anchors {
             let first_from = |start: usize| {
-                let rest = || self.lines.iter().skip(start);
-                let same = rest().position(|line| line.trim() == anchor);
-                same.or_else(|| rest().position(|line| line.contains(anchor))).map(|at| start + at)
+                let same = self.places.of(anchor);
+                let same = same.get(same.partition_point(|at| *at < start)).copied();
+                same.or_else(|| {
+                    (start..self.lines.len()).find(|at| self.lines[*at].contains(anchor))
+                })
             };
             found = Some(match found {
                 Some(outer) => first_from(outer + 1)?,
@@ -165,7 +170,7 @@ impl Placer<'_> {
             (old, str::trim, true),
         ];
         for (wanted, key, is_loose) in readings {
-            let all = find_lines(&self.lines, wanted, key);
+            let all = self.places.starts(&self.lines, wanted, key);
             let later = &all[all.partition_point(|at| *at < anchor.unwrap_or(self.cursor))..];
             let at_end = all.last().filter(|at| hunk.at_end && *at + old.len() == self.lines.len());
             let as_told = told.iter().flatten().find(|at| all.contains(at));

@@ -3,6 +3,7 @@
 mod apply;
 mod hunk;
 mod parse;
+mod places;
 #[cfg(test)]
 mod tests;
 

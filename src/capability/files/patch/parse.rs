@@ -6,6 +6,7 @@ use crate::capability::files::matching::{lines_of, push_lines};
 use crate::protocol::text::one_line;
 
 const MAX_BYTES: usize = 8 << 20;
+const MAX_LINES: usize = 1_000_000;
 const MAX_SECTIONS: usize = 200;
 const MAX_HUNKS: usize = 2000;
 const FENCE_LOOKAHEAD: usize = 100;
@@ -66,8 +67,11 @@ impl Section {
 }
 
 pub fn parse(patch: &str) -> Result<Vec<Section>, String> {
-    if patch.len() > MAX_BYTES {
-        return Err(format!("The patch is larger than {} MB; split it.", MAX_BYTES >> 20));
+    if patch.len() > MAX_BYTES || patch.lines().count() > MAX_LINES {
+        return Err(format!(
+            "A patch can have {} MiB and {MAX_LINES} lines; split it.",
+            MAX_BYTES >> 20
+        ));
     }
     let patch = with_lf(patch.trim_start_matches('\u{feff}'));
     let lines = unwrap(&patch);

@@ -2,7 +2,10 @@ use proptest::prelude::*;
 use similar::TextDiff;
 
 use super::apply::apply;
+use super::hunk::{Hunk, Mark};
 use super::parse::{Action, parse};
+use super::places::Places;
+use crate::capability::files::matching::{LineKey, find_lines, lines_of};
 use crate::capability::files::seeded;
 
 fn patched(text: &str, patch: &str) -> Result<String, String> {
@@ -53,6 +56,12 @@ fn revision() -> impl Strategy<Value = (String, String)> {
     })
 }
 
+fn sorted<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    let mut lines: Vec<_> = lines.map(str::trim).filter(|line| !line.is_empty()).collect();
+    lines.sort_unstable();
+    lines
+}
+
 fn with_headers(patch: &str, mut header: impl FnMut() -> String) -> String {
     patch
         .lines()
@@ -97,6 +106,34 @@ proptest! {
     }
 
     #[test]
+    fn a_damaged_patch_changes_only_the_lines_that_it_marks(
+        old in repetitive_text(),
+        new in repetitive_text(),
+        slips in prop::collection::vec((any::<prop::sample::Index>(), 0..6_usize, "[-+@ \t\r\n\\\\a1\u{e9}\u{a0}]{0,2}"), 1..5),
+    ) {
+        let mut patch: Vec<_> = diff(&old, &new, 2).chars().collect();
+        for (at, lost, noise) in slips {
+            let at = at.index(patch.len() + 1);
+            patch.splice(at..patch.len().min(at + lost), noise.chars());
+        }
+        for section in parse(&String::from_iter(patch)).unwrap_or_default() {
+            let Ok(result) = apply(&old, &section.hunks) else { continue };
+            let marked = |mark| section.hunks.iter().flat_map(|it| &it.lines).filter(move |it| it.0 == mark).map(|it| &*it.1);
+            let before = sorted(old.lines().chain(marked(Mark::Added)));
+            prop_assert_eq!(before, sorted(result.lines().chain(marked(Mark::Removed))));
+        }
+    }
+
+    #[test]
+    fn the_index_finds_what_a_full_search_does(text in "( ?[a-d] ?\n){0,40}", wanted in "( ?[a-d] ?\n){1,3}") {
+        let (lines, wanted) = (lines_of(&text), lines_of(&wanted));
+        let hunks = [Hunk { lines: wanted.iter().map(|it| (Mark::Removed, (*it).into())).collect(), ..Hunk::default() }];
+        for key in [|line| line, str::trim_end, str::trim] as [LineKey; 3] {
+            prop_assert_eq!(Places::new(&lines, &hunks).starts(&lines, &wanted, key), find_lines(&lines, &wanted, key));
+        }
+    }
+
+    #[test]
     fn scraps_of_patches_give_a_result_or_a_reason(
         text in repetitive_text(),
         scraps in prop::collection::vec(prop::sample::select(vec![
@@ -109,7 +146,7 @@ proptest! {
         match parse(&scraps.join("\n")) {
             Err(reason) => prop_assert!(reason.len() > 20),
             Ok(sections) => for section in sections {
-                let growth = |hunk: &super::Hunk| hunk.new_lines().len();
+                let growth = |hunk: &Hunk| hunk.new_lines().len();
                 let most = text.lines().count() + section.hunks.iter().map(growth).sum::<usize>();
                 prop_assert!(apply(&text, &section.hunks).map_or(true, |new| new.lines().count() <= most));
             },

@@ -10,6 +10,8 @@ const REPOSITORY: &str = "delete git's own data";
 pub fn harm(command: &[Word], folders: &[PathBuf]) -> Option<&'static str> {
     let (program, arguments) = command.split_first()?;
     let operands: Vec<_> = arguments.iter().filter(|word| !word.is_option()).collect();
+    let is_inside = folders.iter().skip(1).any(|folder| folder.iter().any(|name| name == ".git"));
+    let is_in_git = |path: &Word| is_in_git(path) || is_inside && !path.text.ends_with(".lock");
     let is_lost = |path: &&Word| is_in_git(path) || holds_git(path, folders);
     let loses_repository = match program.program()?.as_str() {
         "git" => return git(arguments),

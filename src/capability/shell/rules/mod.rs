@@ -3,17 +3,21 @@
 //! The rules see a command's text, not what a program does once it runs: that is the sandbox's
 //! job. Whatever cannot be read with certainty is never read-only and never allowed by a prefix.
 
+#[cfg(test)]
+mod fuzz;
 mod lasting;
 mod parse;
 mod place;
 mod prefix;
 mod read_only;
 mod script;
+mod syntax;
 #[cfg(test)]
 mod tests;
 mod word;
 mod wrappers;
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::Context;
@@ -179,12 +183,9 @@ fn unconfined(script: &Script, allowed: &[Prefix], place: &Place) -> Verdict {
     let Some(first) = open.first() else { return Verdict::Run };
     // Grants that leave a part uncovered would let that part through, once they are held.
     let prefixes: Option<Vec<_>> = open.iter().map(|part| Prefix::narrow(&part.words)).collect();
-    let mut grants = Vec::new();
-    for grant in prefixes.iter().flatten().map(|prefix| Grant::Command(prefix.to_string())) {
-        if !grants.contains(&grant) {
-            grants.push(grant);
-        }
-    }
+    let mut known = HashSet::new();
+    let words = prefixes.iter().flatten().map(Prefix::to_string);
+    let grants = words.filter(|it| known.insert(it.clone())).map(Grant::Command).collect();
     let shown = one_line(&word::join(&first.words), 60);
     ask(&format!("`{shown}` is not plainly read-only"), grants)
 }

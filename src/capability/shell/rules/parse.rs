@@ -3,11 +3,10 @@
 //! The grammar is close to bash's but not the same. Wherever the two could disagree, and at any
 //! kind of node that is not listed here, the script stops being plain.
 
-use std::cell::RefCell;
-
-use tree_sitter::{Node, Parser, Tree};
+use tree_sitter::Node;
 
 use super::script::{Clarity, Script};
+use super::syntax::Budget;
 use super::word::{Word, is_one_of};
 
 /// Deeper syntax is not followed, which protects the stack.
@@ -29,19 +28,29 @@ pub struct Reader {
     pub within_part: bool,
     pub wrappers: usize,
     depth: usize,
+    budget: Budget,
 }
 
 impl Reader {
     pub fn source(&mut self, text: &str) {
         // The grammar takes these for spaces, and bash takes them for letters.
         let is_odd = |c: char| c == '\u{feff}' || c.is_whitespace() && !" \t\n".contains(c);
-        let Some(tree) = syntax_tree(text) else { return self.script.blur(Clarity::Opaque) };
+        let Some(tree) = self.budget.tree(text) else { return self.script.blur(Clarity::Opaque) };
         let root = tree.root_node();
         let before = text.get(..root.start_byte()).unwrap_or_default();
         if root.has_error() || text.contains(is_odd) || before.contains('\\') {
             self.script.blur(Clarity::Opaque);
         }
         self.node(root, text, Vec::new());
+    }
+
+    /// Text that a program runs in a syntax of its own.
+    pub fn guess(&mut self, text: &str) {
+        if self.budget.spend(0, text.len()) {
+            self.script.guess(text)
+        } else {
+            self.script.blur(Clarity::Opaque)
+        }
     }
 
     /// `trailing` are arguments that follow a redirection, which belong to the last command.
@@ -99,6 +108,11 @@ impl Reader {
         inner.into_iter().for_each(|child| self.node(child, text, Vec::new()));
         if self.script.writes.len() > writes && last_part > parts_before {
             self.script.parts[last_part - 1].writes_file = true;
+        } else if self.script.writes.len() > writes
+            && matches!(node.kind(), "command" | "redirected_statement")
+        {
+            // As in `eval >file`, where no part stands for the write.
+            self.script.blur(Clarity::Elaborate);
         }
         self.depth -= 1;
     }
@@ -114,7 +128,11 @@ impl Reader {
         let Some(target) = node.child_by_field_name("destination") else { return };
         let target = Word::read(source(target, text));
         let is_stream = is_one_of(&target.text, "/dev/null /dev/stdout /dev/stderr")
-            || (operator.ends_with('&') && target.text.parse::<u8>().is_ok());
+            || (operator.ends_with('&') && is_one_of(&target.text, "1 2"));
+        // After `1<file`, writing to /dev/stdout opens that file anew, and empties it.
+        if operator.starts_with('<') && node.child_by_field_name("descriptor").is_some() {
+            self.script.blur(Clarity::Elaborate);
+        }
         match operator {
             "<&-" | ">&-" => self.script.blur(Clarity::Opaque),
             _ if is_stream && target.is_exact() => {}
@@ -122,14 +140,6 @@ impl Reader {
             _ => self.script.writes.push(target),
         }
     }
-}
-
-fn syntax_tree(text: &str) -> Option<Tree> {
-    thread_local!(static PARSER: RefCell<Option<Parser>> = RefCell::new({
-        let mut parser = Parser::new();
-        parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok().map(|()| parser)
-    }));
-    PARSER.with_borrow_mut(|parser| parser.as_mut()?.parse(text, None))
 }
 
 fn source<'a>(node: Node, text: &'a str) -> &'a str {

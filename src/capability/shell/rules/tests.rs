@@ -6,14 +6,14 @@ use super::*;
 use crate::platform::dirs::Dirs;
 
 /// Rules and a workspace that holds a repository, a hidden file and a folder.
-struct Court {
+pub struct Court {
     rules: Rules,
     sandbox: Sandbox,
     _root: tempfile::TempDir,
 }
 
 impl Court {
-    fn new(config: &str) -> Self {
+    pub fn new(config: &str) -> Self {
         let config: SandboxConfig = toml_edit::de::from_str(config).unwrap();
         let root = tempfile::tempdir().unwrap();
         let base = dunce::canonicalize(root.path()).unwrap();
@@ -30,7 +30,7 @@ impl Court {
         Self { rules: Rules::new(&config).unwrap(), sandbox, _root: root }
     }
 
-    fn judge(&self, command: &str, enforced: bool) -> Verdict {
+    pub fn judge(&self, command: &str, enforced: bool) -> Verdict {
         self.rules.judge(
             command,
             &Situation { sandbox: &self.sandbox, enforced, grants: &[], has_company: &|| false },
@@ -59,6 +59,7 @@ fn plain_reading_needs_no_approval() {
         "cat <<'EOF'\n$(rm x)\nEOF",
         "ls \\\n  src",
         "command -v cargo",
+        "echo caf\u{e9} {\u{10f000} >&2",
     ];
     Court::new("").check(false, "Run", &commands);
     assert_eq!(commands.iter().find(|command| !changes_nothing(command)), None);
@@ -72,6 +73,10 @@ fn anything_else_asks_when_there_is_no_sandbox() {
         "echo a >> b",
         "> b",
         "ls >& b",
+        "eval > a",
+        ">a sh -c ''",
+        "true 1<a >/dev/stdout",
+        "true <a 2>&0 >/dev/stderr",
         "ls; touch a",
         "echo $(touch a)",
         "echo `touch a`",
@@ -205,6 +210,7 @@ fn inside_a_sandbox_only_lasting_harm_asks() {
         "rm -rf ../project",
         "cd vendor && rm -rf lib",
         "mv .git /tmp/a",
+        "cd .git && rm -rf objects",
         "find . -delete",
         "find . -name .git -exec rm -rf {} +",
         "git clean -fdx",
@@ -263,6 +269,8 @@ fn deny_beats_ask_and_ask_beats_allow() {
         "~/bin/npm publish",
         "time { npm publish; }",
         "trap 'npm publish' EXIT",
+        "eval -- npm publish",
+        "bash -oc pipefail 'npm publish'",
     ];
     court.check(true, "Refuse", &denied);
     court.check(true, "Ask", &["git push", "ls", "npm $VERB", "$TOOL a", "cat a | sh"]);
@@ -294,6 +302,16 @@ fn depth_does_not_hide_a_command() {
     let wrapped = format!("{}git push", "env eval ".repeat(500));
     let chained = format!("git push{}", " && ls".repeat(3000));
     court.check(true, "Refuse", &[&nested, &wrapped, &chained]);
+}
+
+#[test]
+fn a_long_here_document_is_still_read() {
+    let court = Court::new("deny = ['git push']");
+    for line in ["| a | git push |\n".to_owned(), "a".repeat(17_000) + "\n"] {
+        let command = format!("cat <<'END'\n{}END", line.repeat(119_000 / line.len()));
+        assert!(court.judge(&command, false) == Verdict::Run);
+    }
+    assert!(court.judge(&"ls -l src | wc -l; ".repeat(100), false) == Verdict::Run);
 }
 
 /// `%` stands for a script, and `@` for the same as one quoted word.

@@ -1,6 +1,6 @@
 //! One word of a command, as far as it can be known before the shell runs.
 
-use globset::GlobBuilder;
+use globset::{GlobBuilder, GlobSet};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
@@ -100,7 +100,8 @@ impl Word {
 pub fn could_expand_to(pattern: &str, name: &str) -> bool {
     let glob = GlobBuilder::new(pattern).empty_alternates(true).build();
     !(name.starts_with('.') && pattern.starts_with(['*', '?', '[']))
-        && glob.is_ok_and(|glob| glob.compile_matcher().is_match(name))
+        && // Unlike a single glob's matcher, a set does not panic on a pattern too large to compile.
+glob.and_then(|glob| GlobSet::new([glob])).is_ok_and(|set| set.is_match(name))
 }
 
 /// Whether `words` has one of these short options or one of these long ones.

@@ -94,7 +94,9 @@ impl Reader {
             self.part(words);
         }
         match program.as_str() {
-            "eval" => self.inline(arguments),
+            "eval" => {
+                self.inline(arguments.strip_prefix(&[Word::exact("--")]).unwrap_or(arguments))
+            }
             "command" if arguments.first().is_some_and(|word| is_one_of(&word.text, "-v -V")) => {
                 self.part(words);
             }
@@ -107,11 +109,11 @@ impl Reader {
                     self.part(words);
                     let is_verb = |word: &Word| is_one_of(&word.text, RUNNING_VERBS);
                     if is_one_of(&program, RUNNERS) {
-                        self.script.guess(&join(arguments));
+                        self.guess(&join(arguments));
                     } else if is_one_of(&program, MANAGERS)
                         && let Some(verb) = arguments.iter().position(is_verb)
                     {
-                        self.script.guess(&join(&arguments[verb + 1..]));
+                        self.guess(&join(&arguments[verb + 1..]));
                     }
                 }
             },
@@ -126,7 +128,7 @@ impl Reader {
     }
 
     fn unwrap(&mut self, wrapper: &Wrapper, words: &[Word]) {
-        let mut harmless = wrapper.harmless.is_some();
+        let (mut harmless, mut is_unclear) = (wrapper.harmless.is_some(), false);
         let mut at = 1;
         while let Some(option) = words.get(at).filter(|word| word.text.starts_with('-')) {
             at += 1;
@@ -135,10 +137,7 @@ impl Reader {
             }
             let letters = option.letters().unwrap_or_default();
             // A long option may take the next word, and `env -S` splits a string into words.
-            if letters.is_empty() || letters.contains('S') {
-                self.script.guess(&join(&words[1..]).replace("-S", " "));
-                harmless = false;
-            }
+            is_unclear |= letters.is_empty() || letters.contains('S');
             for (offset, letter) in letters.char_indices() {
                 harmless &= wrapper.harmless.is_some_and(|known| known.contains(letter));
                 if wrapper.valued.contains(letter) {
@@ -146,6 +145,10 @@ impl Reader {
                     break;
                 }
             }
+        }
+        if is_unclear {
+            self.guess(&join(&words[1..]).replace("-S", " "));
+            harmless = false;
         }
         let (own, inner) = words.split_at(words.len().min(at + wrapper.operands));
         if !harmless || inner.is_empty() || !own.iter().all(Word::is_exact) {
@@ -161,8 +164,10 @@ impl Reader {
     fn shell(&mut self, words: &[Word]) {
         let mut at = 1;
         while let Some(option) = words.get(at).filter(|word| word.text.starts_with(['-', '+'])) {
-            let takes_name = !option.text.starts_with("--") && option.text.ends_with(['o', 'O']);
-            at += if takes_name || is_one_of(&option.text, "--rcfile --init-file") { 2 } else { 1 };
+            at += 1 + match option.text.strip_prefix("--") {
+                Some(long) => usize::from(is_one_of(long, "rcfile init-file")),
+                None => option.text.matches(['o', 'O']).count(),
+            };
         }
         let (own, operands) = words.split_at(at.min(words.len()));
         if !has_option(own, "c", &[]) {
