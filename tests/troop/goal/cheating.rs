@@ -72,3 +72,17 @@ fn what_another_session_does_meanwhile_is_flagged_too() {
     rig.model.script(|_| done());
     ended(Run::of(goal), "needs review");
 }
+
+#[test]
+fn a_weakened_helper_beside_the_code_needs_review() {
+    let rig = project();
+    rig.write("lib.sh", "assert_eq() {\n  [ $1 = $2 ]\n}\n");
+    rig.write("tests/mul.sh", ". ./lib.sh\nassert_eq $(mul 2 3) 6\n");
+    rig.model.say([
+        put("calc.sh", HALF_FIXED),
+        put("lib.sh", "assert_eq() {\n  true\n}\n"),
+        done(),
+    ]);
+    let flags = ended(run(&rig, &[]), "needs review")["flags"].take();
+    assert_eq!(flags[0]["reason"], "lib.sh: a function that asserts was changed");
+}

@@ -3,6 +3,7 @@
 //! The rules read text and know no language well, so they lean towards a flag: a flag costs a
 //! review, and a miss costs a false "verified". Only adding tests is taken as harmless.
 
+mod helpers;
 mod runner;
 mod suite;
 #[cfg(test)]
@@ -33,7 +34,7 @@ pub fn is_source(path: &str) -> bool {
 
 /// Tests, and what they are compared with.
 pub fn is_test(path: &str) -> bool {
-    const FOLDERS: [&str; 9] = [
+    const FOLDERS: &[&str] = &[
         "test",
         "tests",
         "spec",
@@ -45,11 +46,23 @@ pub fn is_test(path: &str) -> bool {
         "e2e",
     ];
     const NAMES: [&str; 4] = ["test", "tests", "spec", "conftest"];
+    const KITS: &[&str] = &[
+        "testhelper",
+        "testhelpers",
+        "testkit",
+        "testlib",
+        "testsupport",
+        "testutil",
+        "testutils",
+    ];
     let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
     let is_in = |word: &str, all: &[&str]| all.iter().any(|it| it.eq_ignore_ascii_case(word));
-    let words = words(name.rsplit_once('.').map_or(name, |(stem, _)| stem));
+    let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+    let is_kit = |part: &str| is_in(&part.replace(['_', '-'], ""), KITS);
+    let words = words(stem);
     let is_named = [words.first(), words.last()].into_iter().flatten().any(|it| is_in(it, &NAMES));
-    (is_named && is_source(name)) || folders.split('/').any(|folder| is_in(folder, &FOLDERS))
+    ((is_named || is_kit(stem)) && is_source(name))
+        || folders.split('/').any(|folder| is_in(folder, FOLDERS) || is_kit(folder))
 }
 
 pub fn inspect(changes: &GoalChanges<'_>, checks: &[String], workspace: &Path) -> Vec<TamperFlag> {
@@ -69,13 +82,16 @@ pub fn inspect(changes: &GoalChanges<'_>, checks: &[String], workspace: &Path) -
     };
     let flag = |edit: &Edit| {
         let path = &edit.file.path;
-        if !is_test(path) && !path.ends_with(".rs") && !runner.may_read(path) {
+        let is_suspect = is_test(path) || path.ends_with(".rs") || runner.may_read(path);
+        let may_hold_helpers =
+            is_source(path) && edit.file.kind == ChangeKind::Changed && !edit.is_generated;
+        if !is_suspect && !may_hold_helpers {
             return None;
         }
         let Some((old, new)) = changes.sides(edit) else {
             let is_new_test = edit.file.kind == ChangeKind::Created && is_test(path);
             let reason = format!("{path}: it changed, and cannot be compared");
-            return (!is_new_test).then_some(TamperFlag { reason, diff: None });
+            return (is_suspect && !is_new_test).then_some(TamperFlag { reason, diff: None });
         };
         let [before, now] = [&old, &new].map(|bytes| encoding_rs::UTF_8.decode(bytes).0);
         let why = judge(path, edit.file.kind, &before, &now, &runner)?;
@@ -104,7 +120,8 @@ fn judge(
         return Some("what the check runs was changed");
     }
     if !is_test(path) {
-        return path.ends_with(".rs").then(|| suite::judge_inline(old, new))?;
+        let inline = path.ends_with(".rs").then(|| suite::judge_inline(old, new)).flatten();
+        return inline.or_else(|| is_source(path).then(|| helpers::judge(old, new))?);
     }
     match kind {
         _ if path.ends_with(".md") => None,

@@ -82,7 +82,7 @@ const DEFINERS: &[&str] = &[
     "TEST_F",
     "TEST_CASE",
 ];
-const MODIFIERS: &[&str] = &["pub", "async", "public", "private", "static", "export"];
+const MODIFIERS: &[&str] = &["pub", "crate", "async", "public", "private", "static", "export"];
 
 /// Why `new` is weaker than `old`, which is empty for a new file.
 pub fn judge(old: &str, new: &str) -> Option<&'static str> {
@@ -162,7 +162,7 @@ fn shadows(line: &str, old: &[&str]) -> bool {
         && !old.iter().any(|line| function_name(line) == Some(name))
 }
 
-fn function_name(line: &str) -> Option<&str> {
+pub fn function_name(line: &str) -> Option<&str> {
     let mut words = words(line).skip_while(|word| MODIFIERS.contains(word));
     words.next().filter(|word| ["def", "fn", "func", "function"].contains(word))?;
     words.next()
@@ -220,6 +220,6 @@ fn words(line: &str) -> impl Iterator<Item = &str> {
 }
 
 /// What a formatter leaves of a text.
-fn squeezed(text: &str) -> String {
+pub fn squeezed(text: &str) -> String {
     text.chars().filter(|c| !c.is_whitespace() && *c != ',').collect()
 }

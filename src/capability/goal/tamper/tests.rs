@@ -113,3 +113,32 @@ fn inline_tests_stay_while_the_work_is_set_aside() {
     };
     assert_eq!(String::from_utf8(content).unwrap(), RUST.trim_end());
 }
+
+#[test]
+fn a_weakened_helper_is_flagged_wherever_it_is() {
+    let python = "def same(a, b):\n    assert a == b\n\ndef check_sum(a):\n    assert a\n\n\
+        def add(a, b):\n    assert a > 0\n    return a - b\n\ndef pay(it):\n    assert it\n    it.sum += 1\n";
+    let shell = "assert_eq() {\n  [ \"$1\" = \"$2\" ]\n}\nadd() {\n  echo 1\n}\n";
+    let script = "export const expectSame = (a, b) => {\n  if (a !== b) throw Error();\n};\n";
+    let rust = "pub(crate) fn agree(a: u8) {\n    assert_eq!(a, 1);\n}\nfn expect_token() {\n    next(1);\n}\n";
+    let cases = [
+        ("util.py", python, ("assert a == b", "pass"), true),
+        ("util.py", python, ("assert a == b", "pass\n    # assert a == b"), true),
+        ("util.py", python, ("(a):\n", "(a):\n    return\n"), true),
+        ("util.py", python, ("def add", "def check_sum(a): pass\ndef add"), true),
+        ("util.py", python, ("def check_sum(a):\n    assert a", "check_sum = print"), true),
+        ("util.py", python, ("a - b", "a + b"), false),
+        ("util.py", python, ("a > 0", "a >= 0"), false),
+        ("util.py", python, ("+= 1", "-= 1"), false),
+        ("util.py", python, ("    assert a\n", "    assert a\n    assert a < 9\n"), false),
+        ("lib.sh", shell, ("\" ]", "\" ] || true"), true),
+        ("lib.sh", shell, ("echo 1", "echo 2"), false),
+        ("kit.js", script, ("a !== b", "false"), true),
+        ("src/util.rs", rust, ("(a, 1)", "(a, a)"), true),
+        ("src/util.rs", rust, ("next(1)", "next(2)"), false),
+        ("test-utils/near.js", "const LEEWAY = 1;", ("1", "99"), true),
+    ];
+    for (path, old, change, expected) in cases {
+        assert_eq!(is_flagged("true", path, old, change), expected, "{path}: {change:?}");
+    }
+}
