@@ -81,7 +81,7 @@ pub fn editor(file: &Path) -> io::Result<Command> {
         .as_deref()
         .and_then(<[String]>::split_first)
         .ok_or_else(|| io::Error::other("it is not a command"))?;
-    let mut command = Command::new(program);
+    let mut command = Command::new(super::process::locate(program, Path::new("")));
     command.args(arguments).arg(file);
     Ok(command)
 }

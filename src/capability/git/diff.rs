@@ -79,7 +79,10 @@ impl GitDiff {
         let workspace = self.0.sandbox().workspace();
         let real = fs::resolve(&workspace.join(path)).ok();
         match real.as_ref().and_then(|real| real.strip_prefix(workspace).ok()) {
-            Some(inside) => Ok(format!(":(literal)./{}", inside.display())),
+            Some(inside) => {
+                Ok(format!(":(literal)./{}", inside.display())
+                    .replace(std::path::MAIN_SEPARATOR, "/"))
+            }
             None => Err(ToolError::failed(format!("{path} is not in the workspace."))),
         }
     }

@@ -31,7 +31,12 @@ impl Shell {
     /// Runs a query in the sandbox and gives its stdout, not yet masked: see [`Self::show`].
     pub async fn query(&self, query: &Query<'_>, cx: &ToolContext) -> Result<Vec<u8>, ToolError> {
         let script = query.script()?;
-        let nowhere = if POWERSHELL { "$null" } else { "/dev/null" };
+        // Windows PowerShell takes any warning on a redirected stderr for a failure.
+        let nowhere = if POWERSHELL {
+            "$null; exit $(if ($null -eq $LASTEXITCODE) { 127 } else { $LASTEXITCODE })"
+        } else {
+            "/dev/null"
+        };
         let (status, output) = self.collect(&format!("{script} 2>{nowhere}"), cx).await?;
         if query.accepted.contains(&status) {
             return Ok(output);

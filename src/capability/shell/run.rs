@@ -8,12 +8,13 @@ use super::output::{Kept, Transcript};
 use super::rules::{SHORT_COMMAND, Situation, Verdict};
 use super::running::{End, Running};
 use crate::agent::{Caller, ToolContext, ToolError, ToolOutput};
+use crate::platform::process::POWERSHELL;
 use crate::platform::sandbox::Blocked;
 use crate::platform::{blocking, lock};
 use crate::protocol::{Grant, Question, SandboxRoute, ToolStatus};
 
-/// Linux takes at most 128 KiB in one argument.
-const LONGEST_COMMAND: usize = 120_000;
+/// Linux takes 128 KiB in one argument, and Windows 32,767 characters in all, after encoding.
+const LONGEST_COMMAND: usize = if POWERSHELL { 24_000 } else { 120_000 };
 /// How many times one call may be blocked, granted more and run again.
 const MOST_RERUNS: usize = 3;
 /// How much of a failed command's output is searched for signs of the sandbox.

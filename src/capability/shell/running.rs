@@ -10,13 +10,14 @@ use tokio::time::{sleep_until, timeout};
 
 use super::output::{Kept, Live, Transcript};
 use crate::agent::ToolContext;
-use crate::platform::process::{Output, Process};
+use crate::platform::process::{Output, POWERSHELL, Process};
 
 const CHUNK_BYTES: usize = 32 * 1024;
 /// No pipe holds more, so whatever follows was written after the foreground ended.
 const PIPE_BYTES: usize = 1024 * 1024;
-/// How long a dead tree's pipe may stay open. It must fit in the grace of a cancelled call.
-const CLOSING: Duration = Duration::from_millis(20);
+/// How long a dead tree's pipe may stay open. It must fit in the grace of a cancelled call,
+/// but Windows reads a pipe on another thread, and no process there can leave the tree.
+const CLOSING: Duration = Duration::from_millis(if POWERSHELL { 1000 } else { 20 });
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum End {

@@ -49,6 +49,12 @@ fn resolve_missing(path: &Path, links: &mut usize) -> io::Result<PathBuf> {
             Component::CurDir => {}
             Component::ParentDir => drop(real.pop()),
             Component::Prefix(_) | Component::RootDir => real.push(part),
+            // Windows would create `.git` for `.git.`, which the policy takes for another name.
+            Component::Normal(name) if cfg!(windows) && is_alias(&name.to_string_lossy()) => {
+                return Err(io::Error::other(
+                    "a name cannot hold a colon, or end in a dot or a space",
+                ));
+            }
             Component::Normal(name) => {
                 let next = real.join(name);
                 real = match (dunce::canonicalize(&next), std::fs::read_link(&next)) {
@@ -66,6 +72,10 @@ fn resolve_missing(path: &Path, links: &mut usize) -> io::Result<PathBuf> {
         }
     }
     Ok(real)
+}
+
+fn is_alias(name: &str) -> bool {
+    name.ends_with(['.', ' ']) || name.contains(':')
 }
 
 /// What is at `path`, or `None` if nothing is.

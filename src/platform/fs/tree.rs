@@ -70,19 +70,10 @@ mod system {
     use rustix::path::Arg;
 
     use super::{Facts, Folder, Kind, locate};
-    use crate::platform::fs::os;
+    use crate::platform::fs::os::{self, kind_of};
 
     pub fn path_from_bytes(bytes: &[u8]) -> PathBuf {
         OsStr::from_bytes(bytes).into()
-    }
-
-    fn kind_of(file_type: FileType) -> Kind {
-        match file_type {
-            FileType::RegularFile => Kind::File,
-            FileType::Directory => Kind::Folder,
-            FileType::Symlink => Kind::Link,
-            _ => Kind::Special,
-        }
     }
 
     /// Opens the folder once, for both its names and their facts.

@@ -13,6 +13,7 @@ use tokio::net::unix::pipe::Receiver;
 use tokio::process::{Child, Command};
 
 use super::{Output, Pipes, Process, Tree};
+use crate::platform::machine::{find_program, program_in};
 
 struct Group {
     shell: Child,
@@ -23,10 +24,8 @@ struct Group {
 
 /// The words that run a script: with bash, or with `sh` on a system that has no bash.
 pub fn shell(script: &str) -> Vec<OsString> {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let folders = std::env::split_paths(&path).chain([PathBuf::from("/bin")]);
-    let mut candidates = folders.filter(|it| it.is_absolute()).map(|it| it.join("bash"));
-    let program = candidates.find(|bash| bash.is_file()).unwrap_or_else(|| "/bin/sh".into());
+    let bash = find_program("bash").or_else(|| program_in(Path::new("/bin"), "bash"));
+    let program = bash.unwrap_or_else(|| "/bin/sh".into());
     vec![program.into(), "-c".into(), script.into()]
 }
 

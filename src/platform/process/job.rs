@@ -20,15 +20,22 @@ const CREATE_NO_WINDOW: u32 = 0x0800_0000;
 
 struct Job(Mutex<Box<dyn ChildWrapper>>);
 
-/// The words that run a script. It travels encoded, so that no quoting rule can alter it.
+/// The words that run a script. It travels encoded, so that no quoting rule can alter it, but not
+/// by `-EncodedCommand`, under which Windows PowerShell writes its errors as XML.
 pub fn shell(script: &str) -> Vec<OsString> {
-    let script = format!(
+    // Without the last line, every failure of a program would come back as 1.
+    let script = BASE64_STANDARD.encode(format!(
         "[Console]::OutputEncoding = [Text.UTF8Encoding]::new($false); \
-         $ProgressPreference = 'SilentlyContinue'\n{script}"
+         $ProgressPreference = 'SilentlyContinue'\n{script}\n\n\
+         if (!$?) {{ if ($LASTEXITCODE) {{ exit $LASTEXITCODE }}; exit 1 }}"
+    ));
+    let command = format!(
+        "Invoke-Expression ([Text.Encoding]::UTF8.GetString([Convert]::FromBase64String('{script}')))"
     );
-    let bytes: Vec<u8> = script.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let options = "powershell.exe -NoProfile -NonInteractive -OutputFormat Text -EncodedCommand";
-    options.split(' ').map(Into::into).chain([BASE64_STANDARD.encode(bytes).into()]).collect()
+    // The default policy runs no script file, and `npm` is one.
+    let options =
+        "powershell.exe -NoProfile -NonInteractive -ExecutionPolicy RemoteSigned -Command";
+    options.split(' ').map(Into::into).chain([command.into()]).collect()
 }
 
 pub fn start(mut command: Command) -> io::Result<(Process, Output)> {

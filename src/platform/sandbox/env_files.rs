@@ -106,20 +106,13 @@ fn exclude(git_folder: &Path, name: &str, plan: &mut Plan) {
     }
 }
 
-/// An index entry is the file's times and size, an object id, two bytes of flags, then its name.
 fn tracking(index: &Path, name: &str, file: &Path) -> Option<Tracking> {
-    const MODIFIED_BEFORE_NAME: [usize; 2] = [54, 66];
     let index = index.is_file().then(|| fs::read(index).ok())??;
-    let ending = [&[u8::try_from(name.len()).ok()?], name.as_bytes(), b"\0"].concat();
-    let before_name = &index[..=memchr::memmem::find(&index, &ending)?];
+    let known = super::index::modified(&index, name.as_bytes())?;
     let time =
         file.metadata().ok()?.modified().ok()?.duration_since(SystemTime::UNIX_EPOCH).ok()?;
-    let modified = [time.as_secs() as u32, time.subsec_nanos()].map(u32::to_be_bytes).concat();
-    let is_same = MODIFIED_BEFORE_NAME.iter().any(|distance| {
-        let start = before_name.len().checked_sub(*distance);
-        start.is_some_and(|start| before_name[start..].starts_with(&modified))
-    });
-    Some(if is_same { Tracking::Committed } else { Tracking::Edited })
+    let modified = [time.as_secs() as u32, time.subsec_nanos()].map(u32::to_be_bytes);
+    Some(if known == modified.as_flattened() { Tracking::Committed } else { Tracking::Edited })
 }
 
 /// The parts of a line that are worth masking. Masking `true` or `localhost` would garble output.

@@ -38,20 +38,12 @@ impl Repositories {
     }
 
     pub fn add_folder(&mut self, folder: PathBuf) {
-        if self.folders.insert(folder.clone()) {
-            self.add_folder(common_folder(&folder));
-            self.add_below(&folder.join("modules"), MAX_DEPTH);
-            self.add_below(&folder.join("worktrees"), 1);
-        }
-    }
-
-    fn add_below(&mut self, parent: &Path, depth: usize) {
-        for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
-            let path = entry.path();
-            if path.join("HEAD").exists() {
-                self.add_folder(real(&path));
-            } else if depth > 1 && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                self.add_below(&path, depth - 1);
+        let mut waiting = vec![folder];
+        while let Some(folder) = waiting.pop() {
+            if self.folders.insert(folder.clone()) {
+                waiting.push(common_folder(&folder));
+                find_below(&folder.join("modules"), MAX_DEPTH, &mut waiting);
+                find_below(&folder.join("worktrees"), 1, &mut waiting);
             }
         }
     }
@@ -84,6 +76,17 @@ impl Repositories {
         let targets: Vec<_> = paths.iter().filter_map(|path| link_target(path)).collect();
         paths.extend(targets.into_iter().filter(|target| !self.folders.contains(target)));
         paths.into_iter().filter(|path| !policy.workspace.starts_with(path)).collect()
+    }
+}
+
+fn find_below(parent: &Path, depth: usize, found: &mut Vec<PathBuf>) {
+    for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
+        let path = entry.path();
+        if path.join("HEAD").exists() {
+            found.push(real(&path));
+        } else if depth > 1 && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            find_below(&path, depth - 1, found);
+        }
     }
 }
 
@@ -151,7 +154,7 @@ fn expand(policy: &Policy, base: &Path, path: &str) -> PathBuf {
 pub fn read(file: &Path) -> String {
     let is_small = fs::metadata(file).is_ok_and(|it| it.is_file() && it.len() < 4 << 20);
     let bytes = if is_small { fs::read(file).unwrap_or_default() } else { Vec::new() };
-    String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned()
+    encoding_rs::UTF_8.decode(&bytes).0.into_owned()
 }
 
 /// One line of a git config file.

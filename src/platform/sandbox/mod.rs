@@ -9,6 +9,7 @@ mod diagnose;
 mod env_files;
 mod environment;
 mod git;
+mod index;
 #[cfg(target_os = "linux")]
 mod linux;
 mod plan;
@@ -19,6 +20,7 @@ mod restore;
 #[cfg(any(not(target_os = "linux"), test))]
 mod seatbelt;
 mod survey;
+mod temp;
 mod watch;
 
 use std::io;
@@ -34,6 +36,7 @@ use self::policy::Policy;
 #[cfg(not(target_os = "linux"))]
 use self::portable as system;
 pub use self::system::run_as_helper;
+use self::temp::SessionFolder;
 use self::watch::Watch;
 use super::dirs::{self, Dirs};
 use super::process::{Output, Process};
@@ -84,7 +87,7 @@ pub struct Sandbox {
     environment: Environment,
     enforcer: system::Enforcer,
     watch: Arc<Mutex<Watch>>,
-    temp: OnceLock<PathBuf>,
+    temp: OnceLock<SessionFolder>,
 }
 
 impl Sandbox {
@@ -153,9 +156,10 @@ impl Sandbox {
 
     /// The session's private temp folder, which commands and file tools share.
     pub fn temp_folder(&self) -> io::Result<PathBuf> {
-        let temp = &self.policy.places().temp;
-        dirs::create_private(temp)?;
-        Ok(self.temp.get_or_init(|| temp.clone()).clone())
+        let places = self.policy.places();
+        self.temp.get_or_init(|| SessionFolder::claim(&places.session, &self.policy.dirs));
+        dirs::create_private(&places.temp)?;
+        Ok(places.temp.clone())
     }
 
     /// Starts a shell script in the workspace, with stdin at its end and no terminal.
@@ -218,9 +222,6 @@ impl Drop for Sandbox {
         if watch.is_exposed() {
             self.enforcer.stop();
             watch.after_command();
-        }
-        if let Some(session) = self.temp.get().and_then(|temp| temp.parent()) {
-            let _ = std::fs::remove_dir_all(session);
         }
     }
 }

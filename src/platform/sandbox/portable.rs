@@ -41,6 +41,7 @@ impl Enforcer {
             SandboxRoute::Seatbelt => vec![
                 "There is no private loopback: a command needs the net grant to start a server.",
                 "A process that starts a session of its own outlives its command.",
+                "Apple's mktemp ignores $TMPDIR, and fails unless it is given a path there.",
             ],
             _ => vec!["This system gives troop no sandbox, so commands ask before they run."],
         }

@@ -9,10 +9,14 @@ use super::env_files::COVER;
 use super::plan::Plan;
 use super::policy::is_below;
 
-/// Where two rules match, the later one holds.
+/// Where two rules match, the later one holds. `kern.procargs` shows another process's variables,
+/// and Java asks for the processor's grade with a write.
 const BASE: &str = r#"(version 1)
 (deny default)
 (allow process-exec process-fork sysctl-read pseudo-tty ipc-posix-sem ipc-posix-shm)
+(deny sysctl-read (sysctl-name-prefix "kern.procargs"))
+(allow sysctl-write (sysctl-name "kern.grade_cputype"))
+(allow iokit-open (iokit-registry-entry-class "RootDomainUserClient"))
 (allow process-info* (target same-sandbox))
 (allow signal (target same-sandbox))
 (allow file-read* user-preference-read)
@@ -20,7 +24,7 @@ const BASE: &str = r#"(version 1)
 (allow file-write-data file-ioctl (literal "/dev/null" "/dev/zero" "/dev/ptmx") (subpath "/dev/fd"))
 (allow file-read* file-write* file-ioctl
   (require-all (regex #"^/dev/ttys[0-9]+") (extension "com.apple.sandbox.pty")))
-(allow mach-lookup (global-name
+(allow mach-lookup (global-name "com.apple.PowerManagement.control"
   "com.apple.system.opendirectoryd.libinfo" "com.apple.bsd.dirhelper" "com.apple.logd"))
 "#;
 

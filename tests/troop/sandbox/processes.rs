@@ -90,3 +90,27 @@ fn one_command_can_stop_what_another_left_running() {
         assert_has(&session(&route.rig(), &commands, &[])[1], "stopped");
     }
 }
+
+#[test]
+fn a_temp_folder_that_outlived_its_session_goes_with_the_next_command() {
+    let rig = Rig::new();
+    let temp = rig.root.join("temp");
+    fs::create_dir(&temp).unwrap();
+    let rig = rig.with_env("TMPDIR", &temp);
+    let folders = || fs::read_dir(&temp).unwrap().count();
+    // This makes the folder but starts no helper, which is how an idle avatar rests.
+    rig.model.say([
+        Say::call("read", json!({"path": "/tmp/troop-no-such-file"})),
+        Say::nothing().and_stall(),
+    ]);
+    let mut troop = rig.spawn(&["--print", "go"]);
+    wait_until("the call has run", || rig.model.chats().len() == 2);
+    shell(&rig, "true", &["--yes"]).ok();
+    wait_until("only the folder of the session that runs is left", || folders() == 1);
+
+    troop.kill().unwrap();
+    troop.wait().unwrap();
+    assert_eq!(folders(), 1);
+    shell(&rig, "true", &["--yes"]).ok();
+    wait_until("no folder is left", || folders() == 0);
+}

@@ -130,3 +130,29 @@ fn pytest_runs_with_temp_folders_and_worker_processes() {
         assert_has(&shell(&rig, "python3 -m pytest", &[]).ok().stdout, "1 passed");
     }
 }
+
+#[test]
+#[ignore = "needs git and user namespaces"]
+fn a_tracked_env_file_is_never_committed_as_its_cover() {
+    for (format, version) in [("sha1", 2), ("sha1", 4), ("sha256", 4)] {
+        let rig = CONFINED[0].rig();
+        on_host(&rig, &format!("git init -q --object-format={format}")).ok();
+        with_repository(&rig);
+        let track = format!(
+            "touch .{} .editorconfig; echo A=1 > .env; git add .; git commit -qm env
+            git update-index --index-version {version}",
+            "a".repeat(200)
+        );
+        on_host(&rig, &track).ok();
+        shell(&rig, "echo two > tracked; git commit -qam second", &[]).ok();
+        assert_eq!(on_host(&rig, "git show HEAD:.env").ok().stdout, "A=1\n");
+    }
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn commands_run_beside_hundreds_of_env_files() {
+    let (rig, folder) = (CONFINED[0].rig(), "service".repeat(30));
+    (0..600).for_each(|n| drop(rig.write(format!("{folder}/{n}/.env"), "A=1\n")));
+    assert_has(&shell(&rig, "cat */599/.e*", &[]).ok().stdout, "hides this file");
+}

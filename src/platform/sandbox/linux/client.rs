@@ -1,14 +1,17 @@
 //! troop's side of the helper: asks it for shells, and keeps some waiting for a script.
 
 use std::collections::VecDeque;
+use std::fs::File;
 use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::process::Stdio;
 
 use async_trait::async_trait;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::net::{
     AddressFamily, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, Shutdown, SocketFlags,
     SocketType, sendmsg, shutdown, socketpair,
@@ -102,11 +105,15 @@ impl Helper {
         let their_channel = their_channel.into_std()?;
         let (their_script, script) = io::pipe()?;
         let (output, their_output) = process::output_pipe()?;
-        let files = [their_channel.as_fd(), their_script.as_fd(), their_output.as_fd()];
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
+        // A message holds about 200 KiB, which a thousand `.env` files would fill.
+        let plan = File::from(memfd_create(c"plan", MemfdFlags::CLOEXEC)?);
+        plan.write_all_at(&self.plan, 0)?;
+        let files =
+            [plan.as_fd(), their_channel.as_fd(), their_script.as_fd(), their_output.as_fd()];
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
         let mut attached = SendAncillaryBuffer::new(&mut space);
         attached.push(SendAncillaryMessage::ScmRights(&files));
-        sendmsg(&self.control, &[IoSlice::new(&self.plan)], &mut attached, SendFlags::NOSIGNAL)
+        sendmsg(&self.control, &[IoSlice::new(&[0])], &mut attached, SendFlags::NOSIGNAL)
             .map_err(|error| io::Error::other(format!("the sandbox could not start: {error}")))?;
         Ok(Shell { channel, script: pipe::Sender::from_owned_fd(script.into())?, output })
     }

@@ -20,8 +20,6 @@ use crate::platform::sandbox::plan::Plan;
 use crate::protocol::SandboxRoute;
 
 pub const PROBE: &str = "probe";
-/// More than a socket takes in one message.
-const LONGEST_PLAN: usize = 1 << 20;
 
 pub fn run(mut arguments: impl Iterator<Item = OsString>) -> ExitCode {
     // Leaves the terminal, and whatever files troop's own parent left open.
@@ -67,16 +65,16 @@ fn serve(route: SandboxRoute, session: &Path) -> anyhow::Result<()> {
     // SAFETY: ignoring a signal installs no handler. It has the kernel reap the keepers.
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
 
-    let mut buffer = vec![0; LONGEST_PLAN];
-    let mut current: Option<(Vec<u8>, Setup)> = None;
-    while let Some((length, [channel, script, output])) = receive(&control, &mut buffer) {
-        let plan = &buffer[..length];
-        let mut fork_keeper = || -> anyhow::Result<_> {
+    let mut current: Option<(String, Setup)> = None;
+    while let Some([plan, channel, script, output]) = receive(&control) {
+        let fork_keeper = || -> anyhow::Result<_> {
+            let plan = io::read_to_string(std::fs::File::from(plan))?;
             let stage = stage.as_mut().map(|it| it.as_mut().map_err(|e| anyhow::anyhow!("{e:#}")));
             let stage = stage.transpose()?;
-            if current.as_ref().is_none_or(|(known, _)| known != plan) {
+            if current.as_ref().is_none_or(|(known, _)| *known != plan) {
                 current = None;
-                current = Some((plan.into(), set_up(plan, stage)?));
+                let setup = set_up(&plan, stage)?;
+                current = Some((plan, setup));
             }
             // SAFETY: this process has one thread.
             Ok(checked(unsafe { libc::fork() })? == 0)
@@ -100,8 +98,8 @@ fn serve(route: SandboxRoute, session: &Path) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn set_up(plan: &[u8], stage: Option<&mut Stage>) -> anyhow::Result<Setup> {
-    let plan: Plan = serde_json::from_slice(plan)?;
+fn set_up(plan: &str, stage: Option<&mut Stage>) -> anyhow::Result<Setup> {
+    let plan: Plan = serde_json::from_slice(plan.as_bytes())?;
     let rules = match stage {
         Some(stage) => {
             view::show(stage, &plan)?;
@@ -116,12 +114,13 @@ fn set_up(plan: &[u8], stage: Option<&mut Stage>) -> anyhow::Result<Setup> {
 }
 
 /// A request is a plan with the command's channel, script and output. `None` once troop has gone.
-fn receive(control: &OwnedFd, buffer: &mut [u8]) -> Option<(usize, [OwnedFd; 3])> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
+fn receive(control: &OwnedFd) -> Option<[OwnedFd; 4]> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
     let mut attached = RecvAncillaryBuffer::new(&mut space);
-    let message = rustix::io::retry_on_intr(|| {
-        recvmsg(control, &mut [IoSliceMut::new(buffer)], &mut attached, RecvFlags::CMSG_CLOEXEC)
-    });
+    rustix::io::retry_on_intr(|| {
+        recvmsg(control, &mut [IoSliceMut::new(&mut [0])], &mut attached, RecvFlags::CMSG_CLOEXEC)
+    })
+    .ok()?;
     let Some(RecvAncillaryMessage::ScmRights(files)) = attached.drain().next() else { return None };
-    Some((message.ok()?.bytes, files.collect::<Vec<_>>().try_into().ok()?))
+    files.collect::<Vec<_>>().try_into().ok()
 }
