@@ -102,7 +102,12 @@ impl Transcript {
             "# {title}\n\nSession {id} in {workspace}, on {model}. \
              {input_tokens} tokens in, {output_tokens} out{cost}.\n"
         );
+        // Calls that run side by side all start before the first result.
+        let mut running: Vec<(&String, String)> = Vec::new();
         for event in &self.events {
+            if let EventKind::ToolResult { result, .. } = &event.kind {
+                out.extend(running.extract_if(.., |(id, _)| *id == &result.id).map(|it| it.1));
+            }
             let _ = match &event.kind {
                 EventKind::User { text, .. } => {
                     writeln!(out, "\n## User\n\n{text}\n\n## {}", event.agent)
@@ -121,9 +126,10 @@ impl Transcript {
                     "" => Ok(()),
                     text => writeln!(out, "\n{text}"),
                 },
-                EventKind::ToolCall { name, title, .. } => {
+                EventKind::ToolCall { id, name, title, .. } => {
                     let ticks = "`".repeat(longest_backtick_run(title) + 1);
-                    writeln!(out, "\n**{name}** {ticks} {title} {ticks}")
+                    running.push((id, format!("\n**{name}** {ticks} {title} {ticks}\n")));
+                    Ok(())
                 }
                 EventKind::ToolResult { result, diffs, .. }
                     if results || result.status != ToolStatus::Ok =>
@@ -142,6 +148,7 @@ impl Transcript {
                 _ => Ok(()),
             };
         }
+        out.extend(running.into_iter().map(|(_, call)| call));
         out
     }
 }

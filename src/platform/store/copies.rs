@@ -7,7 +7,7 @@ use super::{SessionSummary, Store, StoreError};
 use crate::platform::random_id;
 use crate::protocol::text::one_line;
 
-const FORK_MARK: &str = " (fork)";
+pub const FORK_MARK: &str = " (fork)";
 
 impl Store {
     /// Gives the title as it is kept.

@@ -14,6 +14,7 @@ use std::sync::{Arc, Mutex};
 
 use rusqlite::{Connection, ErrorCode};
 
+pub use copies::FORK_MARK;
 pub use search::SearchHit;
 pub use sessions::{EventRow, SessionKey, SessionLease, SessionSummary};
 

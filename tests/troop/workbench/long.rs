@@ -30,7 +30,9 @@ fn its_start_comes_back_from_the_history() {
     terminal.enter("/quit");
     terminal.wait_for_exit();
 
+    rig.configure("[workbench]\ntheme = 'dawn'\n");
     let terminal = open(&rig, &["--continue"]);
+    terminal.wait_for("there is no theme dawn");
     terminal.wait_for("360 calls");
     terminal.enter("/search Step 2.").wait_for("1 of 1");
 }

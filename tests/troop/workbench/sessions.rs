@@ -69,3 +69,23 @@ fn a_resumed_session_has_its_panes_as_they_were_left() {
     assert_has(&screen, "One.");
     assert_lacks(&screen, "╭ Goal");
 }
+
+#[test]
+fn an_export_has_each_result_under_its_call_and_a_fork_is_told_from_its_original() {
+    let rig = Rig::new();
+    let read = |name: &str| {
+        rig.write(name, format!("text of {name}\n"));
+        serde_json::json!({"path": name})
+    };
+    rig.model.say([Say::call("read", read("a")).and_call("read", read("b")), Say::text("Both.")]);
+    let terminal = open(&rig, &[]);
+    turn(&terminal, &"a long title ".repeat(8), "Both.");
+    terminal.enter("/export out.md").wait_for("Wrote out.md");
+    let export = rig.read("out.md");
+    assert!(
+        ["` a `", "text of a", "` b `", "text of b"].map(|it| export.find(it).unwrap()).is_sorted()
+    );
+
+    terminal.enter("/fork").wait_for("To go back");
+    terminal.enter("/sessions").wait_for("(fork)");
+}

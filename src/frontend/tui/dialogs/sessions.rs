@@ -12,7 +12,7 @@ use crate::frontend::tui::text::figures::ago;
 use crate::frontend::tui::text::{Document, Row, fit, hang, padded};
 use crate::frontend::tui::theme::{Look, Theme};
 use crate::frontend::tui::widgets::{Choice, Field, Menu, Panel, Room};
-use crate::platform::store::SearchHit;
+use crate::platform::store::{FORK_MARK, SearchHit};
 use crate::protocol::text::one_line;
 use crate::protocol::{Event, EventKind, text_of};
 use crate::runtime::Resume;
@@ -209,9 +209,13 @@ impl Dialog for Sessions {
             Done::Sessions { query, found } => {
                 self.menu.fill(found.iter().map(|hit| {
                     let session = &hit.session;
+                    // At the end of a long title the mark would be cut off.
+                    let original = session.title.strip_suffix(FORK_MARK);
                     let age = ago(app.look.now - session.updated_at);
+                    let age = age + original.map_or("", |_| FORK_MARK);
                     let is_open = app.home().status.session.as_ref() == Some(&session.id);
-                    Choice::new(hit.clone(), &session.title, &age).with_key(if is_open {
+                    let title = original.unwrap_or(&session.title);
+                    Choice::new(hit.clone(), title, &age).with_key(if is_open {
                         "open"
                     } else {
                         ""

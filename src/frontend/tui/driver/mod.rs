@@ -32,7 +32,7 @@ use crate::frontend::{console, wizard};
 use crate::platform::signals::StopSignals;
 use crate::platform::{give_back_memory, terminal};
 use crate::protocol::{Command, Event, Level, Outcome};
-use crate::runtime::{self, Session, Settings};
+use crate::runtime::{self, Resume, Session, Settings};
 
 /// Text that streams faster than this cannot be read, and frames are most of its cost.
 const EVENT_FRAME: Duration = Duration::from_millis(66);
@@ -118,6 +118,9 @@ fn new_app(settings: &Settings, themes: &Themes) -> anyhow::Result<App> {
     app.mouse.is_free = config.mouse == Some(false);
     app.scene.status.provider.clone_from(&settings.options.provider);
     mistakes.iter().for_each(|error| app.notice(Level::Warning, &format!("{error:#}")));
+    // The start of a stored session is far off the screen.
+    let is_resumed = settings.options.resume != Resume::No;
+    app.hint = mistakes.first().filter(|_| is_resumed).map(|error| format!("{error:#}"));
     Ok(app)
 }
 

@@ -104,7 +104,7 @@ pub fn approval(action: &str, diffs: Value) -> EventKind {
 }
 
 /// A slash command, and the event that answers it.
-pub fn dialogs() -> [(&'static str, EventKind); 8] {
+pub fn dialogs() -> [(&'static str, EventKind); 9] {
     let files = json!([{"path": "src/total.rs", "kind": "changed"}, {"path": "notes.md", "kind": "deleted"}]);
     let left_out = json!([{"path": "data.bin", "reason": "larger than 32 MiB", "changed": true}]);
     let profile = |name: &str, key: &str| {
@@ -127,6 +127,8 @@ pub fn dialogs() -> [(&'static str, EventKind); 8] {
         ("memory", json!({"type": "memory", "files": [
             {"name": "covenant", "about": "Your standing rules", "path": "covenant.md", "text": "Never push.\n한국어로 답해."},
             {"name": "pad", "about": "Working notes", "path": "pad.md", "text": ""}]})),
+        ("cron", json!({"type": "jobs", "jobs": [{"id": "j1", "text": "check the build", "schedule": "every 1h",
+            "next": 0, "next_local": "2027-01-02 10:00", "time_zone": "UTC", "chat": null}]})),
         ("model", json!({"type": "models", "provider": "ollama", "models": ["gemma3:4b", "qwen3:8b"]})),
         ("provider", json!({"type": "profiles", "profiles": [profile("ollama", "none"), profile("groq", "missing")]})),
     ]
