@@ -144,7 +144,7 @@ impl DiffLine {
                     None => vec![Span::styled(text, style)],
                 };
                 let mut gutter = format!("{number:>4} ");
-                let rows = wrap(&spans, width.saturating_sub(gutter.len() + 2), Break::Anywhere);
+                let rows = wrap(&spans, width.saturating_sub(gutter.len() + 2), Break::Code);
                 let beside_gutter = |mut row: Row| {
                     let blank = " ".repeat(gutter.len());
                     let number = std::mem::replace(&mut gutter, blank);

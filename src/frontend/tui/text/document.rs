@@ -98,7 +98,7 @@ impl Document {
             Kind::Code { fence } => {
                 let runs = self.colours.get(fence).and_then(|lines| lines.get(at - fence - 1));
                 let spans = Run::spans(self.line(piece), runs.map_or(&[], Vec::as_slice), theme);
-                let mut rows = wrap(&spans, width.saturating_sub(2), Break::Anywhere);
+                let mut rows = wrap(&spans, width.saturating_sub(2), Break::Code);
                 rows.iter_mut()
                     .for_each(|row| row.spans.insert(0, Span::styled("│ ", theme.border)));
                 rows

@@ -19,6 +19,8 @@ pub enum Break {
     Words,
     /// At the edge, dropping nothing.
     Anywhere,
+    /// After a space or a sign, dropping nothing.
+    Code,
 }
 
 /// How wide they are side by side.
@@ -81,7 +83,7 @@ fn row_ranges(text: &str, width: usize, breaks: Break) -> Vec<Range<usize>> {
             (start, used, word) = (next, used - before, (next, 0));
         }
         used += size;
-        if is_gap {
+        if is_gap || breaks == Break::Code && !grapheme.starts_with(char::is_alphanumeric) {
             word = (end, used);
         }
     }
@@ -154,6 +156,11 @@ mod tests {
     #[test]
     fn breaking_anywhere_drops_nothing() {
         assert_eq!(rows("rm  -rf e\u{301}", 3, Break::Anywhere), ["rm ", " -r", "f e\u{301}"]);
+    }
+
+    #[test]
+    fn code_keeps_its_words_whole_and_its_spaces() {
+        assert_eq!(rows("  self.store  values", 9, Break::Code), ["  self.", "store  ", "values"]);
     }
 
     #[test]
