@@ -97,6 +97,17 @@ pub fn create_private(folder: &Path) -> io::Result<()> {
     builder.recursive(true).create(folder)
 }
 
+/// Deletes the files in `folder` that were last written over 30 days ago, as far as it can.
+pub fn remove_stale(folder: &Path) {
+    let files = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    files.filter(|file| is_stale(file)).for_each(|file| drop(std::fs::remove_file(file)));
+}
+
+pub fn is_stale(file: &Path) -> bool {
+    let written = file.metadata().and_then(|facts| facts.modified());
+    written.is_ok_and(|time| time.elapsed().is_ok_and(|age| age.as_secs() > 30 * 24 * 3600))
+}
+
 /// Replaces one of troop's own files whole, readable by the user alone.
 pub fn write_private(file: &Path, content: &[u8]) -> io::Result<()> {
     // A config file is often a link into a folder of dotfiles.

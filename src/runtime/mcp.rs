@@ -53,6 +53,7 @@ impl Settings {
         }
         let given = self.options.mcp_servers.iter();
         all.extend(given.map(|(name, it)| Entry::new(name, McpSource::Session, Ok(it.clone()))));
+        all.retain(|entry| self.may_use_mcp(&entry.name));
         all.reverse();
         all.sort_by_cached_key(|entry| entry.name.to_lowercase());
         all.dedup_by(|a, b| a.name.eq_ignore_ascii_case(&b.name));

@@ -59,6 +59,12 @@ impl Settings {
         folders.flat_map(|it| it.file_name().into_string()).collect()
     }
 
+    /// A server has the owner's rights, and its read-only tools and its resources ask nobody.
+    pub(super) fn may_use_mcp(&self, server: &str) -> bool {
+        let names_it = |it: &Grant| matches!(it, Grant::Mcp(it) if it.eq_ignore_ascii_case(server));
+        self.dirs.tenant.is_none() || self.options.allow.iter().any(names_it)
+    }
+
     /// A tenant's yes would open the owner's machine, and a path that two can write joins them.
     pub(super) fn confine_tenant(&mut self) {
         if self.dirs.tenant.is_some() {

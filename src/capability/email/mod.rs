@@ -46,8 +46,9 @@ pub enum SendError {
     Passing(String),
     #[error("{0}")]
     Refused(String),
+    /// No mail can leave until the user mends the channel.
     #[error("{0}")]
-    Login(String),
+    Setup(String),
 }
 
 #[derive(Clone)]
@@ -183,9 +184,11 @@ impl Mailer {
         let text = format!("SMTP: {}", one_line(&error.to_string(), 300));
         match error.status().map(u16::from) {
             Some(code) if LOGIN_CODES.contains(&code) => {
-                SendError::Login(self.login.refusal("SMTP"))
+                SendError::Setup(self.login.refusal("SMTP"))
             }
-            _ if error.is_permanent() || error.is_client() => SendError::Refused(text),
+            // Such as a server that offers no encryption, or no way to log in.
+            _ if error.is_client() => SendError::Setup(text),
+            _ if error.is_permanent() => SendError::Refused(text),
             _ => SendError::Passing(text),
         }
     }

@@ -2,15 +2,12 @@
 //! someone who has read it, which a From line cannot show.
 
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::PathBuf;
 
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
-use crate::platform::dirs::{Dirs, write_private};
-
-const KEPT_FOR: Duration = Duration::from_hours(30 * 24);
+use crate::platform::dirs::{Dirs, is_stale, remove_stale, write_private};
 
 /// A file for each mail, since any process may send.
 #[derive(Clone)]
@@ -40,8 +37,7 @@ impl SentMail {
     }
 
     pub(super) fn note(&self, key: &str, sent: &Sent) -> anyhow::Result<()> {
-        let files = fs::read_dir(&self.0).into_iter().flatten().flatten().map(|it| it.path());
-        files.filter(|file| is_old(file)).for_each(|file| drop(fs::remove_file(file)));
+        remove_stale(&self.0);
         write_private(&self.0.join(key), &serde_json::to_vec(sent)?)
             .with_context(|| format!("cannot write in {}", self.0.display()))
     }
@@ -51,14 +47,9 @@ impl SentMail {
         references.iter().rev().find_map(|id| {
             let (key, _) = id.split_once('@')?;
             let file = Some(self.0.join(key))
-                .filter(|file| key.chars().all(|c| c.is_ascii_alphanumeric()) && !is_old(file))?;
+                .filter(|file| key.chars().all(|c| c.is_ascii_alphanumeric()) && !is_stale(file))?;
             let sent: Sent = serde_json::from_slice(&fs::read(file).ok()?).ok()?;
             sent.to.iter().any(|to| to == sender).then_some(sent)
         })
     }
-}
-
-fn is_old(file: &Path) -> bool {
-    let written = file.metadata().and_then(|facts| facts.modified());
-    written.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > KEPT_FOR))
 }

@@ -128,10 +128,11 @@ async fn add(draft: Draft, dirs: &Dirs) -> anyhow::Result<()> {
     (kind.open)(&account, dirs)?;
     let ledger = Ledger::open(dirs).await?;
     accounts::save(dirs, &account)?;
-    if before
-        .as_ref()
-        .is_some_and(|it| (&it.url, &it.settings) != (&account.url, &account.settings))
-    {
+    let is_another = |before: &Account| {
+        let mut identity = kind.fields.iter().filter(|field| field.is_identity);
+        identity.any(|field| before.setting(field.name) != account.setting(field.name))
+    };
+    if before.as_ref().is_some_and(is_another) {
         ledger.forget_channel(account.name.clone()).await?;
     }
     let done = if before.is_some() { "Replaced the secret of" } else { "Added" };

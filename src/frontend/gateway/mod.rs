@@ -2,7 +2,8 @@
 //!
 //! A `line` listens to one channel and writes what it accepts in the `ledger`. A `conversation`
 //! takes one chat's messages from there to its session, and leaves the answers there for the line's
-//! courier. So a crash at any point is followed by the same steps as a start.
+//! courier. So a crash at any point is followed by the same steps as a start, and a `trial`
+//! stops the steps that caused it.
 
 mod alarm;
 pub mod channel;
@@ -11,6 +12,7 @@ mod hub;
 pub mod ledger;
 pub mod line;
 mod socket;
+mod trial;
 
 use std::fmt::Display;
 use std::fs::File;
@@ -35,6 +37,7 @@ const FAREWELL: Duration = Duration::from_secs(10);
 pub async fn serve(settings: Settings, address: SocketAddr) -> anyhow::Result<()> {
     let mut signals = StopSignals::listen()?;
     let _alone = take_lock(&settings)?;
+    trial::Trial::forget_old(&settings.dirs);
     machine::allow_many_open_files();
     let keys = Keys::open(&settings.dirs)?;
     let listener = TcpListener::bind(address).await.with_context(|| {

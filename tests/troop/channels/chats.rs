@@ -7,7 +7,7 @@ use crate::kit::chat::Service::{self, Discord, Feishu, Telegram};
 use crate::kit::chat::{Chat, Fault, GROUP, SECRET};
 use crate::kit::model::VISION_MODEL;
 use crate::kit::served::Served;
-use crate::kit::server::Gate;
+use crate::kit::server::{Gate, Part};
 use crate::kit::{Response, Rig, Say, Server, assert_has, assert_lacks, wait_until};
 
 const ANN: u64 = 41;
@@ -227,5 +227,68 @@ fn markdown_that_feishu_refuses_goes_as_plain_text() {
         chat.say(ANN, "go");
         chat.wait_for(ANN, "![chart](chart.png)");
         assert_eq!(chat.sent()[0].body["msg_type"], "text");
+    });
+}
+
+#[test]
+fn what_was_written_on_discord_while_troop_was_off_is_read_from_the_history() {
+    let rig = echoing();
+    let chat = joined(&rig, Discord);
+    let served = Served::start(&rig, &[]);
+    exchange(&chat, "probe-1");
+    chat.say_in_group(ANN, "probe-2", true);
+    chat.wait_for(GROUP, "Heard probe-2.");
+    served.stop();
+    ["probe-3", "probe-4"].iter().for_each(|text| chat.say(ANN, text));
+    (0..150).for_each(|_| chat.say_in_group(ANN, "probe-chatter", false));
+    chat.say_in_group(ANN, "probe-5", true);
+    chat.lose_session();
+
+    let _served = Served::capped(&rig);
+    chat.wait_for(GROUP, "Heard probe-5.");
+    chat.wait_for(ANN, "Heard probe-4.");
+    assert_eq!(chat.replies(ANN), ["Heard probe-1.", "Heard probe-3.", "Heard probe-4."]);
+    assert_eq!((chat.replies(GROUP).len(), chat.logins()), (2, 2));
+}
+
+#[test]
+fn an_answer_is_not_lost_over_its_form() {
+    on_all(|rig, chat| {
+        let refusals = match chat.service {
+            Telegram => &[r#"{"ok": false, "description": "ENTITIES_TOO_LONG"}"#][..],
+            Discord => &[r#"{"code": 160002, "message": "Cannot reply without permission"}"#],
+            Feishu => &[r#"{"code": 230049, "msg": "The message is being sent."}"#; 2],
+        };
+        refusals.iter().for_each(|body| chat.fail_next_send(Fault::Refuse(body)));
+        rig.model.say([Say::text("**Here.**"), Say::text(&"`a` ".repeat(101))]);
+        chat.say_in_group(ANN, "go", true);
+        chat.wait_for(GROUP, "**Here.**");
+        chat.say(ANN, "go");
+        chat.wait_for(ANN, "`a` `a`");
+    });
+}
+
+#[test]
+fn an_update_that_is_too_deep_to_read_holds_up_no_other() {
+    let server = Server::start(|request| {
+        let ann = json!({"id": ANN, "is_bot": false, "first_name": "Ann"});
+        let (chat, deep) =
+            (json!({"id": ANN, "type": "private"}), "[".repeat(200) + &"]".repeat(200));
+        let next = json!({"message_id": 2, "from": ann, "chat": chat, "text": "/help"});
+        let result = match request.path.rsplit('/').next() {
+            Some("getUpdates") if request.json()["timeout"] == 0 => format!(
+                r#"[{{"update_id": 1, "message": {{"rich_message": {deep}}}}},
+                    {{"update_id": 2, "message": {next}}}]"#
+            ),
+            Some("getUpdates") => return Response::stream([Part::Wait(Gate::default())]),
+            _ => ann.to_string(),
+        };
+        Response::bytes(200, format!(r#"{{"ok": true, "result": {result}}}"#))
+    });
+    let rig = Rig::new();
+    add(&rig, &["telegram".into(), "--url".into(), server.url()], "41", SECRET).ok();
+    let _served = Served::start(&rig, &[]);
+    wait_until("it answers", || {
+        server.requests().iter().any(|it| it.text().contains("Write to me"))
     });
 }

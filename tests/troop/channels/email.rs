@@ -8,7 +8,7 @@ use super::{add, echoing, images_seen, png, prompts};
 use crate::kit::model::VISION_MODEL;
 use crate::kit::postal::{PASSWORD, Postal};
 use crate::kit::served::Served;
-use crate::kit::{Rig, Say, assert_has, assert_lacks};
+use crate::kit::{Rig, Say, assert_has, assert_lacks, wait_until};
 
 /// As `bot`, which hears `sender`.
 pub fn join(rig: &Rig, postal: &Postal, sender: &str) {
@@ -133,5 +133,80 @@ fn both_kinds_of_tls_work_and_a_wrong_password_or_certificate_is_named() {
         assert_has(&test(trusting(), PASSWORD).ok().stdout, "bot@bot.test");
         assert_has(&test(trusting(), "mistaken").exits(1).stderr, "app password");
         assert_has(&test(Rig::new(), PASSWORD).exits(1).stderr, "certificate");
+    }
+}
+
+#[test]
+#[ignore = "needs Dovecot, Exim and root"]
+fn a_changed_setting_repeats_no_mail_and_another_threads_quote_is_kept() {
+    let (rig, postal) = (echoing(), Postal::start());
+    join(&rig, &postal, "ann");
+    write(&postal, "probe-1");
+    let served = Served::start(&rig, &[]);
+    postal.wait_for("ann", "Heard probe-1.");
+    served.stop();
+    let change = ["channel", "add", "email", "--set", "user=bot@bot.test"];
+    rig.run_with_stdin(&change, PASSWORD).ok();
+    let forward = "Subject: WG: Plan\r\nIn-Reply-To: <1@bob.test>\r\n\r\nSum up\r\n-- \r\nAnn\r\n\
+        -----Original Message-----\r\nprobe-2\r\n";
+    postal.submit("ann", "ann", "bot", forward);
+    let _served = Served::start(&rig, &[]);
+    postal.wait_for("ann", "Heard probe-2.");
+    assert_eq!(prompts(&rig).matches("probe-1").count(), 1);
+}
+
+fn nested(depth: usize) -> String {
+    "Content-Type: message/rfc822\r\n\r\n".repeat(depth) + "\r\nThe heart\r\n"
+}
+
+/// The parser overflows its stack on this, and the encoding hides the parts from troop's count.
+fn fatal_mail() -> String {
+    let encoded = BASE64.encode(nested(50_000));
+    let lines = Vec::from_iter(encoded.as_bytes().chunks(76).map(|it| str::from_utf8(it).unwrap()));
+    let head = "Content-Type: message/rfc822\r\nContent-Transfer-Encoding: base64";
+    format!("{head}\r\n\r\n{}\r\n", lines.join("\r\n"))
+}
+
+#[test]
+#[ignore = "needs Dovecot, Exim and root"]
+fn a_mail_that_crashes_troop_is_skipped_and_no_stranger_can_send_one() {
+    let (rig, postal) = (echoing(), Postal::start());
+    join(&rig, &postal, "ann");
+    postal.submit("eve", "eve", "bot", fatal_mail());
+    postal.submit("eve", "ann", "bot", fatal_mail());
+    let mut served = Served::capped(&rig);
+    served.wait_for_log("is not heard");
+    postal.wait_for("ann", "Auto-Submitted");
+    postal.submit("ann", "ann", "bot", fatal_mail());
+    for _ in 0..3 {
+        wait_until("it crashes", || served.has_ended());
+        served = Served::capped(&rig);
+    }
+    served.wait_for_log("a message is skipped");
+    write(&postal, "probe-1");
+    postal.wait_for("ann", "Heard probe-1.");
+}
+
+#[test]
+#[ignore = "needs Dovecot, Exim and root"]
+fn the_agent_is_told_what_a_mail_past_a_limit_has_lost() {
+    let (rig, postal) = (echoing(), Postal::start());
+    join(&rig, &postal, "ann");
+    let _served = Served::capped(&rig);
+    let with = |count: usize, content: &str| {
+        let part = format!("--b\r\nContent-Type: application/zip\r\n\r\n{content}\r\n");
+        format!("Content-Type: multipart/mixed; boundary=b\r\n\r\n{}--b--\r\n", part.repeat(count))
+    };
+    let megabyte = format!("{}\r\n", "x".repeat(510)).repeat(2048);
+    let cases = [
+        (with(11, "x"), "Attachments left out: 1"),
+        (with(200, "x"), "too many parts"),
+        (nested(50_000), "too many parts"),
+        (with(30, &megabyte), "attachments were too large"),
+    ];
+    for (number, (mail, note)) in cases.into_iter().enumerate() {
+        postal.submit("ann", "ann", "bot", format!("Subject: probe-{number}\r\n{mail}"));
+        postal.wait_for("ann", &format!("Heard probe-{number}."));
+        assert_has(&rig.model.last_messages().pop().unwrap().1, note);
     }
 }

@@ -2,13 +2,16 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::process::Child;
+use std::process::{Child, Command};
 
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 use tokio_tungstenite::tungstenite::{self, HandshakeError, Message, WebSocket};
 
+use super::rig::BINARY;
 use super::{PATIENCE, Rig, wait_until};
+
+const SERVE: [&str; 3] = ["serve", "--listen", "127.0.0.1:0"];
 
 /// Dropping it is a crash.
 pub struct Served {
@@ -21,17 +24,31 @@ pub struct Served {
 impl Served {
     /// Returns once it listens.
     pub fn start(rig: &Rig, flags: &[&str]) -> Self {
+        Self::launch(rig, rig.command(&[&SERVE, flags].concat()))
+    }
+
+    /// With a gigabyte and 20 s of CPU.
+    pub fn capped(rig: &Rig) -> Self {
+        let cap = "ulimit -c 0; ulimit -d 1000000; ulimit -t 20; exec \"$0\" \"$@\"";
+        Self::launch(rig, rig.program("sh", &[["-c", cap, BINARY], SERVE].concat()))
+    }
+
+    fn launch(rig: &Rig, mut command: Command) -> Self {
         let log = NamedTempFile::new_in(&rig.root).unwrap();
-        let mut command = rig.command(&[&["serve", "--listen", "127.0.0.1:0"], flags].concat());
         let child = command.stderr(log.reopen().unwrap()).spawn().unwrap();
         let mut served = Self { child, log, address: String::new() };
         wait_until("troop serve listens", || {
-            assert!(served.child.try_wait().unwrap().is_none(), "it ended:\n{}", served.log());
-            served.log().contains("/ws\n")
+            let (has_ended, listens) = (served.has_ended(), served.log().contains("/ws\n"));
+            assert!(listens || !has_ended, "it ended:\n{}", served.log());
+            listens
         });
         let log = served.log();
         served.address = log.split_once("ws://").unwrap().1.split('/').next().unwrap().into();
         served
+    }
+
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
     }
 
     pub fn id(&self) -> u32 {
@@ -51,7 +68,7 @@ impl Served {
     #[track_caller]
     pub fn stop(mut self) {
         let signal = format!("kill -TERM {}", self.id());
-        assert!(std::process::Command::new("sh").args(["-c", &signal]).status().unwrap().success());
+        assert!(Command::new("sh").args(["-c", &signal]).status().unwrap().success());
         assert!(self.child.wait().unwrap().success(), "{}", self.log());
     }
 

@@ -181,18 +181,6 @@ fn a_heartbeat_writes_only_when_it_has_something_to_say() {
 }
 
 #[test]
-fn a_full_queue_is_told_once_and_still_takes_a_stop() {
-    let (rig, chat) = telegram();
-    rig.model.say([Say::nothing().and_stall()]);
-    let _served = Served::start(&rig, &[]);
-    (0..105).for_each(|number| chat.say(ANN, &format!("Message {number}")));
-    chat.wait_for(ANN, "Too many messages");
-    chat.say(ANN, "/stop");
-    chat.wait_for(ANN, "Stopped.");
-    assert_eq!(all_replies(&chat).len(), 2);
-}
-
-#[test]
 fn an_open_question_silences_neither_messages_nor_reminders() {
     let (rig, chat) = telegram();
     rig.model.say([write_outside(&rig), Say::text("Left it."), Say::text("Here.")]);

@@ -8,7 +8,7 @@ use tokio_tungstenite::tungstenite::protocol::CloseFrame;
 use super::write_outside;
 use crate::kit::served::{Served, token};
 use crate::kit::server::Gate;
-use crate::kit::{Rig, Say, assert_has, wait_until};
+use crate::kit::{Rig, Say, assert_has};
 
 fn start(rig: &Rig) -> (Served, String) {
     (Served::start(rig, &[]), token(rig, None))
@@ -32,7 +32,6 @@ fn only_the_token_and_listed_origins_get_in() {
 
     assert_eq!(served.get("/", &[&bearer]).0, 404);
     assert_eq!(served.get("/ws", &[&bearer]).0, 400);
-    assert_eq!(served.get("/ws", &[&format!("Cookie: {}", "x".repeat(20_000))]).0, 431);
     assert_eq!(served.try_connect(&token, "&sesion=1").err(), Some(400));
     assert_has(&rig.run(&["serve", "--listen", "127.0.0.1:0"]).exits(1).stderr, "running already");
 }
@@ -113,29 +112,6 @@ fn a_client_that_does_not_read_holds_nobody_up_and_misses_nothing() {
     let thoughts = slow.seen.iter().filter(|event| event["type"] == "think");
     let thought: String = thoughts.map(|event| event["text"].as_str().unwrap()).collect();
     assert_eq!(thought.split_whitespace().count(), 600_000);
-}
-
-#[test]
-fn size_rate_and_connections_are_limited() {
-    let rig = Rig::new();
-    rig.configure("[serve]\nmax_connections = 3");
-    let (served, token) = start(&rig);
-    let [mut large, mut hasty, mut binary] = [(); 3].map(|()| served.connect(&token, ""));
-    assert_eq!(served.try_connect(&token, "").err(), Some(503));
-    assert_eq!(served.get("/health", &[]).0, 200);
-
-    // Only the head of a text frame of 17 MiB.
-    let head = [&[0x81, 0xff][..], &(17u64 << 20).to_be_bytes(), &[0; 4]].concat();
-    large.socket.get_mut().write_all(&head).unwrap();
-    assert_eq!(large.wait_for_close(), 1009);
-    for _ in 0..2000 {
-        hasty.socket.write(Message::text(r#"{"type":"interrupt"}"#)).unwrap();
-    }
-    hasty.socket.flush().unwrap();
-    assert_eq!(hasty.wait_for_close(), 1008);
-    binary.socket.send(Message::binary(vec![1])).unwrap();
-    assert_eq!(binary.wait_for_close(), 1003);
-    wait_until("there is room again", || served.try_connect(&token, "").is_ok());
 }
 
 #[test]

@@ -3,7 +3,9 @@
 
 mod audience;
 mod chats;
+mod crashes;
 mod gateway;
+mod limits;
 mod restarts;
 mod setup;
 mod tenants;

@@ -61,16 +61,18 @@ fn an_undelivered_answer_outlasts_the_process_and_costs_no_new_request() {
 }
 
 #[test]
-fn a_message_that_ends_the_process_each_time_is_given_up() {
+fn an_answer_that_waited_for_days_while_troop_was_off_outlasts_a_failure() {
     let (rig, chat) = telegram();
-    rig.model.script(|_| Say::nothing().and_stall());
-    chat.say(ANN, "Doom");
-    for attempt in 1..=6 {
-        let _served = Served::start(&rig, &[]);
-        wait_until("it is tried", || rig.model.chats().len() == attempt);
-    }
+    chat.fail_next_send(Fault::Stall);
+    let served = Served::start(&rig, &[]);
+    chat.say(ANN, "/help");
+    wait_until("it is sent", || !chat.has_faults_left());
+    drop(served);
+    let ledger = rusqlite::Connection::open(rig.troop_home.join("data/serve.db")).unwrap();
+    assert_eq!(ledger.execute("UPDATE outbox SET at = at - 4 * 86400", []), Ok(1));
+    chat.fail_next_send(Fault::HangUp);
     let _served = Served::start(&rig, &[]);
-    chat.wait_for(ANN, "given this up");
+    chat.wait_for(ANN, "Write to me");
 }
 
 #[test]

@@ -6,6 +6,7 @@ use super::{ANN, BOB, add_channel, write_outside};
 use crate::kit::chat::{Chat, Service};
 use crate::kit::served::{Client, Served, token};
 use crate::kit::{Rig, Say, assert_has, assert_lacks};
+use crate::mcp::fake::Fake;
 
 /// All else of a rig is in the system's temp folder, which would hide it from tenants at one stroke.
 fn rig() -> (Rig, PathBuf) {
@@ -159,4 +160,18 @@ fn with_no_sandbox_a_tenant_runs_no_command() {
     let (mut ann, ..) = join(&rig, &served, "ann");
     let ran = results(&rig, &mut ann, &[("shell", json!({"command": "echo hello"}))]);
     assert_has(&ran[0], "need a sandbox");
+}
+
+#[test]
+fn a_tenant_has_only_the_mcp_servers_that_the_owner_names() {
+    let (rig, [private, shared]) = (Rig::new(), [Fake::start(), Fake::start()]);
+    let servers = json!({"mcpServers": {"diary": private.entry(), "docs": shared.entry()}});
+    rig.write(rig.troop_home.join("config/mcp.json"), servers.to_string());
+    let served = Served::start(&rig, &["--allow", "mcp:docs"]);
+    let (mut ann, ..) = join(&rig, &served, "ann");
+    let calls = ["diary__echo", "docs__echo"].map(|name| (name, json!({"text": "hi"})));
+    let seen = results(&rig, &mut ann, &calls);
+    assert_lacks(&seen[0], "echo got");
+    assert_has(&seen[1], "echo got");
+    assert_eq!(private.started(), 0);
 }

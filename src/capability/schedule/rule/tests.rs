@@ -127,4 +127,24 @@ proptest! {
     fn no_line_panics(line in "(in|at|every|cron|add|remove|) ?(\\PC{0,12}|[0-9:tapmh '\"*/-]{0,24})") {
         let _ = rule(&berlin("2031-01-06 12:00"), &line);
     }
+
+    #[test]
+    fn each_run_of_a_job_that_is_accepted_is_later_than_the_last(
+        line in prop_oneof![
+            "'((\\*|\\*/[0-9]{1,2}|[0-5]?[0-9]|[1-7]([-,/#][1-7L])?|[1-3]?[0-9][LW]|L|LW|\\?|MON|FEB) ){2}(\\* |[1-7L] |[1-3]?[0-9]W |L-?[0-9W] ){1,2}(\\*|[1-7]([-,/#+][0-7L])?|[0-7]L) ?\\*?' x",
+            "(in|every) [0-9]{1,12}(\\.[0-9])?(ns|ms|s|m|h|d|w|mo|y)( [0-9]{1,3}[smh])?( at [0-2]?[0-9]:30)? x",
+            "at (today |monday |-?[0-9]{4}-[01][0-9]-[0-3][0-9][ T]|9999-12-3[01] )?[0-2]?[0-9](:[0-6][0-9]){0,2}(pm|Z|\\+2[0-9]:00)? x",
+        ],
+        start in "(2031-03-30 01:59|2031-10-26 02:30|2032-02-29 23:59|2031-12-31 23:59)",
+    ) {
+        let mut now = berlin(&start);
+        let Ok((rule, first)) = rule(&now, &line) else { return Ok(()) };
+        let mut run = Some(first);
+        for _ in 0..3 {
+            let Some(time) = run else { break };
+            prop_assert!(time > now.timestamp(), "{time} after {now}");
+            now = time.to_zoned_datetime(now.time_zone().clone());
+            run = rule.next(&now);
+        }
+    }
 }

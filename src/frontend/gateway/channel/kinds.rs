@@ -26,7 +26,12 @@ pub const KINDS: &[Kind] = &[
         name: "feishu",
         secret: "app secret",
         url: Some("https://open.feishu.cn"),
-        fields: &[Field { name: "app_id", help: "the app's id, cli_...", is_required: true }],
+        fields: &[Field {
+            name: "app_id",
+            help: "the app's id, cli_...",
+            is_required: true,
+            is_identity: true,
+        }],
         has_tenants: true,
         open: feishu::open,
     },
@@ -35,13 +40,29 @@ pub const KINDS: &[Kind] = &[
         secret: "password",
         url: None,
         fields: &[
-            Field { name: "address", help: "the mailbox's own address", is_required: true },
-            Field { name: "smtp", help: "smtps://HOST or smtp://HOST", is_required: true },
-            Field { name: "user", help: "the login, if not the address", is_required: false },
+            Field {
+                name: "address",
+                help: "the mailbox's own address",
+                is_required: true,
+                is_identity: true,
+            },
+            Field {
+                name: "smtp",
+                help: "smtps://HOST or smtp://HOST",
+                is_required: true,
+                is_identity: false,
+            },
+            Field {
+                name: "user",
+                help: "the login, if not the address",
+                is_required: false,
+                is_identity: false,
+            },
             Field {
                 name: "authserv",
                 help: "the name that your mail server puts first in Authentication-Results",
                 is_required: false,
+                is_identity: false,
             },
         ],
         has_tenants: false,
@@ -70,4 +91,6 @@ pub struct Field {
     pub name: &'static str,
     pub help: &'static str,
     pub is_required: bool,
+    /// With another value it is another account, to which the queues of this one mean nothing.
+    pub is_identity: bool,
 }

@@ -4,6 +4,8 @@
 mod discord;
 mod email;
 mod feishu;
+#[cfg(test)]
+pub(super) mod fuzz;
 mod kinds;
 mod rest;
 mod split;
@@ -19,6 +21,8 @@ pub use crate::platform::accounts::Account;
 
 /// The most that one attachment may weigh.
 pub const MAX_ATTACHMENT_BYTES: usize = 20 << 20;
+/// Stands before another person's words, which must not pass for the sender's own command.
+const FORWARDED: &str = "[Forwarded]\n";
 
 #[async_trait]
 pub trait Channel: Send + Sync + 'static {
@@ -54,7 +58,10 @@ pub trait Intake: Send + Sync {
 
     /// After `Ok` the message is on the disk, or is dropped for good as a repeat or a stranger's.
     /// Only then may the service be told that it has arrived. It never waits for an agent.
-    async fn accept(&self, message: Incoming) -> Result<(), ChannelError>;
+    async fn accept(&self, delivery: Vec<u8>, read: Reader) -> Result<(), ChannelError>;
+
+    /// The chats that have been heard, latest first, and whether each is a group.
+    async fn chats(&self) -> Result<Vec<(String, bool)>, ChannelError>;
 
     /// What [`Intake::save_cursor`] was last given, also before a restart.
     async fn cursor(&self) -> Result<Option<String>, ChannelError>;
@@ -62,6 +69,10 @@ pub trait Intake: Send + Sync {
     /// Keeps the adapter's place in the service's stream. Each call writes to the disk.
     async fn save_cursor(&self, cursor: &str) -> Result<(), ChannelError>;
 }
+
+/// Finds the message in a delivery, if it has one for the bot. The intake runs it, and so can skip a
+/// delivery that ends the process. After an error the service is to deliver it again.
+pub type Reader = Box<dyn FnOnce(&[u8]) -> anyhow::Result<Option<Incoming>> + Send>;
 
 /// A message to the bot. In a group, only one that names the bot or answers it counts.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -97,6 +97,10 @@ pub fn parse<T: DeserializeOwned>(value: Value) -> Result<T, ChannelError> {
     serde_json::from_value(value).map_err(|_| strange())
 }
 
+pub fn decode<T: DeserializeOwned>(json: impl AsRef<[u8]>) -> Result<T, ChannelError> {
+    serde_json::from_slice(json.as_ref()).map_err(|_| strange())
+}
+
 pub fn strange() -> ChannelError {
     ChannelError::Passing("the answer is not this service's. Check the channel's address".into())
 }

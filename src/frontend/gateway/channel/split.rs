@@ -53,9 +53,9 @@ fn marks(line: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
+    use crate::frontend::gateway::channel::fuzz::seeded;
 
     #[test]
     fn a_code_block_that_is_cut_stays_one_in_each_part() {
@@ -66,16 +66,20 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::with_cases(128) })]
+        #![proptest_config(seeded())]
 
         #[test]
-        fn parts_fit_and_lose_nothing(text in "([a-z한\u{1d11e}]{1,90}| |\n|\n\n|\n```\n|\n~~~~\n){0,40}") {
+        fn parts_fit_and_lose_nothing(text in "([a-z한\u{1d11e}]{1,90}| |\n|\n\n|\n```\n|\n~~~~\n|\r\n|`{1,40}|\n ```[a-z]{1,30}\n){0,40}") {
             let parts = split(&text, 120);
             for part in &parts {
                 prop_assert!(part.encode_utf16().count() <= 120 && !part.trim().is_empty());
             }
-            let letters = |text: &str| text.replace([' ', '\n', '`', '~'], "");
-            prop_assert_eq!(letters(&parts.concat()), letters(&text));
+            let letters = |text: &str| text.replace([' ', '\r', '\n', '`', '~'], "");
+            // A code block's label is repeated at each cut.
+            let kept = letters(&parts.concat());
+            let mut kept_letters = kept.chars();
+            prop_assert!(letters(&text).chars().all(|c| kept_letters.any(|it| it == c)));
+            prop_assert!(text.contains("```") || kept == letters(&text));
         }
     }
 }

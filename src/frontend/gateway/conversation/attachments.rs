@@ -11,7 +11,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::frontend::gateway::channel::{Attachment, Channel, ChannelError, Content};
 use crate::frontend::gateway::line::Backoff;
-use crate::platform::dirs::{Dirs, create_private};
+use crate::platform::dirs::{Dirs, create_private, remove_stale};
 use crate::platform::{blocking, random_id};
 use crate::protocol::text::one_line;
 use crate::protocol::{Command, Image};
@@ -20,7 +20,6 @@ const MOST_FILES: usize = 10;
 const NAME_CHARS: usize = 60;
 const ATTEMPTS: u32 = 3;
 const FETCH_TIME: Duration = Duration::from_secs(120);
-const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
 
 enum Received {
     Image(Image),
@@ -78,12 +77,7 @@ fn receive(bytes: &[u8], name: &str, folder: &Path) -> anyhow::Result<Received> 
         return Ok(Received::Image(image));
     }
     create_private(folder)?;
-    for old in folder.read_dir()?.flatten() {
-        let age = old.metadata().and_then(|it| it.modified()).ok().and_then(|it| it.elapsed().ok());
-        if age.is_some_and(|age| age > KEPT_FOR) {
-            let _ = std::fs::remove_file(old.path());
-        }
-    }
+    remove_stale(folder);
     let plain: Vec<_> =
         name.chars().filter(|c| c.is_alphanumeric() || "._-".contains(*c)).collect();
     let ending: String = plain[plain.len().saturating_sub(NAME_CHARS)..].iter().collect();

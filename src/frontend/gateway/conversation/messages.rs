@@ -8,9 +8,10 @@ use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::progress::Errand;
-use super::{Conversation, Open, Order, attachments};
+use super::{CRASHED, Conversation, Open, Order, attachments};
 use crate::frontend::gateway::channel::{Address, Channel};
 use crate::frontend::gateway::ledger::{Place, Waiting};
+use crate::frontend::gateway::trial::{MOST_CRASHES, Trial};
 use crate::platform::lock;
 use crate::protocol::{Answer, Command, GoalCommand, NetworkCommand, ScheduleCommand};
 
@@ -83,7 +84,10 @@ impl Conversation {
     async fn carry_out(&mut self, message: &Waiting, order: Order, all: &[Waiting]) -> Result<()> {
         let is_in_goal = self.open.as_ref().is_some_and(|open| open.progress.is_in_goal());
         let mut answered = vec![message.number];
+        let work = format!("{} carries out {}", self.party.key, message.number);
+        let trial = Trial::begin(&self.hub.settings.dirs, work.as_bytes());
         let reply = match order {
+            _ if trial.crashes >= MOST_CRASHES => format!("I have given this up: {CRASHED}."),
             Order::Say(text) => text,
             Order::Status => self.status(),
             Order::Answer { code, answer } => self.answer(&code, answer),

@@ -22,6 +22,7 @@ use super::hub::Hub;
 use super::ledger::{Party, Place};
 use super::line::Line;
 use super::log;
+use super::trial::{MOST_CRASHES, Trial};
 use crate::platform::dirs::Dirs;
 use crate::platform::lock;
 use crate::platform::store::StoreError;
@@ -31,8 +32,7 @@ use crate::runtime::{Resume, Session, serve};
 
 const LINGER: Duration = Duration::from_secs(30 * 60);
 const FAULT_PAUSE: Duration = Duration::from_secs(30);
-/// Work that ends the process each time must not go on doing so.
-const MOST_REVIVALS: u32 = 5;
+const CRASHED: &str = "troop stopped each time that I worked on it";
 
 /// How the rest of the service gets a conversation's attention.
 #[derive(Default)]
@@ -75,6 +75,8 @@ struct Open {
     questions: Questions,
     standstill: Standstill,
     hears_mail: bool,
+    /// Lasts until the stored events have been read and acted on.
+    opening: Option<Trial>,
 }
 
 /// After a fault, such as a full disk, it starts again from the ledger.
@@ -125,6 +127,14 @@ impl Conversation {
 
     /// Opens the session. Its events then tell what the chat is still owed.
     async fn start(&mut self) -> Result<()> {
+        let work = format!("{} opens {:?}", self.party.key, self.place.session);
+        let trial = Trial::begin(&self.hub.settings.dirs, work.as_bytes());
+        if trial.crashes >= MOST_CRASHES {
+            return match self.place.session {
+                Some(_) => self.give_up().await,
+                None => self.fail(CRASHED).await,
+            };
+        }
         let mut settings = match self.hub.settings_of(self.party.tenant.clone()).await {
             Ok(settings) => settings,
             Err(error) => return self.fail(&format!("{error:#}")).await,
@@ -156,6 +166,7 @@ impl Conversation {
             progress: Progress::after(told, errand),
             questions: Questions::default(),
             hears_mail: false,
+            opening: Some(trial),
         });
         Ok(())
     }
@@ -186,6 +197,7 @@ impl Conversation {
         }
         if let EventKind::SessionStart { session, .. } = &event.kind {
             self.take_up(session).await?;
+            self.open.iter_mut().for_each(|open| open.opening = None);
         }
         Ok(())
     }
@@ -201,10 +213,8 @@ impl Conversation {
         self.bell.ring();
         let (was_lost, is_unfinished) = (progress.withdraw(), progress.is_unfinished());
         place.revivals += u32::from(was_lost || is_unfinished);
-        if place.revivals > MOST_REVIVALS {
-            progress.conclude(None);
-            let text = "I have given this up: troop stopped each time that I worked on it.";
-            return self.report(Report::Answer(text.into())).await;
+        if place.revivals >= MOST_CRASHES {
+            return self.give_up().await;
         }
         if was_lost {
             place.handed = None;
@@ -217,6 +227,21 @@ impl Conversation {
             commands.send(Command::prompt(""));
         }
         Ok(())
+    }
+
+    /// What ends the process may be in the session's history by now, so that is left too.
+    async fn give_up(&mut self) -> Result<()> {
+        self.quit().await;
+        let Place { session, handed, .. } = std::mem::take(&mut self.place);
+        self.typing = None;
+        self.bell.ring();
+        let text = format!(
+            "I have given this up: {CRASHED}. We go on afresh, and what was said is kept in \
+             session {}.",
+            session.unwrap_or_default()
+        );
+        log(format_args!("{}: {text}", self.party.key));
+        self.say(Vec::from_iter(handed), &text).await
     }
 
     /// The session has ended by itself, mostly for want of work.

@@ -72,7 +72,10 @@ fn as_typed(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+    use crate::frontend::gateway::channel::fuzz::{damaged, seeded};
 
     #[test]
     fn commands_are_read_as_a_phone_types_them() {
@@ -88,5 +91,18 @@ mod tests {
         );
         assert_eq!(Order::of("/goal stop"), Order::Stop);
         assert_eq!(Order::of("/etc/hosts is broken"), Order::Prompt);
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn space_around_a_message_means_nothing_and_only_a_slash_starts_a_command(
+            text in damaged("/(goal|cron|yes|no|stop)( |\n|--check|\u{2014}max-rounds|resume|in|at|every|5m|9am|[0-9\"'\\\\\u{201c}*İ]){0,12}"),
+        ) {
+            let text = String::from_utf8_lossy(&text);
+            prop_assert_eq!(Order::of(&format!(" {text}\r\n")), Order::of(&text));
+            prop_assert_eq!(Order::of(&format!("a {text}")), Order::Prompt);
+        }
     }
 }

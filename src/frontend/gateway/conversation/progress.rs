@@ -181,7 +181,7 @@ impl Progress {
     }
 
     /// Ends the turn. One that a guest began concerns the chat in nothing.
-    pub fn conclude(&mut self, ending: Option<String>) -> Option<Report> {
+    fn conclude(&mut self, ending: Option<String>) -> Option<Report> {
         self.keep_answer();
         let (has_message, has_news) = (take(&mut self.has_message), take(&mut self.has_news));
         let mut texts = take(&mut self.answers);

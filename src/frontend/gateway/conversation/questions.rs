@@ -1,7 +1,7 @@
 //! The approvals that wait for a chat's answer: its agent's own, and those of avatars.
 
 use crate::platform::random_id;
-use crate::protocol::text::{clip_middle, printable};
+use crate::protocol::text::{clip_middle, fenced, printable};
 use crate::protocol::{Answer, Command, Event, EventKind, NetworkCommand, NetworkEvent, Question};
 
 const CODE_CHARS: usize = 3;
@@ -52,8 +52,8 @@ impl Questions {
 
     fn add(&mut self, agent: &str, avatar: Option<String>, id: u64, question: &Question) -> String {
         let code = random_id(CODE_CHARS);
-        let mut lines = vec![format!("{agent} asks for approval:"), fenced(&question.action)];
-        lines.extend(question.diffs.iter().map(|it| fenced(&clip_middle(&it.hunks, DIFF_BYTES))));
+        let mut lines = vec![format!("{agent} asks for approval:"), block(&question.action)];
+        lines.extend(question.diffs.iter().map(|it| block(&clip_middle(&it.hunks, DIFF_BYTES))));
         lines.push(format!("Why: {}", question.reason));
         lines.push(format!("- `/yes {code}` allows it once"));
         if !question.grants.is_empty() {
@@ -96,9 +96,6 @@ impl Questions {
     }
 }
 
-/// A code block that its text cannot close.
-fn fenced(text: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}\n{}\n{fence}", printable(text).trim_end())
+fn block(text: &str) -> String {
+    fenced("", &printable(text)).trim().into()
 }

@@ -183,6 +183,19 @@ impl Ledger {
         .await
     }
 
+    /// A channel's chats, and whether each is a group. The one that was heard last is first.
+    pub async fn chats(&self, channel: String) -> Result<Vec<(String, bool)>> {
+        self.with(move |db| {
+            let mut select = db.prepare(
+                "SELECT address ->> 'chat', is_group FROM conversations WHERE channel = ?
+                 GROUP BY 1 ORDER BY max(heard_at) DESC",
+            )?;
+            let chats = select.query_map([channel], |row| Ok((row.get(0)?, row.get(1)?)))?;
+            Ok(chats.collect::<Result<_, _>>()?)
+        })
+        .await
+    }
+
     /// The conversations that the last process may have left in the middle of something.
     pub async fn unfinished(&self) -> Result<Vec<String>> {
         self.with(|db| {

@@ -10,9 +10,12 @@ use super::{Backoff, Line};
 use crate::frontend::gateway::channel::ChannelError;
 use crate::frontend::gateway::hub::Hub;
 use crate::frontend::gateway::ledger::Parcel;
+use crate::frontend::gateway::trial::{MOST_CRASHES, Trial};
 
 const SEND_TIME: Duration = Duration::from_secs(120);
 const DAYS_OF_TRYING: u32 = 3;
+/// About an hour of failures. Days in which troop was off say nothing about the service.
+const LEAST_ATTEMPTS: u32 = 20;
 const DISK_PAUSE: Duration = Duration::from_secs(30);
 
 struct Courier {
@@ -57,14 +60,18 @@ impl Courier {
     /// Says when its chat is next.
     async fn attempt(&mut self, Parcel { number, message, age_in_days }: Parcel) -> Instant {
         let (line, chat) = (&self.line, &message.to.chat);
-        let sent = timeout(SEND_TIME, line.channel.send(&message)).await;
+        let trial = Trial::begin(&self.hub.settings.dirs, message.key.as_bytes());
+        let sent = match trial.crashes < MOST_CRASHES {
+            true => timeout(SEND_TIME, line.channel.send(&message)).await,
+            false => Ok(Err(ChannelError::Refused("troop stopped each time it was sent".into()))),
+        };
+        drop(trial);
         let silence = || ChannelError::Passing("the service did not answer in time".into());
         let mut backoff = self.delayed.remove(&number).map(|it| it.0).unwrap_or_default();
+        let is_overdue = age_in_days >= DAYS_OF_TRYING && backoff.attempts >= LEAST_ATTEMPTS;
         match sent.unwrap_or_else(|_| Err(silence())) {
             Ok(()) => {}
-            Err(error)
-                if matches!(error, ChannelError::Refused(_)) || age_in_days >= DAYS_OF_TRYING =>
-            {
+            Err(error) if matches!(error, ChannelError::Refused(_)) || is_overdue => {
                 line.log(format_args!("an answer to {chat} is given up: {error}"));
             }
             Err(error) => {

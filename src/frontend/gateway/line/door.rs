@@ -8,15 +8,18 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 
 use super::{Line, State};
-use crate::frontend::gateway::channel::{ChannelError, Incoming, Intake};
+use crate::frontend::gateway::channel::{ChannelError, Incoming, Intake, Reader};
 use crate::frontend::gateway::conversation::{HELP, Order};
 use crate::frontend::gateway::hub::Hub;
 use crate::frontend::gateway::ledger::{Admission, Party};
+use crate::frontend::gateway::trial::Trial;
 use crate::platform::dirs::workspace_key;
 use crate::platform::{accounts, blocking, lock};
 use crate::protocol::text::one_line;
 
 const MOST_WAITING: u32 = 100;
+/// So few that the turns which these crashes cut off are not given up with the message.
+const MOST_CRASHES: u32 = 3;
 /// A sender who is turned away is told so, or logged, this often at most.
 const QUIET: Duration = Duration::from_secs(3600);
 const MOST_TURNED_AWAY: usize = 1000;
@@ -124,8 +127,23 @@ impl Intake for Door {
         self.line.set_state(State::Connected);
     }
 
-    async fn accept(&self, message: Incoming) -> Result<(), ChannelError> {
+    async fn accept(&self, delivery: Vec<u8>, read: Reader) -> Result<(), ChannelError> {
+        let (dirs, line) = (self.hub.settings.dirs.clone(), self.line.clone());
+        let read = blocking(move || {
+            let trial = Trial::begin(&dirs, &delivery);
+            if trial.crashes >= MOST_CRASHES {
+                line.log("a message is skipped: troop stopped each time it was read");
+                trial.keep_on_record();
+                return Ok(None);
+            }
+            Ok(read(&delivery)?.map(|message| (message, trial)))
+        });
+        let Some((message, _trial)) = read.await.map_err(passing)? else { return Ok(()) };
         self.receive(message).await.map_err(passing)
+    }
+
+    async fn chats(&self) -> Result<Vec<(String, bool)>, ChannelError> {
+        self.hub.ledger.chats(self.line.name.clone()).await.map_err(passing)
     }
 
     async fn cursor(&self) -> Result<Option<String>, ChannelError> {

@@ -43,9 +43,23 @@ pub fn start(shared: Arc<Shared>) -> Server {
                 Response::bytes(204, "").header("content-length", 0)
             }
             ["channels", chat, "messages"] => send(&shared, chat.parse().unwrap(), &request.json()),
+            ["channels", chat, query] if query.starts_with("messages?after=") => {
+                let after = query.split(['=', '&']).nth(1).unwrap().parse().unwrap();
+                history(&shared, chat.parse().unwrap(), after)
+            }
             _ => Response::json(404, &json!({"message": "404: Not Found", "code": 0})),
         }
     })
+}
+
+/// The 100 messages that follow `after`, newest first, and with no word of their server.
+fn history(shared: &Shared, chat: u64, after: usize) -> Response {
+    let state = shared.state();
+    let later = state.written.iter().filter(|it| it.chat == chat && it.id > after).take(100);
+    let mut page = Vec::from_iter(later.map(|it| created(it, &state.file_host)["d"].take()));
+    page.iter_mut().for_each(|it| drop(it.as_object_mut().unwrap().remove("guild_id")));
+    page.reverse();
+    Response::json(200, &page.into())
 }
 
 fn send(shared: &Shared, chat: u64, body: &Value) -> Response {

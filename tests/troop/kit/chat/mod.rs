@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::server::Part;
+use super::server::{Gate, Part};
 use super::{Response, Server, wait_until};
 
 pub const SECRET: &str = "123456:stand-in-secret";
@@ -37,6 +37,10 @@ pub enum Fault {
     LoseAnswer,
     /// The message is posted, and Discord's headers say that no other may be for a second.
     UseUp,
+    /// A send or a download is never answered.
+    Stall,
+    /// A 400 with this body, and the message is not posted.
+    Refuse(&'static str),
 }
 
 /// A message that the bot has posted.
@@ -95,7 +99,10 @@ impl Shared {
     }
 
     fn image(&self, id: &str) -> Response {
-        let state = self.state();
+        let mut state = self.state();
+        if state.faults.pop_front_if(|fault| *fault == Fault::Stall).is_some() {
+            return stall();
+        }
         let message = state.written.iter().find(|it| it.id.to_string() == id);
         message
             .and_then(|it| it.image.clone())
@@ -124,9 +131,15 @@ impl Shared {
             Some(Fault::UseUp) => done
                 .header("x-ratelimit-remaining", 0)
                 .header("x-ratelimit-reset-after", PAUSE.as_secs_f32()),
+            Some(Fault::Stall) => stall(),
+            Some(Fault::Refuse(body)) => Response::bytes(400, body),
             Some(_) => Response::stream([Part::HangUp]),
         }
     }
+}
+
+fn stall() -> Response {
+    Response::stream([Part::Wait(Gate::default())])
 }
 
 pub struct Chat {
@@ -214,6 +227,15 @@ impl Chat {
     /// Ends Discord's session, or the life of Feishu's token.
     pub fn expire_login(&self) {
         self.change(|state| state.is_logged_in = false);
+    }
+
+    /// Ends Discord's session, and with it the offer of what has been written so far.
+    pub fn lose_session(&self) {
+        self.change(|state| (state.is_logged_in, state.settled) = (false, state.written.len()));
+    }
+
+    pub fn has_faults_left(&self) -> bool {
+        !self.shared.state().faults.is_empty()
     }
 
     pub fn fail_next_send(&self, fault: Fault) {

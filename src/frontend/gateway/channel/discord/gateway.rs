@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use reqwest::Method;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
 
-use super::message::{Message, User};
-use super::{Discord, VERSION, unknown_token};
+use super::message::{self, User};
+use super::{Discord, VERSION, history, unknown_token};
 use crate::frontend::gateway::channel::{ChannelError, Intake, rest};
 use crate::provider::websocket::{Socket, SocketError};
 
@@ -25,22 +26,39 @@ const INTENTS: u32 = (1 << 9) | (1 << 12);
 /// Discord resets the token of a bot that uses up the day's sessions.
 const SPARE_SESSIONS: u32 = 10;
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-struct Session {
-    id: String,
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct Place {
+    /// The session's, while there is one to resume.
+    id: Option<String>,
     url: String,
     bot: String,
     /// The last event that has been dealt with.
     seq: u64,
+    /// The newest message that has been dealt with.
+    last: Option<u64>,
+    /// What came after this message, between two sessions, has not been read yet.
+    gap: Option<u64>,
 }
 
 #[derive(Deserialize)]
 struct Payload {
     op: u8,
-    #[serde(default)]
-    d: Value,
+    /// Parsed by itself, so that one of an unknown shape holds up no other.
+    d: Option<Box<RawValue>>,
     s: Option<u64>,
     t: Option<String>,
+}
+
+impl Payload {
+    fn data(&self) -> &RawValue {
+        self.d.as_deref().unwrap_or(RawValue::NULL)
+    }
+}
+
+#[derive(Deserialize)]
+struct Hello {
+    heartbeat_interval: u32,
 }
 
 #[derive(Deserialize)]
@@ -63,32 +81,34 @@ struct Ready {
 }
 
 struct Connection<'a> {
+    discord: &'a Discord,
     socket: Socket,
     intake: &'a dyn Intake,
-    session: Option<Session>,
-    saved: Option<Session>,
+    place: Place,
+    saved: Place,
 }
 
 pub async fn listen(discord: &Discord, intake: &dyn Intake) -> Result<(), ChannelError> {
-    let saved = intake.cursor().await?.and_then(|it| serde_json::from_str::<Session>(&it).ok());
-    let resumed = match &saved {
-        Some(session) => connect(&session.url).await.ok(),
+    let saved: Place = rest::decode(intake.cursor().await?.unwrap_or_default()).unwrap_or_default();
+    let resumed = match &saved.id {
+        Some(_) => connect(&saved.url).await.ok(),
         None => None,
     };
     // While the network is down both ways fail, and the session is kept.
-    let (socket, session) = match resumed {
-        Some(socket) => (socket, saved.clone()),
+    let (socket, id) = match resumed {
+        Some(socket) => (socket, saved.id.clone()),
         None => (connect(&entrance(discord).await?).await?, None),
     };
-    let mut connection = Connection { socket, intake, session, saved };
-    let outcome = connection.run(&discord.token).await;
+    let place = Place { id, ..saved.clone() };
+    let mut connection = Connection { discord, socket, intake, place, saved };
+    let outcome = connection.run().await;
     connection.save().await?;
     outcome
 }
 
 async fn entrance(discord: &Discord) -> Result<String, ChannelError> {
     let Entrance { url, session_start_limit: limit } =
-        rest::parse(discord.call(Method::GET, "gateway/bot", Value::Null).await?)?;
+        rest::decode(discord.call(Method::GET, "gateway/bot", Value::Null).await?)?;
     if limit.remaining <= SPARE_SESSIONS {
         return Err(rest::throttled(Some(limit.reset_after as f64 / 1000.0)));
     }
@@ -99,17 +119,16 @@ async fn connect(url: &str) -> Result<Socket, SocketError> {
     Socket::connect(&format!("{}/?v={VERSION}&encoding=json", url.trim_end_matches('/'))).await
 }
 
-fn parse(bytes: &[u8]) -> Result<Payload, ChannelError> {
-    serde_json::from_slice(bytes).map_err(|_| rest::strange())
-}
-
 impl Connection<'_> {
     /// The socket is dropped with no close frame, which would end the session.
-    async fn run(&mut self, token: &str) -> Result<(), ChannelError> {
-        let hello = parse(&self.socket.receive_soon().await?)?;
-        let period: u32 = rest::parse(hello.d["heartbeat_interval"].clone())?;
-        let period = Duration::from_millis(period.into());
-        self.socket.send_json(&self.greeting(token)).await?;
+    async fn run(&mut self) -> Result<(), ChannelError> {
+        let hello: Payload = rest::decode(self.socket.receive_soon().await?)?;
+        let Hello { heartbeat_interval } = rest::decode(hello.data().get())?;
+        let period = Duration::from_millis(heartbeat_interval.into());
+        self.socket.send_json(&self.greeting()).await?;
+        if self.place.id.is_some() {
+            self.close_gap().await?;
+        }
         let (mut next_beat, mut is_answered) = (Instant::now() + rest::jitter(period), true);
         loop {
             let received = tokio::select! {
@@ -124,25 +143,26 @@ impl Connection<'_> {
                     continue;
                 }
             };
-            let payload = parse(&received.map_err(|error| self.explain(error))?)?;
+            let payload: Payload = rest::decode(received.map_err(|error| self.explain(error))?)?;
             match payload.op {
                 DISPATCH => self.dispatch(payload).await?,
                 HEARTBEAT => self.beat().await?,
                 HEARTBEAT_ACK => is_answered = true,
                 RECONNECT => return Ok(()),
-                INVALID_SESSION if payload.d == true => return Ok(()),
+                INVALID_SESSION if payload.data().get() == "true" => return Ok(()),
                 INVALID_SESSION => {
                     let refused = || ChannelError::Passing("Discord refuses a new session".into());
-                    return self.session.take().map(drop).ok_or_else(refused);
+                    return self.place.id.take().map(drop).ok_or_else(refused);
                 }
                 _ => {}
             }
         }
     }
 
-    fn greeting(&self, token: &str) -> Value {
-        match &self.session {
-            Some(Session { id, seq, .. }) => {
+    fn greeting(&self) -> Value {
+        let (token, seq) = (&self.discord.token, self.place.seq);
+        match &self.place.id {
+            Some(id) => {
                 json!({"op": RESUME, "d": {"token": token, "session_id": id, "seq": seq}})
             }
             None => json!({"op": IDENTIFY, "d": {
@@ -155,29 +175,43 @@ impl Connection<'_> {
     /// It tells Discord which events have arrived, so the disk must know that first.
     async fn beat(&mut self) -> Result<(), ChannelError> {
         self.save().await?;
-        let seq = self.session.as_ref().map(|session| session.seq);
+        let seq = self.place.id.as_ref().map(|_| self.place.seq);
         Ok(self.socket.send_json(&json!({"op": HEARTBEAT, "d": seq})).await?)
     }
 
-    async fn dispatch(&mut self, Payload { d, s, t, .. }: Payload) -> Result<(), ChannelError> {
-        match t.as_deref() {
+    async fn dispatch(&mut self, payload: Payload) -> Result<(), ChannelError> {
+        let (place, data) = (&mut self.place, payload.data());
+        match payload.t.as_deref() {
             Some("READY") => {
-                let Ready { session_id: id, resume_gateway_url: url, user } = rest::parse(d)?;
-                self.session = Some(Session { id, url, bot: user.id, seq: s.unwrap_or_default() });
+                let Ready { session_id, resume_gateway_url, user } = rest::decode(data.get())?;
+                place.gap = place.gap.or(place.last).filter(|_| place.bot == user.id);
+                (place.id, place.url, place.bot) = (Some(session_id), resume_gateway_url, user.id);
+                place.seq = payload.s.unwrap_or_default();
                 self.save().await?;
+                self.close_gap().await?;
                 self.intake.connected();
             }
             Some("RESUMED") => self.intake.connected(),
             Some("MESSAGE_CREATE") => {
-                let known = serde_json::from_value::<Message>(d).ok().zip(self.session.as_ref());
-                if let Some(incoming) = known.and_then(|(it, session)| it.for_bot(&session.bot)) {
-                    self.intake.accept(incoming).await?;
+                self.intake.accept(data.get().into(), message::reader(&place.bot, false)).await?;
+                let is_first = place.last.is_none();
+                place.last = place.last.max(message::id(data));
+                // Later ones wait for a beat, as an older mark only has more read again.
+                if is_first {
+                    self.save().await?;
                 }
             }
             _ => {}
         }
-        if let Some((session, seq)) = self.session.as_mut().zip(s) {
-            session.seq = seq;
+        self.place.seq = payload.s.unwrap_or(self.place.seq);
+        Ok(())
+    }
+
+    /// Comes before any event of the session, which keeps each chat in order.
+    async fn close_gap(&mut self) -> Result<(), ChannelError> {
+        if let Some(last) = self.place.gap {
+            history::catch_up(self.discord, self.intake, &self.place.bot, last).await?;
+            self.place.gap = None;
         }
         Ok(())
     }
@@ -190,7 +224,7 @@ impl Connection<'_> {
                  fewer than 2,500 servers"
             )),
             SocketError::Closed(4003 | 4007 | 4009, _) => {
-                self.session = None;
+                self.place.id = None;
                 error.into()
             }
             _ => error.into(),
@@ -198,9 +232,9 @@ impl Connection<'_> {
     }
 
     async fn save(&mut self) -> Result<(), ChannelError> {
-        if self.session != self.saved {
-            self.intake.save_cursor(&json!(self.session).to_string()).await?;
-            self.saved.clone_from(&self.session);
+        if self.place != self.saved {
+            self.intake.save_cursor(&json!(self.place).to_string()).await?;
+            self.saved.clone_from(&self.place);
         }
         Ok(())
     }

@@ -1,8 +1,11 @@
 //! A message as Discord delivers it.
 
 use serde::Deserialize;
+use serde_json::value::RawValue;
 
-use crate::frontend::gateway::channel::{Address, Attachment, Content, Incoming};
+use crate::frontend::gateway::channel::{
+    Address, Attachment, Content, FORWARDED, Incoming, Reader,
+};
 
 /// A plain message and a reply. The other types are notices, such as that someone has joined.
 const WRITTEN: [u32; 2] = [0, 19];
@@ -17,7 +20,7 @@ pub struct User {
 }
 
 #[derive(Deserialize)]
-pub struct Message {
+struct Message {
     id: String,
     channel_id: String,
     guild_id: Option<String>,
@@ -29,6 +32,21 @@ pub struct Message {
     /// With the author of an answered message, unless the writer has turned that off.
     mentions: Vec<User>,
     attachments: Vec<File>,
+    /// What is forwarded.
+    #[serde(default)]
+    message_snapshots: Vec<Snapshot>,
+}
+
+#[derive(Deserialize)]
+struct Snapshot {
+    message: Original,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Original {
+    content: String,
+    attachments: Vec<File>,
 }
 
 #[derive(Deserialize)]
@@ -37,10 +55,30 @@ struct File {
     url: String,
 }
 
+/// Ids grow with time, across all chats.
+pub fn id(json: &RawValue) -> Option<u64> {
+    #[derive(Deserialize)]
+    struct Numbered {
+        id: String,
+    }
+    serde_json::from_str::<Numbered>(json.get()).ok()?.id.parse().ok()
+}
+
+/// `me` is the bot's id. A message from a chat's history does not say that it is `in_group`.
+pub fn reader(me: &str, in_group: bool) -> Reader {
+    let me = me.to_owned();
+    Box::new(move |json| {
+        Ok(serde_json::from_slice::<Message>(json).ok().and_then(|it| it.for_bot(&me, in_group)))
+    })
+}
+
 impl Message {
-    /// `None` if it is not for the bot, whose id is `me`.
-    pub fn for_bot(self, me: &str) -> Option<Incoming> {
-        let is_group = self.guild_id.is_some();
+    fn for_bot(mut self, me: &str, in_group: bool) -> Option<Incoming> {
+        for Snapshot { message } in self.message_snapshots {
+            self.content.extend(["\n", FORWARDED, &message.content]);
+            self.attachments.extend(message.attachments);
+        }
+        let is_group = in_group || self.guild_id.is_some();
         let is_from_person = !self.author.bot && self.webhook_id.is_none();
         let is_for_me = !is_group || self.mentions.iter().any(|user| user.id == me);
         let text = self.content.replace(&format!("<@{me}>"), "").replace(&format!("<@!{me}>"), "");
@@ -58,5 +96,42 @@ impl Message {
                 attachments: self.attachments.into_iter().map(attach).collect(),
             }
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+    use crate::frontend::gateway::channel::fuzz::{damaged, seeded};
+
+    fn written(content: &str, forwarded: &[&str]) -> String {
+        let snapshots = forwarded.iter().map(|it| json!({"message": {"content": it}}));
+        let message = json!({
+            "id": "9", "channel_id": "1", "type": 0, "author": {"id": "1", "username": "ann"},
+            "content": content, "mentions": [], "attachments": [],
+            "message_snapshots": Vec::from_iter(snapshots),
+        });
+        message.to_string()
+    }
+
+    #[test]
+    fn a_forwarded_message_is_heard_and_is_no_command() {
+        let heard = reader("7", false)(written("", &["/new"]).as_bytes()).unwrap();
+        assert_eq!(heard.unwrap().text, "[Forwarded]\n/new");
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn in_a_group_no_text_stands_in_for_a_mention(
+            json in damaged("(<@!?7>|\\PC){0,9}".prop_map(|text| written(&text, &[&text]))),
+        ) {
+            prop_assert_eq!(reader("7", true)(&json).unwrap(), None);
+            prop_assert!(reader("7", false)(&json).unwrap().is_none_or(|it| !it.text.is_empty()));
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! Discord: messages come over its gateway, and go out through its HTTP API.
 
 mod gateway;
+mod history;
 mod message;
 
 use std::collections::HashMap;
@@ -60,13 +61,15 @@ impl Discord {
         lock(&self.closed_until).insert(route.into(), Instant::now() + pause);
     }
 
-    async fn call(&self, method: Method, route: &str, body: Value) -> Result<Value, ChannelError> {
+    /// Gives the answer's JSON.
+    async fn call(&self, method: Method, path: &str, body: Value) -> Result<Vec<u8>, ChannelError> {
+        let route = &format!("{method} {}", path.split('?').next().unwrap_or(path));
         if let Some(wait) = self.time_to_wait(route) {
             return Err(ChannelError::Throttled(wait));
         }
         let request = self
             .client
-            .request(method, format!("{}/api/v{VERSION}/{route}", self.url))
+            .request(method, format!("{}/api/v{VERSION}/{path}", self.url))
             .header(AUTHORIZATION, format!("Bot {}", self.token))
             .header(USER_AGENT, AGENT);
         let request =
@@ -77,7 +80,7 @@ impl Discord {
             self.close(route, rest::pause(reply.number("x-ratelimit-reset-after")));
         }
         match reply.status {
-            status if status.is_success() => Ok(answer),
+            status if status.is_success() => Ok(reply.body),
             StatusCode::UNAUTHORIZED => Err(unknown_token()),
             StatusCode::TOO_MANY_REQUESTS => {
                 let pause =
@@ -97,7 +100,7 @@ impl Discord {
 #[async_trait]
 impl Channel for Discord {
     async fn check(&self) -> Result<String, ChannelError> {
-        Ok(rest::parse::<User>(self.call(Method::GET, "users/@me", Value::Null).await?)?.username)
+        Ok(rest::decode::<User>(self.call(Method::GET, "users/@me", Value::Null).await?)?.username)
     }
 
     async fn listen(&self, intake: &dyn Intake) -> Result<(), ChannelError> {
@@ -113,11 +116,17 @@ impl Channel for Discord {
             "content": message.text, "allowed_mentions": {"parse": []}, "flags": SUPPRESS_EMBEDS,
             "nonce": message.key, "enforce_nonce": true,
         });
+        let path = format!("channels/{}/messages", message.to.chat);
+        let alone = body.clone();
         if let Some(id) = &message.to.thread {
             body["message_reference"] = json!({"message_id": id, "fail_if_not_exists": false});
+            match self.call(Method::POST, &path, body).await {
+                // A reply takes the right to read the chat's history.
+                Err(ChannelError::Refused(_)) => {}
+                outcome => return outcome.map(drop),
+            }
         }
-        let route = format!("channels/{}/messages", message.to.chat);
-        self.call(Method::POST, &route, body).await.map(drop)
+        self.call(Method::POST, &path, alone).await.map(drop)
     }
 
     async fn typing(&self, to: &Address) -> Result<Option<Duration>, ChannelError> {

@@ -110,7 +110,8 @@ impl Inbox {
         }
         let mailbox = within(PATIENCE, session.examine("INBOX")).await?;
         let validity = mailbox.uid_validity.ok_or_else(|| passing("the inbox does not open"))?;
-        Ok(Self { session, can_idle, place: Place { validity, last: 0, saved: None } })
+        let last = mailbox.uid_next.map_or(0, |next| next.saturating_sub(1));
+        Ok(Self { session, can_idle, place: Place { validity, last, saved: None } })
     }
 
     /// The mail that came after `cursor`. With none that holds, the unread mail since yesterday.
@@ -121,7 +122,10 @@ impl Inbox {
             self.place.last = saved;
             return self.news().await;
         }
-        self.place.last = self.search("UID *").await?.pop().unwrap_or(0);
+        // Only if the server has not said: a search that fails looks like an empty inbox.
+        if self.place.last == 0 {
+            self.place.last = self.search("UID *").await?.pop().unwrap_or(0);
+        }
         let yesterday =
             jiff::Timestamp::now().checked_sub(Duration::from_hours(24)).map_err(passing)?;
         let mut unread =

@@ -13,18 +13,21 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use serde::{Deserialize, Serialize};
 
 use self::imap::Inbox;
-use self::letter::Letter;
+use self::letter::{Body, Letter};
 use super::kinds::Opened;
 use super::{
     Account, Address, Attachment, Channel, ChannelError, Content, Incoming, Intake, Outgoing,
 };
 use crate::capability::email::{Mail, Mailer, SendError, Sent, Server};
 use crate::capability::network::mail::outside;
-use crate::platform::blocking;
+use crate::platform::accounts;
 use crate::platform::dirs::Dirs;
 use crate::protocol::text::one_line;
 
+#[derive(Clone)]
 struct Email {
+    name: String,
+    dirs: Dirs,
     imap: Server,
     mailer: Mailer,
     authserv: Option<String>,
@@ -39,6 +42,8 @@ struct Thread {
 
 pub fn open(account: &Account, dirs: &Dirs) -> Opened {
     Ok(Arc::new(Email {
+        name: account.name.clone(),
+        dirs: dirs.clone(),
         imap: Server::parse(&account.url, "imap", [143, 993])?,
         mailer: Mailer::new(account, dirs)?,
         authserv: account.setting("authserv").map(|name| name.trim().into()),
@@ -50,46 +55,62 @@ impl From<SendError> for ChannelError {
         match error {
             SendError::Passing(text) => Self::Passing(text),
             SendError::Refused(text) => Self::Refused(text),
-            SendError::Login(text) => Self::Fatal(text),
+            SendError::Setup(text) => Self::Fatal(text),
         }
     }
 }
 
-/// `None` for mail that is not for a chat. An answer to an agent's own letter goes to its mailbox.
-fn sort(raw: &[u8], mailer: &Mailer, authserv: Option<&str>) -> anyhow::Result<Option<Incoming>> {
-    let Some(letter) = Letter::parse(raw, mailer.address.as_ref(), authserv) else {
-        return Ok(None);
-    };
-    let Letter { id, mail, sender, sender_name, is_reply, is_automatic, is_vouched_for } = letter;
-    let answered = mailer.sent.answered(&mail.references, &sender);
-    if let Some(Sent { origin: Some(origin), .. }) = &answered {
-        return outside::receive(origin, &id, &sender, mail).map(|()| None);
+impl Email {
+    /// `None` for mail that is not for a chat. An answer to an agent's own letter goes to its mailbox.
+    fn sort(&self, raw: &[u8]) -> anyhow::Result<Option<Incoming>> {
+        let (own, authserv) = (self.mailer.address.as_ref(), self.authserv.as_deref());
+        let Some(letter) = Letter::parse(raw, own, authserv) else { return Ok(None) };
+        let answered = self.mailer.sent.answered(&letter.references, &letter.sender);
+        let is_proven =
+            answered.is_some() || letter.is_vouched_for && self.allows(&letter.sender)?;
+        let Body { text, files, note } = if is_proven { letter.body() } else { letter.glimpse() };
+        let Letter { id, subject, references, sender, sender_name, .. } = letter;
+        let is_forward = ["fwd:", "fw:"].iter().any(|it| subject.to_lowercase().starts_with(it));
+        let is_answer = answered.is_some() && !is_forward;
+        let is_command = text.trim_start().starts_with('/');
+        // The agent has not seen what is quoted from any other thread.
+        let body = match is_answer || is_command || !(letter.is_reply || is_forward) {
+            true => quoting::own_words(&text, letter.is_reply).to_owned() + note,
+            false => text.trim().to_owned() + note,
+        };
+        if let Some(Sent { origin: Some(origin), .. }) = &answered {
+            let mail = Mail { subject, body, references, files, ..Mail::default() };
+            return outside::receive(origin, &id, &sender, mail).map(|()| None);
+        }
+        // Two programs would answer each other for ever.
+        if letter.is_automatic {
+            return Ok(None);
+        }
+        let text = match body.is_empty() {
+            _ if is_answer || is_command || subject.is_empty() => body,
+            true => subject.clone(),
+            false => format!("Subject: {subject}\n\n{body}"),
+        };
+        let attach = |(name, bytes): (String, Vec<u8>)| Attachment {
+            name,
+            content: Content::Base64(BASE64.encode(bytes)),
+        };
+        let thread = Some(serde_json::to_string(&Thread { subject, references })?);
+        Ok((!is_proven || !text.is_empty() || !files.is_empty()).then(|| Incoming {
+            id,
+            from: Address { chat: sender.clone(), thread },
+            sender,
+            sender_name,
+            is_proven,
+            is_group: false,
+            text,
+            attachments: files.into_iter().map(attach).collect(),
+        }))
     }
-    // Two programs would answer each other for ever.
-    if is_automatic {
-        return Ok(None);
+
+    fn allows(&self, sender: &str) -> anyhow::Result<bool> {
+        Ok(accounts::load(&self.dirs)?.iter().any(|it| it.name == self.name && it.allows(sender)))
     }
-    let Mail { subject, body, references, files, .. } = mail;
-    let text = match (subject.as_str(), body.as_str()) {
-        (_, body) if is_reply || subject.is_empty() || body.starts_with('/') => body.into(),
-        (subject, "") => subject.into(),
-        (subject, body) => format!("Subject: {subject}\n\n{body}"),
-    };
-    let attach = |(name, bytes): (String, Vec<u8>)| Attachment {
-        name,
-        content: Content::Base64(BASE64.encode(bytes)),
-    };
-    let thread = Some(serde_json::to_string(&Thread { subject, references })?);
-    Ok((!text.is_empty() || !files.is_empty()).then(|| Incoming {
-        id,
-        from: Address { chat: sender.clone(), thread },
-        sender,
-        sender_name,
-        is_proven: is_vouched_for || answered.is_some(),
-        is_group: false,
-        text,
-        attachments: files.into_iter().map(attach).collect(),
-    }))
 }
 
 #[async_trait]
@@ -106,14 +127,8 @@ impl Channel for Email {
         intake.connected();
         loop {
             for uid in waiting {
-                let raw = inbox.fetch(uid).await?;
-                let (mailer, authserv) = (self.mailer.clone(), self.authserv.clone());
-                let sorted = blocking(move || sort(&raw, &mailer, authserv.as_deref())).await;
-                if let Some(incoming) =
-                    sorted.map_err(|it| ChannelError::Passing(format!("{it:#}")))?
-                {
-                    intake.accept(incoming).await?;
-                }
+                let (raw, email) = (inbox.fetch(uid).await?, self.clone());
+                intake.accept(raw, Box::new(move |raw| email.sort(raw))).await?;
             }
             if let Some(cursor) = inbox.advance() {
                 intake.save_cursor(&cursor).await?;
@@ -126,7 +141,7 @@ impl Channel for Email {
     }
 
     fn split(&self, text: &str) -> Vec<String> {
-        Vec::from_iter(Some(text.trim_end()).filter(|it| !it.is_empty()).map(String::from))
+        vec![text.trim_end().into()]
     }
 
     async fn send(&self, message: &Outgoing) -> Result<(), ChannelError> {

@@ -42,7 +42,10 @@ fn bare(report: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+    use crate::frontend::gateway::channel::fuzz::seeded;
 
     #[test]
     fn only_a_pass_for_the_senders_domain_by_the_named_server_counts() {
@@ -64,6 +67,26 @@ mod tests {
         ];
         for (report, expected) in cases {
             assert_eq!(vouches_for(report, "mx.test", "ann@ann.test"), expected, "{report}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn what_the_server_repeats_from_the_sender_changes_nothing(
+            said in "(; dmarc=(pass|fail) header.from=ann.test |[()\"\\\\; é]){0,8}",
+            passes: bool,
+        ) {
+            let escaped = |marks: &str| -> String {
+                said.chars().flat_map(|c| marks.contains(c).then_some('\\').into_iter().chain([c])).collect()
+            };
+            let (comment, quoted) = (escaped("()\\"), escaped("\"\\"));
+            let report = format!(
+                "mx.test; spf=fail ({comment}) smtp.mailfrom=\"{quoted}\"@b.test; dmarc={} header.from=ann.test",
+                if passes { "pass" } else { "none" }
+            );
+            prop_assert_eq!(vouches_for(&report, "mx.test", "ann@ann.test"), passes);
         }
     }
 }

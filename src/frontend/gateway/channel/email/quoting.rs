@@ -27,7 +27,10 @@ fn before<'a>(text: &'a str, mark: &str) -> &'a str {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+    use crate::frontend::gateway::channel::fuzz::seeded;
 
     #[test]
     fn a_reply_loses_the_earlier_mail_and_nothing_of_its_own() {
@@ -47,5 +50,20 @@ mod tests {
             assert_eq!(own_words(text, true), own);
         }
         assert_eq!(own_words("Explain:\n> a saying\n", false), "Explain:\n> a saying");
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn the_first_paragraph_stays_whatever_follows(
+            rest in "(\n|\n>|\n-- \n|\n-----Original Message-----|[ \r@1:：a好\u{3000}]){0,20}",
+            is_reply: bool,
+        ) {
+            let text = format!("好\n\n{rest}");
+            let own = own_words(&text, is_reply);
+            prop_assert!(own.starts_with('好') && text.starts_with(own));
+            prop_assert!(rest.contains(own_words(&rest, is_reply)));
+        }
     }
 }

@@ -96,13 +96,14 @@ impl Pieces {
     fn join(&mut self, frame: &mut Frame) -> Option<Vec<u8>> {
         let payload = std::mem::take(&mut frame.payload);
         let Ok(count @ 2..) = frame.header("sum").parse::<usize>() else { return Some(payload) };
+        let seq = frame.header("seq").parse().ok().filter(|seq| *seq < count)?;
         if self.by_event.is_empty() || self.bytes > MAX_WAITING_BYTES {
             *self = Self::default();
         }
-        self.bytes += payload.len();
+        self.bytes += payload.len() + frame.encoded_len();
         let id = frame.header("message_id");
         let pieces = self.by_event.entry(id.into()).or_default();
-        pieces.insert(frame.header("seq").parse().ok()?, payload);
+        pieces.insert(seq, payload);
         if pieces.len() < count {
             return None;
         }
@@ -147,9 +148,8 @@ pub async fn listen(feishu: &Feishu, me: &str, intake: &dyn Intake) -> Result<()
             && let Some(payload) = pieces.join(&mut frame)
         {
             let started = Instant::now();
-            if let Some(incoming) = event::for_bot(&payload, me) {
-                intake.accept(incoming).await?;
-            }
+            let me = me.to_owned();
+            intake.accept(payload, Box::new(move |json| Ok(event::for_bot(json, &me)))).await?;
             frame.payload = json!({"code": 200}).to_string().into();
             let receipt = frame.with_header("biz_rt", started.elapsed().as_millis());
             socket.send_binary(receipt.encode_to_vec()).await?;
@@ -176,5 +176,36 @@ fn explain(error: SocketError) -> ChannelError {
         "" => error.into(),
         "403" => ChannelError::Fatal(format!("{cause}. Check that the app is enabled")),
         _ => ChannelError::Passing(cause),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::frontend::gateway::channel::fuzz::seeded;
+
+    fn piece(seq: usize, count: usize, payload: &[u8]) -> Frame {
+        let frame = Frame { payload: payload.into(), ..Frame::default() };
+        let frame = frame.with_header("seq", seq).with_header("sum", count);
+        Frame::decode(&frame.encode_to_vec()[..]).unwrap()
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn an_event_is_the_same_however_it_is_cut_and_ordered(
+            event in prop::collection::vec(any::<u8>(), 20..60),
+            size in 1..20usize,
+            order in Just(Vec::from_iter(0..60usize)).prop_shuffle(),
+        ) {
+            let (chunks, mut pieces) = (Vec::from_iter(event.chunks(size)), Pieces::default());
+            prop_assert_eq!(pieces.join(&mut piece(chunks.len(), chunks.len(), b"stray")), None);
+            let frames = order.iter().filter_map(|&seq| Some(piece(seq, chunks.len(), chunks.get(seq)?)));
+            let joined = Vec::from_iter(frames.filter_map(|mut frame| pieces.join(&mut frame)));
+            prop_assert_eq!(joined, [event.clone()]);
+        }
     }
 }

@@ -121,3 +121,44 @@ pub fn for_bot(payload: &[u8], me: &str) -> Option<Incoming> {
     incoming.text = incoming.text.trim().into();
     (!incoming.text.is_empty() || !incoming.attachments.is_empty()).then_some(incoming)
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+    use crate::frontend::gateway::channel::fuzz::{damaged, seeded};
+
+    fn post(words: Vec<String>) -> String {
+        let line = Vec::from_iter(words.iter().map(|text| json!({"tag": "text", "text": text})));
+        let message = json!({
+            "message_id": "m", "chat_id": "c", "chat_type": "group", "message_type": "post",
+            "content": json!({"title": "T", "content": [line]}).to_string(),
+            "mentions": [{"key": "@_user_1", "id": {"open_id": "me"}, "name": "troop"}],
+        });
+        let sender = json!({"sender_id": {"open_id": "ann"}, "sender_type": "user"});
+        let header = json!({"event_type": "im.message.receive_v1"});
+        json!({"header": header, "event": {"sender": sender, "message": message}}).to_string()
+    }
+
+    fn words() -> impl Strategy<Value = Vec<String>> {
+        prop::collection::vec("(@_user_1|[a\"\\\\\n한\u{1d11e}]){0,6}", 0..5)
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn a_post_loses_only_the_mention(words in words()) {
+            let text = format!("T\n{}", words.concat().replace("@_user_1", ""));
+            prop_assert_eq!(for_bot(post(words).as_bytes(), "me").unwrap().text, text.trim());
+        }
+
+        #[test]
+        fn a_damaged_event_is_never_another_bots(json in damaged(words().prop_map(post))) {
+            prop_assert_eq!(for_bot(&json, "another"), None);
+            prop_assert!(for_bot(&json, "me").is_none_or(|it| !it.text.is_empty()));
+        }
+    }
+}

@@ -22,8 +22,8 @@ use crate::platform::dirs::Dirs;
 /// A request may have 30 KB, and a character takes up to seven bytes in JSON within JSON.
 const MAX_MESSAGE_UNITS: usize = 4000;
 const STALE_TOKEN: [i64; 3] = [99_991_663, 99_991_664, 99_991_665];
-/// The app's limit, and one chat's. Older routes answer these with the status 400.
-const TOO_OFTEN: [i64; 2] = [99_991_400, 230_020];
+/// The app's limit, one chat's, and "still being sent". They may come with the status 400.
+const TOO_OFTEN: [i64; 3] = [99_991_400, 230_020, 230_049];
 
 struct Feishu {
     client: reqwest::Client,
@@ -113,8 +113,8 @@ impl Feishu {
     async fn ask(&self, request: impl Fn() -> RequestBuilder) -> Result<Reply, ChannelError> {
         let token = self.token(None).await?;
         let reply = rest::exchange(request().bearer_auth(&token)).await?;
-        let is_stale = || reply.json()["code"].as_i64().is_some_and(|it| STALE_TOKEN.contains(&it));
-        if reply.status.is_success() || !is_stale() {
+        // The code tells, whatever the status.
+        if !reply.json()["code"].as_i64().is_some_and(|it| STALE_TOKEN.contains(&it)) {
             return Ok(reply);
         }
         let token = self.token(Some(&token)).await?;

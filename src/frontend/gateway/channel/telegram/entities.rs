@@ -89,9 +89,9 @@ fn span(source: &str, event: Event<'_>, range: Range<usize>) -> Option<Span> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
+    use crate::frontend::gateway::channel::fuzz::seeded;
 
     fn styled(source: &str) -> (String, Vec<String>) {
         let (text, entities) = render(source);
@@ -113,11 +113,11 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::with_cases(512) })]
+        #![proptest_config(seeded())]
 
         #[test]
         fn no_word_is_lost_and_each_range_is_in_the_text(
-            source in "([*`~#>|_ \n\t-]|\\*\\*|\n```\n|a|한|\u{1d11e}){0,30}",
+            source in "([*`~#>|_ \n\t\r\\\\=<&\\[\\]()!\u{a0}\u{b}\u{3000}-]|\\*\\*|~~|\n```\n|\n\\|-\\|\n|\n- |\\]: |a|한|\u{1d11e}){0,40}",
         ) {
             let (text, _) = styled(&source);
             prop_assert!(text.len() <= source.len());

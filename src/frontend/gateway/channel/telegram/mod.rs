@@ -8,16 +8,19 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::Deserialize;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use self::message::{Message, User};
+use self::message::User;
 use super::kinds::Opened;
-use super::rest::{self, Reply};
 use super::split::split;
-use super::{Account, Address, Channel, ChannelError, Intake, Outgoing};
+use super::{Account, Address, Channel, ChannelError, Intake, Outgoing, rest};
 use crate::platform::dirs::Dirs;
+use crate::protocol::text::one_line;
 
 const MAX_MESSAGE_UNITS: usize = 4096;
+/// Telegram drops any more, and the text would have lost their marks.
+const MAX_ENTITIES: usize = 100;
 const POLL_SECONDS: u32 = 50;
 /// Telegram shows it for five seconds.
 const TYPING_LASTS: Duration = Duration::from_millis(4500);
@@ -32,8 +35,16 @@ struct Telegram {
 struct Update {
     update_id: i64,
     /// Parsed by itself, so that one of an unknown shape holds up no other.
-    #[serde(default)]
-    message: Value,
+    message: Option<Box<RawValue>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Answer {
+    ok: Option<bool>,
+    result: Option<Box<RawValue>>,
+    description: String,
+    parameters: Value,
 }
 
 pub fn open(account: &Account, _: &Dirs) -> Opened {
@@ -42,27 +53,27 @@ pub fn open(account: &Account, _: &Dirs) -> Opened {
 }
 
 impl Telegram {
-    async fn ask(&self, method: &str, body: &Value) -> Result<Reply, ChannelError> {
+    async fn ask(&self, method: &str, body: &Value) -> Result<(u16, Answer), ChannelError> {
         let url = format!("{}/bot{}/{method}", self.url, self.token);
-        rest::exchange(self.client.post(url).json(body)).await
+        let reply = rest::exchange(self.client.post(url).json(body)).await?;
+        Ok((reply.status.as_u16(), rest::decode(reply.body).unwrap_or_default()))
     }
 
-    async fn call(&self, method: &str, mut body: Value) -> Result<Value, ChannelError> {
-        let mut reply = self.ask(method, &body).await?;
-        let mut answer = reply.json();
+    /// Gives the result's JSON.
+    async fn call(&self, method: &str, mut body: Value) -> Result<String, ChannelError> {
+        let (mut status, mut answer) = self.ask(method, &body).await?;
         // A group that becomes a supergroup gets a new id.
-        if let Some(moved) = answer["parameters"]["migrate_to_chat_id"].as_i64() {
+        if let Some(moved) = answer.parameters["migrate_to_chat_id"].as_i64() {
             body["chat_id"] = moved.into();
-            reply = self.ask(method, &body).await?;
-            answer = reply.json();
+            (status, answer) = self.ask(method, &body).await?;
         }
-        if answer["ok"] == true {
-            return Ok(answer["result"].take());
+        if let (Some(true), Some(result)) = (answer.ok, &answer.result) {
+            return Ok(result.get().into());
         }
-        let said = reply.complaint("description").replace(&self.token, "[token]");
-        Err(match reply.status.as_u16() {
-            429 => rest::throttled(answer["parameters"]["retry_after"].as_f64()),
-            _ if answer["ok"] != false => rest::strange(),
+        let said = one_line(&answer.description.replace(&self.token, "[token]"), 300);
+        Err(match status {
+            429 => rest::throttled(answer.parameters["retry_after"].as_f64()),
+            _ if answer.ok != Some(false) => rest::strange(),
             401 | 404 => ChannelError::Fatal(
                 "Telegram does not know this bot token. Get it from @BotFather, and add the channel again"
                     .into(),
@@ -74,8 +85,25 @@ impl Telegram {
         })
     }
 
+    async fn post(
+        &self,
+        to: &Address,
+        text: &str,
+        entities: &[entities::Entity],
+    ) -> Result<(), ChannelError> {
+        // A preview would have Telegram fetch any address that the model writes.
+        let mut body = json!({
+            "text": text, "entities": entities, "link_preview_options": {"is_disabled": true},
+        });
+        if let Some(id) = to.thread.as_ref().and_then(|id| id.parse::<i64>().ok()) {
+            body["reply_parameters"] =
+                json!({"message_id": id, "allow_sending_without_reply": true});
+        }
+        self.call("sendMessage", addressed(to, body)).await.map(drop)
+    }
+
     async fn me(&self) -> Result<User, ChannelError> {
-        rest::parse(self.call("getMe", json!({})).await?)
+        rest::decode(self.call("getMe", json!({})).await?)
     }
 }
 
@@ -102,16 +130,17 @@ impl Channel for Telegram {
         loop {
             let poll =
                 json!({"offset": offset, "timeout": timeout, "allowed_updates": ["message"]});
-            let updates: Vec<Update> = rest::parse(self.call("getUpdates", poll).await?)?;
+            let updates: Vec<Update> = rest::decode(self.call("getUpdates", poll).await?)?;
             if std::mem::replace(&mut timeout, POLL_SECONDS) == 0 {
                 intake.connected();
             }
             // After a quiet week the ids start afresh at random, so an offset is used only once.
             offset = 0;
             for Update { update_id, message } in updates {
-                let message = serde_json::from_value::<Message>(message).ok();
-                if let Some(incoming) = message.and_then(|it| it.for_bot(&me)) {
-                    intake.accept(incoming).await?;
+                if let Some(message) = message {
+                    let me = me.clone();
+                    let read = Box::new(move |json: &[u8]| Ok(message::for_bot(json, &me)));
+                    intake.accept(message.get().into(), read).await?;
                 }
                 offset = update_id.saturating_add(1);
             }
@@ -124,15 +153,14 @@ impl Channel for Telegram {
 
     async fn send(&self, message: &Outgoing) -> Result<(), ChannelError> {
         let (text, entities) = entities::render(&message.text);
-        // A preview would have Telegram fetch any address that the model writes.
-        let mut body = json!({
-            "text": text, "entities": entities, "link_preview_options": {"is_disabled": true},
-        });
-        if let Some(id) = message.to.thread.as_ref().and_then(|id| id.parse::<i64>().ok()) {
-            body["reply_parameters"] =
-                json!({"message_id": id, "allow_sending_without_reply": true});
+        if (1..=MAX_ENTITIES).contains(&entities.len()) {
+            match self.post(&message.to, &text, &entities).await {
+                // The entities have a limit on their size too, which is not published.
+                Err(ChannelError::Refused(_)) => {}
+                outcome => return outcome,
+            }
         }
-        self.call("sendMessage", addressed(&message.to, body)).await.map(drop)
+        self.post(&message.to, &message.text, &[]).await
     }
 
     async fn typing(&self, to: &Address) -> Result<Option<Duration>, ChannelError> {
@@ -141,7 +169,7 @@ impl Channel for Telegram {
     }
 
     async fn download(&self, handle: &str) -> Result<Vec<u8>, ChannelError> {
-        let file = self.call("getFile", json!({"file_id": handle})).await?;
+        let file: Value = rest::decode(self.call("getFile", json!({"file_id": handle})).await?)?;
         let path = file["file_path"].as_str().ok_or_else(rest::strange)?;
         let url = format!("{}/file/bot{}/{path}", self.url, self.token);
         rest::exchange(self.client.get(url)).await?.into_file()
