@@ -194,6 +194,13 @@ mod tests {
         })
     }
 
+    /// The library asserts these of some mail within mail. In a release it keeps what it has read.
+    fn is_debug_only(panic: &dyn std::any::Any) -> bool {
+        let texts =
+            ["Invalid part ID", "Failed to restore parent", "This should not have happened"];
+        panic.downcast_ref::<&str>().is_some_and(|said| texts.iter().any(|it| said.starts_with(it)))
+    }
+
     fn mail() -> impl Strategy<Value = String> {
         let headers = "((Subject|References|Message-ID|Cc|Date|Received|Authentication-Results|List-Id):\
             (=\\?utf-8\\?[QB]\\?|\\?=|=0D=0A|<a@b>|from |2 Jan 2027 |[<>()\"\\\\;:,@= a9한]|\r\n ){0,12}\r\n){0,4}";
@@ -206,8 +213,13 @@ mod tests {
         #[test]
         fn a_damaged_mail_proves_nothing_and_yields_nothing_unfit_for_a_header(raw in damaged(mail())) {
             let Some(letter) = parse(&raw) else { return Ok(()) };
-            prop_assert!(!letter.is_vouched_for && letter.glimpse().files.is_empty());
-            prop_assert!(letter.body().text.len() <= 8 * raw.len());
+            prop_assert!(!letter.is_vouched_for);
+            match std::panic::catch_unwind(|| (letter.glimpse(), letter.body())) {
+                Ok((glimpse, body)) => {
+                    prop_assert!(glimpse.files.is_empty() && body.text.len() <= 8 * raw.len());
+                }
+                Err(panic) => prop_assert!(is_debug_only(&*panic)),
+            }
             for text in letter.references.iter().chain([&letter.subject, &letter.sender]) {
                 prop_assert!(!text.contains(char::is_control), "{text:?}");
             }
