@@ -1,6 +1,7 @@
 //! Encodes each message once, so that a step costs the same however long the session is.
 
 use serde::Serialize;
+use serde_json::json;
 
 use super::{ProviderError, Request};
 use crate::protocol::Message;
@@ -14,18 +15,20 @@ pub struct EncodedMessages {
 }
 
 impl EncodedMessages {
-    /// Encodes what `request` adds to the one before. After a change of epoch, `start` goes first
-    /// and the examples and all messages follow.
+    /// Encodes what `request` adds to the one before. After a change of epoch that is everything:
+    /// the system prompt if the format has it as a message, the examples and all messages.
     pub fn update(
         &mut self,
         request: Request<'_>,
-        start: impl FnOnce(&mut Self) -> serde_json::Result<()>,
-        mut encode: impl FnMut(&mut Self, &Message) -> serde_json::Result<()>,
+        has_system_message: bool,
+        encode: &mut dyn FnMut(&mut Self, &Message) -> serde_json::Result<()>,
     ) -> Result<(), ProviderError> {
-        let failed = |error| ProviderError::fatal(format!("cannot encode the request: {error}"));
         if self.epoch.take() != Some(request.epoch) {
             *self = Self::default();
-            start(self).map_err(failed)?;
+            if has_system_message {
+                let system = json!({"role": "system", "content": request.prefix.system});
+                self.push(&system).map_err(failed)?;
+            }
         }
         for message in request.prefix.examples.iter().chain(request.messages).skip(self.count) {
             encode(self, message).map_err(failed)?;
@@ -50,12 +53,15 @@ impl EncodedMessages {
     /// The object `fields`, which has at least one, with the array added last under `key`.
     pub fn body(&self, fields: &impl Serialize, key: &str) -> Result<Vec<u8>, ProviderError> {
         let mut body = Vec::with_capacity(self.json.len() + 4096);
-        serde_json::to_writer(&mut body, fields)
-            .map_err(|error| ProviderError::fatal(format!("cannot encode the request: {error}")))?;
+        serde_json::to_writer(&mut body, fields).map_err(failed)?;
         body.pop();
         for part in [b",\"", key.as_bytes(), b"\":[", &self.json, b"]}"] {
             body.extend_from_slice(part);
         }
         Ok(body)
     }
+}
+
+fn failed(error: serde_json::Error) -> ProviderError {
+    ProviderError::fatal(format!("cannot encode the request: {error}"))
 }

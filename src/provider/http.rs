@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use reqwest::header::{HeaderName, HeaderValue};
-use reqwest::{ClientBuilder, Url, redirect};
+use reqwest::{ClientBuilder, Response, Url, redirect};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
@@ -19,6 +19,7 @@ use crate::protocol::text::one_line;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// A shorter value could be an ordinary word of a message.
 const MIN_SECRET_BYTES: usize = 5;
+pub const MAX_ERROR_BYTES: usize = 64 << 10;
 
 /// A client that sends a profile's key and headers, and knows them so as to keep them out of errors.
 #[derive(Clone)]
@@ -125,6 +126,17 @@ pub fn timed_out(url: &Url) -> ProviderError {
         "the server did not answer in time. If it is only slow, raise the profile's timeout";
     // A local server would start reading the prompt afresh.
     if is_loopback(url) { ProviderError::fatal(message) } else { ProviderError::passing(message) }
+}
+
+/// As much of the body as arrives, up to about `limit`.
+pub async fn start_of(mut response: Response, limit: usize) -> Vec<u8> {
+    let mut body = Vec::new();
+    while body.len() < limit
+        && let Ok(Some(chunk)) = response.chunk().await
+    {
+        body.extend_from_slice(&chunk);
+    }
+    body
 }
 
 /// The innermost message, which names the cause and holds no URL.

@@ -3,8 +3,10 @@
 mod encoded;
 mod endpoint;
 mod error;
+#[cfg(test)]
+mod fuzz;
 pub mod http;
-pub mod lines;
+mod lines;
 pub mod ollama;
 mod priced;
 mod profile;
@@ -23,6 +25,21 @@ pub use profile::{OLLAMA, Profile, presets};
 pub use remote::audio;
 
 use crate::protocol::{Message, ModelInfo, Prefix, Reply};
+
+/// Many times what any model writes, so only a server that never stops comes to it.
+const MAX_REPLY_BYTES: usize = 16 << 20;
+/// What each call, or other block, counts for besides its text.
+const BLOCK_BYTES: usize = 512;
+
+fn check_reply_size(text_bytes: usize, blocks: usize) -> Result<(), ProviderError> {
+    if text_bytes + blocks * BLOCK_BYTES <= MAX_REPLY_BYTES {
+        return Ok(());
+    }
+    Err(ProviderError::fatal(
+        "the server sent a reply of more than 16 MiB. Set max_output in the profile, or try \
+         another model",
+    ))
+}
 
 /// Learns what the model can do, and gives it the support that it needs to use tools.
 pub async fn connect(endpoint: &Endpoint) -> Result<Box<dyn Provider>, ProviderError> {

@@ -63,8 +63,10 @@ impl Profile {
     }
 
     /// This profile with its preset filled in. `None` if there is no such preset.
-    pub fn completed(&self) -> Option<Self> {
-        let Some(name) = &self.preset else { return Some(self.clone()) };
+    /// One that names neither a preset nor an address takes the preset of its `own_name`.
+    pub fn completed(&self, own_name: &str) -> Option<Self> {
+        let implied = || Self::of_preset(own_name).filter(|_| self.url.is_none())?.preset;
+        let Some(name) = self.preset.clone().or_else(implied) else { return Some(self.clone()) };
         let mut preset = PRESETS.get(&name.to_lowercase())?.clone();
         // The vendor's key must not go to some other server just because it is in the environment.
         preset.key_env.take_if(|_| self.url.is_some() && self.url != preset.url);
@@ -80,5 +82,32 @@ impl Profile {
             models.iter().filter(|model| pattern.is_match(model)).max()
         });
         by_pattern.or(models.first().filter(|_| models.len() == 1))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_preset_takes_the_newest_general_model() {
+        // The first of each list is the one to take.
+        for (preset, models) in [
+            ("openai", "gpt-6-sol gpt-5.6-sol gpt-6-luna gpt-5.5 gpt-5.5-pro"),
+            ("anthropic", "claude-sonnet-5-5 claude-sonnet-5 claude-opus-5 claude-sonnet-4-6"),
+            ("gemini", "gemini-3.5-flash gemini-2.5-flash gemini-2.5-pro"),
+            ("openrouter", "anthropic/claude-sonnet-5 anthropic/claude-sonnet-4.6"),
+            ("groq", "openai/gpt-oss-120b llama-3.3-70b-versatile"),
+            ("deepseek", "deepseek-v4-pro deepseek-v4-flash deepseek-chat"),
+            ("minimax", "MiniMax-M3 MiniMax-M2.7 MiniMax-M2.7-highspeed"),
+            ("xai", "grok-4.3 grok-4.20-multi-agent-0309 grok-build-0.1"),
+            ("qwen", "qwen3-coder-plus qwen3-coder-flash qwen-plus"),
+            ("glm", "glm-5 glm-4.7 glm-5v-turbo"),
+            ("kimi", "kimi-k2.7-code kimi-k2.6 kimi-k2.7-code-highspeed kimi-k2-thinking"),
+            ("mistral", "mistral-medium-latest devstral-latest mistral-small-latest"),
+        ] {
+            let models: Vec<_> = models.split(' ').map(String::from).collect();
+            assert_eq!(PRESETS[preset].preferred(&models), models.first(), "{preset}");
+        }
     }
 }

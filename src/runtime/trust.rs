@@ -50,8 +50,8 @@ impl Offer {
             file.metadata().ok().filter(|it| it.is_file() && it.len() <= MAX_FILE_BYTES)?;
             read_optional(&file).ok().flatten().filter(|text| !text.trim().is_empty())
         };
-        let env = read(".env").unwrap_or_default().replace('\r', "\n");
-        let variables = dotenvy::from_read_iter(env.as_bytes()).flatten();
+        let env = read(".env").unwrap_or_default();
+        let variables = env.split(['\r', '\n']).filter_map(variable_in);
         Self {
             config: read(CONFIG_FILE),
             mcp: MCP_FILES.into_iter().filter_map(|name| Some((name, read(name)?))).collect(),
@@ -70,6 +70,14 @@ impl Offer {
         content.extend(self.mcp.iter().map(|file| serde_json::json!(file).to_string()));
         blake3::hash(content.as_bytes()).to_hex().to_string()
     }
+}
+
+/// Each line of `.env` is read alone, so that a stray quote in one hides no key in the next. `$NAME`
+/// is never expanded: an untrusted file could take any secret of the environment for its key.
+fn variable_in(line: &str) -> Option<(String, String)> {
+    let line = line.trim().replace('$', "\0");
+    let (name, value) = dotenvy::from_read_iter(line.as_bytes()).next()?.ok()?;
+    (!value.starts_with('\0')).then(|| (name, value.replace('\0', "$")))
 }
 
 impl Settings {

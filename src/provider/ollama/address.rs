@@ -6,6 +6,8 @@ use reqwest::Url;
 
 use crate::provider::ProviderError;
 
+pub const PORT: u16 = 11434;
+
 pub fn from_env() -> Result<Url, ProviderError> {
     parse(&std::env::var("OLLAMA_HOST").unwrap_or_default()).ok_or_else(|| {
         ProviderError::fatal(
@@ -22,7 +24,7 @@ fn parse(value: &str) -> Option<Url> {
         None => ((value == "ollama.com").then(|| "https".into()), value),
     };
     let usual_port = match scheme.as_deref() {
-        None => 11434,
+        None => PORT,
         Some("http") => 80,
         Some("https") => 443,
         Some(_) => return None,
@@ -49,16 +51,11 @@ fn parse(value: &str) -> Option<Url> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
+        #![proptest_config(crate::provider::fuzz::config(256))]
 
         #[test]
         fn an_address_reads_back_as_itself(value in "(https?://)?[a-c0-2é:./\\[\\]]{0,12}") {

@@ -8,13 +8,10 @@ use futures_util::future::BoxFuture;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::wire::{self, Frame, Sent};
-use super::{Facts, Server};
-use crate::protocol::{Arguments, Block, ModelInfo, Reply, Stop, Timing};
-use crate::provider::lines::Lines;
+use super::{Facts, Server, wire};
+use crate::protocol::{Arguments, ModelInfo, Reply};
 use crate::provider::{
-    Delta, DeltaSink, EncodedMessages, Endpoint, ErrorKind, Provider, ProviderError, Request,
-    Thinking, Tuning,
+    DeltaSink, EncodedMessages, Endpoint, Provider, ProviderError, Request, Thinking, Tuning,
 };
 
 /// Ollama's own five minutes would drop the prompt cache while the user reads a diff.
@@ -105,11 +102,8 @@ impl Chat {
         request: Request<'_>,
         options: Option<&Arguments>,
     ) -> Result<Vec<u8>, ProviderError> {
-        self.messages.update(
-            request,
-            |out| out.push(&Sent::new("system", &request.prefix.system)),
-            |out, message| wire::encode(out, message, &self.model),
-        )?;
+        self.messages
+            .update(request, true, &mut |out, message| wire::encode(out, message, &self.model))?;
         let head = Head {
             fields: &self.fields,
             options: options.unwrap_or(&self.options),
@@ -118,59 +112,6 @@ impl Chat {
         };
         self.messages.body(&head, "messages")
     }
-
-    async fn read(&self, mut lines: Lines, sink: DeltaSink<'_>) -> Result<Reply, ProviderError> {
-        let (mut thinking, mut text, mut calls) = (String::new(), String::new(), Vec::new());
-        while let Some(line) = lines.next().await? {
-            if line.trim_ascii().is_empty() {
-                continue;
-            }
-            let mut frame: Frame<'_> = match serde_json::from_slice(&line) {
-                Ok(frame) => frame,
-                Err(error) if error.is_eof() => break,
-                Err(_) => return Err(self.server.not_ollama("a reply of another form")),
-            };
-            if let Some(error) = frame.error {
-                return Err(self.server.explain(200, &error));
-            }
-            sink(Delta::Thinking(&frame.message.thinking));
-            sink(Delta::Text(&frame.message.content));
-            thinking += &frame.message.thinking;
-            text += &frame.message.content;
-            calls.extend(frame.message.tool_calls.take().into_iter().flatten().map(Block::from));
-            if frame.done {
-                // Reading to the end lets the connection serve the next request.
-                let _ = lines.next().await;
-                let thinking = Some(thinking).filter(|text| !text.is_empty());
-                let thinking = thinking.map(|text| Block::Thinking { text, seal: None });
-                let text = Some(text).filter(|text| !text.is_empty()).map(Block::text);
-                return finish(thinking.into_iter().chain(text).chain(calls).collect(), &frame);
-            }
-        }
-        Err(ProviderError::passing(
-            "Ollama ended the reply before it was complete, as it does when the model repeats \
-             one token",
-        ))
-    }
-}
-
-fn finish(blocks: Vec<Block>, last: &Frame<'_>) -> Result<Reply, ProviderError> {
-    let stop = if last.done_reason == "length" { Stop::Length } else { Stop::Done };
-    // One token is the end marker. More, with nothing to show, were a call that was dropped.
-    if blocks.is_empty() && stop == Stop::Done && last.eval_count > 1 {
-        let message = "Ollama dropped a call that was malformed or named an unknown tool";
-        return Err(ProviderError::new(ErrorKind::MalformedCall, message));
-    }
-    let timing = Timing {
-        load_ms: last.load_duration / 1_000_000,
-        read_ms: last.prompt_eval_duration / 1_000_000,
-        write_ms: last.eval_duration / 1_000_000,
-        total_ms: 0,
-    };
-    let mut reply = Reply { blocks, stop, timing, ..Reply::default() };
-    reply.usage.input_tokens = last.prompt_eval_count;
-    reply.usage.output_tokens = last.eval_count;
-    Ok(reply)
 }
 
 #[async_trait]
@@ -186,7 +127,7 @@ impl Provider for Chat {
     ) -> Result<Reply, ProviderError> {
         let body = self.body(request, None)?;
         let response = self.server.send(self.server.post("/api/chat", body)).await?;
-        self.read(Lines::new(response), sink).await
+        self.server.read_reply(response, sink).await
     }
 
     fn encode(&mut self, request: Request<'_>) -> Result<Vec<u8>, ProviderError> {

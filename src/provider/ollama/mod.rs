@@ -6,9 +6,11 @@ mod facts;
 mod failure;
 mod installed;
 mod manage;
+mod reply;
 mod server;
 mod wire;
 
+pub use address::PORT;
 pub use chat::connect;
 pub use facts::Facts;
 pub use installed::{DRAFT_TAG, best, list_models};

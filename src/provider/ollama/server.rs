@@ -73,7 +73,8 @@ impl Server {
         }
         let wait =
             response.headers().get(RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
-        let mut error = match (response.json::<Refusal>().await, status.as_u16()) {
+        let body = http::start_of(response, http::MAX_ERROR_BYTES).await;
+        let mut error = match (serde_json::from_slice::<Refusal>(&body), status.as_u16()) {
             (Ok(refusal), status) => self.explain(status, &refusal.error),
             // A proxy in front of the server speaks for it.
             (Err(_), code @ (401 | 403 | 408 | 429 | 500..)) => {

@@ -1,15 +1,13 @@
-//! Messages and frames as `/api/chat` spells them.
+//! Messages and tools as `/api/chat` spells them.
 
 use std::borrow::Cow;
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde::Serialize;
 
 use crate::protocol::{
-    Arguments, Block, Image, Message, ModelInfo, Role, ToolCall, ToolSpec, calls_of, text_of,
+    Arguments, Block, Image, Message, ModelInfo, Role, ToolSpec, calls_of, text_of,
 };
 use crate::provider::EncodedMessages;
-use crate::provider::scaffold::call_from_json;
 
 /// A model with no vision would accept an image and invent what it shows.
 const UNSEEN_IMAGE: &str = "\n[An image is left out: this model cannot see images.]";
@@ -21,7 +19,7 @@ pub struct Tool<'a> {
 }
 
 #[derive(Default, Serialize)]
-pub struct Sent<'a> {
+struct Sent<'a> {
     role: &'a str,
     content: Cow<'a, str>,
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -50,7 +48,7 @@ struct SentFunction<'a> {
 }
 
 impl<'a> Sent<'a> {
-    pub fn new(role: &'a str, content: impl Into<Cow<'a, str>>) -> Self {
+    fn new(role: &'a str, content: impl Into<Cow<'a, str>>) -> Self {
         Self { role, content: content.into(), ..Self::default() }
     }
 
@@ -88,59 +86,4 @@ pub fn encode(
         function: SentFunction { index, name: &call.name, arguments: &call.arguments },
     }));
     if message.role == Role::Tool { Ok(()) } else { out.push(&sent) }
-}
-
-/// One line of a reply. Durations are in nanoseconds.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Frame<'a> {
-    #[serde(borrow)]
-    pub message: Received<'a>,
-    pub error: Option<String>,
-    pub done: bool,
-    #[serde(borrow)]
-    pub done_reason: Cow<'a, str>,
-    pub prompt_eval_count: u64,
-    pub eval_count: u64,
-    pub load_duration: u64,
-    pub prompt_eval_duration: u64,
-    pub eval_duration: u64,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Received<'a> {
-    #[serde(borrow)]
-    pub content: Cow<'a, str>,
-    #[serde(borrow)]
-    pub thinking: Cow<'a, str>,
-    pub tool_calls: Option<Vec<ReceivedCall>>,
-}
-
-#[derive(Deserialize)]
-pub struct ReceivedCall {
-    #[serde(default)]
-    id: String,
-    function: ReceivedFunction,
-}
-
-#[derive(Deserialize)]
-struct ReceivedFunction {
-    name: String,
-    #[serde(default)]
-    arguments: Value,
-}
-
-impl From<ReceivedCall> for Block {
-    fn from(ReceivedCall { id, function }: ReceivedCall) -> Self {
-        let call = match function.arguments {
-            Value::Object(arguments) => {
-                ToolCall { name: function.name, arguments, ..ToolCall::default() }
-            }
-            Value::Null => call_from_json(&function.name, ""),
-            Value::String(text) => call_from_json(&function.name, &text),
-            other => call_from_json(&function.name, &other.to_string()),
-        };
-        Self::ToolCall(ToolCall { id, ..call })
-    }
 }

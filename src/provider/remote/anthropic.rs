@@ -13,7 +13,7 @@ use super::remedy::Remedy;
 use super::server::Server;
 use super::{Reader, Wire};
 use crate::protocol::{Arguments, Block, Role, Stop, ToolSpec, ToolStatus, Usage};
-use crate::provider::{EncodedMessages, Request, Thinking};
+use crate::provider::{EncodedMessages, ProviderError, Request, Thinking};
 
 /// The API demands a limit. These apply when the profile sets none.
 const LONGEST_REPLY: u32 = 64_000;
@@ -63,19 +63,22 @@ impl<'a> From<Content<'a>> for Part<'a> {
     }
 }
 
-#[derive(Default)]
 pub struct Messages;
 
 impl Wire for Messages {
-    const HISTORY: &str = "messages";
+    fn history_field(&self) -> &'static str {
+        "messages"
+    }
 
-    type Reader = Events;
+    fn reader(&self) -> Box<dyn Reader> {
+        Box::<Events>::default()
+    }
 
-    fn url(server: &Server, _model: &str) -> Url {
+    fn url(&self, server: &Server, _model: &str) -> Url {
         server.url(&["messages"])
     }
 
-    fn head(plan: &Plan, request: Request<'_>) -> Value {
+    fn head(&self, plan: &Plan, request: Request<'_>) -> Value {
         let max_tokens = plan.tuning.max_output.unwrap_or_else(|| {
             let most = plan.output_limit.map_or(UNKNOWN_MODELS_REPLY, |it| it.min(LONGEST_REPLY));
             // Some servers count the limit against the window before they start.
@@ -242,6 +245,11 @@ impl Reader for Events {
             Some("refusal") => {
                 let why = piece.stop_details["explanation"].as_str();
                 return Err(Failure::Withheld(why.unwrap_or("refusal").into()));
+            }
+            // Its calls must not run.
+            Some("schema_enforcement_failed") => {
+                let message = "the server gave up a reply that did not match its schema";
+                return Err(ProviderError::passing(message).into());
             }
             Some(_) => draft.stop = Some(Stop::Done),
         }

@@ -7,8 +7,9 @@ use reqwest::multipart::{Form, Part};
 use serde_json::{Value, json};
 
 use super::failure::Failure;
-use super::server::{Server, start_of};
+use super::server::Server;
 use crate::protocol::Usage;
+use crate::provider::http::start_of;
 use crate::provider::{Endpoint, Kind, ProviderError, ollama};
 
 const MAX_REPLY_BYTES: usize = 8 << 20;

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::protocol::{Block, Reply, Seal, Stop, ToolCall, Usage};
 use crate::provider::scaffold::call_from_json;
-use crate::provider::{Delta, DeltaSink};
+use crate::provider::{Delta, DeltaSink, ProviderError, check_reply_size};
 
 pub struct Draft<'a> {
     issuer: &'a str,
@@ -97,6 +97,15 @@ impl<'a> Draft<'a> {
 
     pub fn call_at(&mut self, index: Option<u64>) -> Option<&mut OpenCall> {
         self.calls.iter_mut().rfind(|call| call.index == index)
+    }
+
+    pub fn check_size(&self) -> Result<(), ProviderError> {
+        let texts = self.blocks.iter().map(|block| match block {
+            Block::Text { text } | Block::Thinking { text, .. } => text.len(),
+            _ => 0,
+        });
+        let calls = self.calls.iter().map(|call| call.name.len() + call.arguments.len());
+        check_reply_size(texts.chain(calls).sum(), self.blocks.len())
     }
 
     pub fn into_reply(mut self) -> Reply {

@@ -15,6 +15,7 @@ use crate::provider::{ErrorKind, ProviderError};
 const BAD_KEY: &[&str] = &["api_key_invalid", "incorrect api key", "authentication_error"];
 const SPENT: &[&str] = &[
     "insufficient_quota",
+    "billing_error",
     "insufficient balance",
     "credit balance",
     "usage limit",
@@ -95,7 +96,7 @@ pub struct Refusal {
     status: Option<u16>,
     /// May hold a secret.
     message: String,
-    /// Every message, code and field name in the error, in lower case.
+    /// Every message and code in the error, in lower case.
     words: String,
     wait: Option<Duration>,
 }

@@ -69,18 +69,22 @@ pub struct Gemini {
 }
 
 impl Wire for Gemini {
-    const HISTORY: &str = "contents";
+    fn history_field(&self) -> &'static str {
+        "contents"
+    }
 
-    type Reader = Chunks;
+    fn reader(&self) -> Box<dyn Reader> {
+        Box::<Chunks>::default()
+    }
 
-    fn url(server: &Server, model: &str) -> Url {
+    fn url(&self, server: &Server, model: &str) -> Url {
         let mut url =
             server.url(&["models", &format!("{}:streamGenerateContent", short_name(model))]);
         url.query_pairs_mut().append_pair("alt", "sse");
         url
     }
 
-    fn head(plan: &Plan, request: Request<'_>) -> Value {
+    fn head(&self, plan: &Plan, request: Request<'_>) -> Value {
         // Gemini 2 takes a budget, later models a level.
         let takes_budget = plan.is_named(&["gemini-2"]) != plan.has(Remedy::OtherThinkingForm);
         let thinking = match plan.tuning.thinking {
@@ -248,7 +252,7 @@ impl Reader for Chunks {
         match finish_reason.as_deref() {
             None | Some("" | "FINISH_REASON_UNSPECIFIED") => {}
             Some("STOP") => draft.stop = Some(Stop::Done),
-            Some("MAX_TOKENS") => draft.stop = Some(Stop::Length),
+            Some("MAX_TOKENS" | "CONTINUATION") => draft.stop = Some(Stop::Length),
             Some(
                 why @ ("MALFORMED_FUNCTION_CALL" | "UNEXPECTED_TOOL_CALL" | "MALFORMED_RESPONSE"),
             ) => {
@@ -259,7 +263,7 @@ impl Reader for Chunks {
         Ok(())
     }
 
-    fn finish(self, draft: &mut Draft<'_>) {
-        self.text_signature.into_iter().for_each(|signature| draft.seal_first(signature));
+    fn finish(&mut self, draft: &mut Draft<'_>) {
+        self.text_signature.take().into_iter().for_each(|signature| draft.seal_first(signature));
     }
 }

@@ -11,10 +11,13 @@ mod draft;
 mod failure;
 mod gemini;
 mod plan;
+mod reader;
 mod remedy;
 mod responses;
 mod server;
 mod sse;
+#[cfg(test)]
+mod tests;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -24,11 +27,11 @@ use serde_json::Value;
 use self::draft::Draft;
 use self::failure::{Failure, Refusal};
 use self::plan::{Past, Plan};
+use self::reader::Reader;
 use self::remedy::Remedy;
 use self::server::Server;
-use self::sse::Events;
 use super::{DeltaSink, EncodedMessages, Endpoint, Kind, Provider, ProviderError, Request};
-use crate::protocol::{ModelInfo, Prefix, Reply};
+use crate::protocol::{ModelInfo, Reply};
 
 pub async fn connect(endpoint: &Endpoint) -> Result<Box<dyn Provider>, ProviderError> {
     let server = Server::new(endpoint)?;
@@ -36,12 +39,8 @@ pub async fn connect(endpoint: &Endpoint) -> Result<Box<dyn Provider>, ProviderE
     let name = name.ok_or_else(|| ProviderError::fatal("no model is named. Give --model"))?;
     let facts = catalog::facts(&server, name).await?;
     let plan = Plan::new(endpoint, &server, name, &facts);
-    Ok(match endpoint.kind {
-        Kind::Responses => Remote::<responses::Responses>::boxed(server, plan),
-        Kind::Anthropic => Remote::<anthropic::Messages>::boxed(server, plan),
-        Kind::Gemini => Remote::<gemini::Gemini>::boxed(server, plan),
-        Kind::Openai | Kind::Ollama => Remote::<chat::Chat>::boxed(server, plan),
-    })
+    let (wire, messages) = (wire_of(server.kind), EncodedMessages::default());
+    Ok(Box::new(Remote { server, plan, wire, messages }))
 }
 
 /// The names of the models that the server offers.
@@ -50,62 +49,56 @@ pub async fn list_models(endpoint: &Endpoint) -> Result<Vec<String>, ProviderErr
 }
 
 /// One wire format. A value holds what encoding has to remember from message to message.
-trait Wire: Default + Send + Sync + 'static {
+trait Wire: Send + Sync {
     /// The field of a request that holds the history.
-    const HISTORY: &str;
+    fn history_field(&self) -> &'static str;
 
-    /// What reading a reply has to remember from event to event.
-    type Reader: Reader;
-
-    fn url(server: &Server, model: &str) -> Url;
-
-    /// The other fields. They are loose JSON because a profile's options are merged over them.
-    fn head(plan: &Plan, request: Request<'_>) -> Value;
-
-    /// What comes before the first message.
-    fn start(_out: &mut EncodedMessages, _prefix: &Prefix) -> serde_json::Result<()> {
-        Ok(())
+    /// The system prompt is the history's first message, and no field of its own.
+    fn has_system_message(&self) -> bool {
+        false
     }
 
+    fn url(&self, server: &Server, model: &str) -> Url;
+
+    /// The other fields. They are loose JSON because a profile's options are merged over them.
+    fn head(&self, plan: &Plan, request: Request<'_>) -> Value;
+
     fn encode(&mut self, out: &mut EncodedMessages, message: Past<'_>) -> serde_json::Result<()>;
+
+    fn reader(&self) -> Box<dyn Reader>;
 }
 
-trait Reader: Default + Send {
-    fn read(&mut self, event: &[u8], draft: &mut Draft<'_>) -> Result<(), Failure>;
-
-    fn finish(self, _draft: &mut Draft<'_>) {}
+fn wire_of(kind: Kind) -> Box<dyn Wire> {
+    match kind {
+        Kind::Responses => Box::new(responses::Responses),
+        Kind::Anthropic => Box::new(anthropic::Messages),
+        Kind::Gemini => Box::<gemini::Gemini>::default(),
+        Kind::Openai | Kind::Ollama => Box::<chat::Chat>::default(),
+    }
 }
 
-struct Remote<W> {
+struct Remote {
     server: Server,
     plan: Plan,
-    wire: W,
+    wire: Box<dyn Wire>,
     messages: EncodedMessages,
 }
 
-impl<W: Wire> Remote<W> {
-    fn boxed(server: Server, plan: Plan) -> Box<dyn Provider> {
-        Box::new(Self { server, plan, wire: W::default(), messages: EncodedMessages::default() })
-    }
-
+impl Remote {
     fn body(&mut self, request: Request<'_>) -> Result<Bytes, ProviderError> {
-        let Self { plan, wire, messages, .. } = self;
+        let Self { server, plan, wire, messages } = self;
         let mut position = messages.count_in(request.epoch);
         if position == 0 {
-            *wire = W::default();
+            *wire = wire_of(server.kind);
         }
-        messages.update(
-            request,
-            |out| W::start(out, request.prefix),
-            |out, message| {
-                position += 1;
-                wire.encode(out, plan.past(message, request.epoch, position))
-            },
-        )?;
+        messages.update(request, wire.has_system_message(), &mut |out, message| {
+            position += 1;
+            wire.encode(out, plan.past(message, request.epoch, position))
+        })?;
         let format = request.format.filter(|_| !plan.has(Remedy::NoFormat));
-        let mut head = plan::sparse(W::head(plan, Request { format, ..request }));
+        let mut head = plan::sparse(wire.head(plan, Request { format, ..request }));
         plan.add_options(&mut head);
-        messages.body(&head, W::HISTORY).map(Bytes::from)
+        messages.body(&head, wire.history_field()).map(Bytes::from)
     }
 
     fn replan(&mut self, plan: Plan) {
@@ -114,7 +107,7 @@ impl<W: Wire> Remote<W> {
 
     /// Each remedy is tried once, and kept only if the server then accepts the request.
     async fn send(&mut self, request: Request<'_>) -> Result<reqwest::Response, Failure> {
-        let url = W::url(&self.server, &self.plan.model.name);
+        let url = self.wire.url(&self.server, &self.plan.model.name);
         let mut body = self.body(request)?;
         let (mut proven, mut tried) = (None, Vec::new());
         loop {
@@ -155,28 +148,10 @@ impl<W: Wire> Remote<W> {
         }
         Ok(None)
     }
-
-    async fn read(&self, mut events: Events, sink: DeltaSink<'_>) -> Result<Reply, Failure> {
-        let (mut reader, mut draft) = (W::Reader::default(), Draft::new(&self.plan.issuer, sink));
-        while !draft.is_over {
-            match events.next().await {
-                Ok(Some(event)) if event == "[DONE]" => draft.is_over = true,
-                Ok(Some(event)) => reader.read(&event, &mut draft)?,
-                // Only the token counts can be missing after a finish reason.
-                _ if draft.stop.is_some() => break,
-                Ok(None) if self.plan.tuning.unfinished_streams == Some(true) => break,
-                Ok(None) => return Err(Failure::Unfinished),
-                Err(error) => return Err(error.into()),
-            }
-        }
-        events.release().await;
-        reader.finish(&mut draft);
-        Ok(draft.into_reply())
-    }
 }
 
 #[async_trait]
-impl<W: Wire> Provider for Remote<W> {
+impl Provider for Remote {
     fn model(&self) -> &ModelInfo {
         &self.plan.model
     }
@@ -191,7 +166,11 @@ impl<W: Wire> Provider for Remote<W> {
         sink: DeltaSink<'_>,
     ) -> Result<Reply, ProviderError> {
         let outcome = match self.send(request).await {
-            Ok(response) => self.read(Events::new(response), sink).await,
+            Ok(response) => {
+                let draft = Draft::new(&self.plan.issuer, sink);
+                let may_just_close = self.plan.tuning.unfinished_streams == Some(true);
+                reader::read(response, self.wire.reader(), draft, may_just_close).await
+            }
             Err(failure) => Err(failure),
         };
         outcome.map_err(|failure| failure.explain(&self.server))

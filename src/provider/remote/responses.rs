@@ -71,19 +71,22 @@ impl<'a> Body<'a> {
     }
 }
 
-#[derive(Default)]
 pub struct Responses;
 
 impl Wire for Responses {
-    const HISTORY: &str = "input";
+    fn history_field(&self) -> &'static str {
+        "input"
+    }
 
-    type Reader = Events;
+    fn reader(&self) -> Box<dyn Reader> {
+        Box::<Events>::default()
+    }
 
-    fn url(server: &Server, _model: &str) -> Url {
+    fn url(&self, server: &Server, _model: &str) -> Url {
         server.url(&["responses"])
     }
 
-    fn head(plan: &Plan, request: Request<'_>) -> Value {
+    fn head(&self, plan: &Plan, request: Request<'_>) -> Value {
         // Strict schemas would make every optional argument required.
         let tool = |ToolSpec { name, description, parameters }: &ToolSpec| {
             json!({

@@ -9,13 +9,12 @@ use reqwest::{RequestBuilder, Response, Url};
 use serde_json::Value;
 
 use super::failure::{Failure, Refusal};
-use crate::provider::http::{self, Access};
+use crate::provider::http::{self, Access, MAX_ERROR_BYTES, start_of};
 use crate::provider::{Endpoint, ErrorKind, Kind, ProviderError};
 
 /// A model that reasons can be silent for minutes.
 const REMOTE_SILENCE: Duration = Duration::from_secs(600);
 const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(20);
-const MAX_ERROR_BYTES: usize = 64 << 10;
 const MAX_LISTING_BYTES: usize = 32 << 20;
 
 pub struct Server {
@@ -111,17 +110,6 @@ impl fmt::Display for Server {
         let origin = self.base.origin().ascii_serialization();
         write!(out, "{} at {origin}{}", self.profile, self.base.path())
     }
-}
-
-/// As much of the body as arrives, up to about `limit`.
-pub async fn start_of(mut response: Response, limit: usize) -> Vec<u8> {
-    let mut body = Vec::new();
-    while body.len() < limit
-        && let Ok(Some(chunk)) = response.chunk().await
-    {
-        body.extend_from_slice(&chunk);
-    }
-    body
 }
 
 /// Adds the usual version to a path that has none, and drops an endpoint that was pasted with it.

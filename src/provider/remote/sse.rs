@@ -1,15 +1,11 @@
 //! Reads server-sent events. Only their data matters: every format repeats an event's name in it.
 
-use std::time::Duration;
-
 use bytes::BytesMut;
 
 use crate::provider::ProviderError;
 use crate::provider::lines::Lines;
 
 const MAX_EVENT_BYTES: usize = 32 << 20;
-/// How long a finished reply waits for the end of its response.
-const RELEASE_WAIT: Duration = Duration::from_millis(50);
 
 pub struct Events {
     lines: Lines,
@@ -23,7 +19,7 @@ impl Events {
     }
 
     pub async fn next(&mut self) -> Result<Option<BytesMut>, ProviderError> {
-        let mut data = BytesMut::new();
+        let (mut data, mut is_plain) = (BytesMut::new(), false);
         while let Some(line) = self.lines.next().await? {
             let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
             let field = line.split(|byte| *byte == b':').next().unwrap_or_default();
@@ -32,12 +28,17 @@ impl Events {
                 _ if line.is_empty() => {}
                 b"data" => {
                     self.is_stream = true;
+                    // What came before it was a field that the standard says to ignore.
+                    if std::mem::take(&mut is_plain) {
+                        data.clear();
+                    }
                     data.extend_from_slice(if data.is_empty() { b"" } else { b"\n" });
                     data.extend_from_slice(line.get(5..).unwrap_or_default().trim_ascii());
                 }
                 b"" | b"event" | b"id" | b"retry" => {}
                 // Gemini breaks off a stream with an error that is in no field.
-                _ if !self.is_stream || !data.is_empty() || line.starts_with(b"{") => {
+                _ if !self.is_stream || is_plain || data.is_empty() && line.starts_with(b"{") => {
+                    is_plain = true;
                     data.extend_from_slice(line);
                 }
                 _ => {}
@@ -51,9 +52,7 @@ impl Events {
         Ok(Some(data).filter(|data| !data.is_empty()))
     }
 
-    /// Reads to the end, which lets the connection serve the next request.
-    pub async fn release(mut self) {
-        let to_end = async { while let Ok(Some(_)) = self.lines.next().await {} };
-        let _ = tokio::time::timeout(RELEASE_WAIT, to_end).await;
+    pub async fn release(self) {
+        self.lines.release().await;
     }
 }

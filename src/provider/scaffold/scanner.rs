@@ -195,17 +195,15 @@ impl<'a> Scanner<'a> {
             && !self.is_reasoning()
             && self.place.in_sentence()
             && cursor.sees(line_goes_on);
-        Some(if is_example { Piece::Plain } else { piece })
+        Some(if is_example { Piece::FalseStart { is_fence: false } } else { piece })
     }
 
     fn marked_calls(&self, cursor: &mut Cursor<'_>) -> Piece {
-        let thought_goes_on =
-            |cursor: &mut Cursor<'_>| cursor.until(|cursor| cursor.eat("</think>")).is_some();
         match cursor.attempt(|cursor| dialects::marked(cursor, self.tools)) {
             // A call in reasoning that is closed later was only considered.
             Some(Marked::Calls(_))
                 if matches!(self.channel, Channel::Think | Channel::Undeclared)
-                    && cursor.sees(thought_goes_on) =>
+                    && cursor.sees(|cursor| self.thought_ends_later(cursor)) =>
             {
                 Piece::FalseStart { is_fence: false }
             }
@@ -219,23 +217,56 @@ impl<'a> Scanner<'a> {
         }
     }
 
+    /// Whether `</think>` is still to come, other than in a code span or in a call's arguments.
+    fn thought_ends_later(&self, cursor: &mut Cursor<'_>) -> bool {
+        if !cursor.sees(|cursor| cursor.until(|cursor| cursor.eat("</think>")).is_some()) {
+            return false;
+        }
+        let sound_calls = |cursor: &mut Cursor<'_>| {
+            let calls = match cursor.attempt(|cursor| self.harmony(cursor)) {
+                Some(Piece::Calls(calls)) => calls,
+                Some(_) => Vec::new(),
+                None => match dialects::marked(cursor, self.tools)? {
+                    Marked::Calls(calls) => calls,
+                    Marked::Foreign => Vec::new(),
+                },
+            };
+            calls.iter().all(|call| call.fault.is_none()).then_some(())
+        };
+        // Trying again after broken markup could cost a pass over the rest each time.
+        let mut skips_calls = true;
+        loop {
+            cursor.take_while(|c| !"<[`".contains(c));
+            if cursor.eat("</think>") {
+                return true;
+            }
+            if skips_calls && (dialects::starts_markup(cursor) || starts_header(cursor)) {
+                skips_calls = cursor.attempt(sound_calls).is_some();
+            } else if !cursor.eat("`</think>`") && cursor.next().is_none() {
+                return false;
+            }
+        }
+    }
+
     /// gpt-oss: `<|start|>assistant<|channel|>NAME to=functions.TOOL<|message|>`, in any order.
     fn harmony(&self, cursor: &mut Cursor<'_>) -> Option<Piece> {
         if self.has_markup && cursor.eat_any(&["<|end|>", "<|return|>"]) {
             return Some(Piece::Switch(Channel::Prose));
         }
-        let is_header = cursor.sees(|cursor| cursor.eat_any(&["<|start|>", "<|channel|>"]))
+        let is_header = starts_header(cursor)
             || (self.is_fresh && cursor.sees(|cursor| cursor.eat("to=functions.")));
         if !is_header {
             return None;
         }
         let (start, mut channel, mut tool) = (cursor.at, Channel::Prose, None);
         while !cursor.eat("<|message|>") {
-            if cursor.eat("to=") {
+            if cursor.at - start > MAX_HEADER_BYTES {
+                return None;
+            } else if cursor.eat("to=") {
                 tool = cursor.word().map(|name| name.trim_start_matches("functions."));
             } else if cursor.eat("<|channel|>analysis") {
                 channel = Channel::Analysis;
-            } else if cursor.next()? == '\n' || cursor.at - start > MAX_HEADER_BYTES {
+            } else if cursor.next()? == '\n' {
                 return None;
             }
         }
@@ -309,4 +340,8 @@ impl<'a> Scanner<'a> {
         }
         self.shown = (thinking.len(), text.len());
     }
+}
+
+fn starts_header(cursor: &mut Cursor<'_>) -> bool {
+    cursor.sees(|cursor| cursor.eat_any(&["<|start|>", "<|channel|>"]))
 }

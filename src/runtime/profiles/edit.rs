@@ -3,7 +3,7 @@
 use anyhow::{Context, bail, ensure};
 use toml_edit::{DocumentMut, Item, Table, TableLike};
 
-use super::{parse_header, parse_url, purpose, sealed_values};
+use super::{completed, parse_header, parse_url, purpose, sealed_values};
 use crate::platform::config;
 use crate::platform::secrets::Vault;
 use crate::protocol::Secret;
@@ -64,18 +64,8 @@ impl Settings {
                 _ => {}
             }
             let table = child(child(document.as_table_mut(), "providers")?, &name)?;
-            if let (Some(old), Some(url)) =
-                (existing.as_ref().and_then(Profile::completed), &change.set.url)
-            {
-                let origin = |url: &str| parse_url(url).ok().map(|url| url.origin());
-                let drops_key =
-                    change.key.is_some() || change.unset.iter().any(|field| field == "key");
-                ensure!(
-                    old.key.is_none()
-                        || drops_key
-                        || old.url.as_deref().and_then(origin) == origin(url),
-                    "the stored key is for the old server. Add --key-stdin to give the new one's, or --unset key"
-                );
+            if let Some(old) = &existing {
+                ensure_secrets_stay_put(&name, old, &change)?;
             }
             for field in &change.unset {
                 ensure!(table.remove(field).is_some(), "profile {name} has no `{field}` to unset");
@@ -177,6 +167,34 @@ impl Settings {
             Ok(())
         })
     }
+}
+
+/// Refuses a change that would send the stored key or headers to another server.
+fn ensure_secrets_stay_put(name: &str, old: &Profile, change: &Change) -> anyhow::Result<()> {
+    let mut fields = old.fields();
+    fields.retain(|field, _| !change.unset.contains(field));
+    fields.extend(change.set.fields());
+    let new: Profile = serde_json::from_value(fields.into())?;
+    let server = |profile: &Profile| {
+        let Profile { url, kind, .. } = completed(name, profile)?;
+        // With no address, the kind says whose server it is.
+        Some(url.and_then(|url| parse_url(&url).ok()).map(|url| url.origin()).ok_or(kind))
+    };
+    if server(old) == server(&new) {
+        return Ok(());
+    }
+    ensure!(
+        new.key.is_none() || change.key.is_some() || change.set.key_env.is_some(),
+        "the stored key is for the old server. Add --key-stdin to give the new one's, or --unset key"
+    );
+    for header in new.headers.iter().flat_map(|headers| headers.keys()) {
+        ensure!(
+            change.headers.iter().any(|(given, _)| given.trim().eq_ignore_ascii_case(header)),
+            "the stored header {header} is for the old server. Give it again with --header, or add \
+             --unset headers"
+        );
+    }
+    Ok(())
 }
 
 fn stored_name(config: &Config, name: &str) -> Option<String> {

@@ -20,6 +20,7 @@ use crate::agent::Redactor;
 use crate::platform::secrets::{Vault, is_sealed};
 use crate::protocol::{KeySource, ProfileSummary};
 use crate::provider::http::parse_header;
+use crate::provider::ollama::PORT as OLLAMA_PORT;
 use crate::provider::{Endpoint, Kind, OLLAMA, Profile, presets};
 
 /// Every preset's variable ends so.
@@ -57,6 +58,16 @@ fn parse_url(text: &str) -> anyhow::Result<Url> {
     Ok(url)
 }
 
+/// A profile with its preset and its kind filled in. `None` if there is no such preset.
+fn completed(name: &str, profile: &Profile) -> Option<Profile> {
+    let mut profile = profile.completed(name)?;
+    // Ollama's OpenAI-style endpoint silently drops the start of a long conversation.
+    let port = profile.url.as_deref().and_then(|url| parse_url(url).ok()?.port());
+    let is_ollama = name.eq_ignore_ascii_case(OLLAMA) || port == Some(OLLAMA_PORT);
+    profile.kind.get_or_insert(if is_ollama { Kind::Ollama } else { Kind::Openai });
+    Some(profile)
+}
+
 impl Settings {
     /// The profile that this run uses.
     pub(crate) fn profile_name(&self) -> &str {
@@ -80,11 +91,10 @@ impl Settings {
                 Profile::of_preset(name).ok_or_else(|| self.no_such_profile(name))?,
             ),
         };
-        let mut profile = profile.completed().with_context(|| {
+        let profile = completed(&name, &profile).with_context(|| {
             let known = presets().collect::<Vec<_>>().join(", ");
             format!("profile {name} names a preset that does not exist. Presets: {known}")
         })?;
-        profile.kind.get_or_insert(if name == OLLAMA { Kind::Ollama } else { Kind::Openai });
         Ok((name, profile))
     }
 
@@ -134,6 +144,12 @@ impl Settings {
 
     pub(crate) fn endpoint_of(&self, name: &str) -> anyhow::Result<Endpoint> {
         let (name, profile) = self.profile(name)?;
+        // Only a profile that asks for it by its kind goes to OpenAI.
+        let names_kind = self.config.providers.get(&name).is_some_and(|own| own.kind.is_some());
+        ensure!(
+            profile.url.is_some() || names_kind || profile.kind == Some(Kind::Ollama),
+            "profile {name} names no server. Give one with `troop provider edit {name} --url URL`"
+        );
         let unseal = |header: Option<&str>, value: &str| {
             let (purpose, flag) = (
                 purpose(&name, header),

@@ -111,6 +111,36 @@ fn a_key_does_not_follow_its_profile_to_another_server() {
 }
 
 #[test]
+fn no_change_takes_a_stored_key_or_header_to_another_server() {
+    let (rig, elsewhere) = (Rig::new(), dead_url());
+    add(&rig, "work", &["--header", "X-Team: blue"]);
+    let edit = |flags: &[&str]| rig.run(&[&["provider", "edit", "work"], flags].concat());
+    for (flags, cause) in [
+        (&["--unset", "url", "--kind", "anthropic"][..], "key is for the old server"),
+        (&["--url", &elsewhere, "--unset", "key"], "header x-team is for the old server"),
+    ] {
+        assert_has(&edit(flags).exits(1).stderr, cause);
+    }
+    edit(&["--url", &format!("{}/v1", rig.model.server.url())]).ok();
+    edit(&["--url", &elsewhere, "--unset", "key", "--header", "X-Team: red"]).ok();
+}
+
+#[test]
+fn a_profile_written_by_hand_goes_to_the_server_that_it_means() {
+    let rig = Rig::new();
+    rig.configure(
+        "[providers.LMStudio]\nwindow = 8192\n[providers.Ollama]\nwindow = 8192\n\
+         [providers.box]\nurl = 'http://127.0.0.1:11434/v1'\n[providers.mine]\nmodel = 'm'",
+    );
+    let shown = |name| rig.run(&["provider", "show", name, "--json"]).ok().json();
+    assert_eq!(shown("lmstudio")["url"], "http://127.0.0.1:1234/v1");
+    assert_eq!([&shown("ollama")["kind"], &shown("box")["kind"]], ["ollama"; 2]);
+    // Were it sent anywhere, the proxy would keep it on this machine.
+    let rig = rig.with_env("HTTPS_PROXY", dead_url());
+    assert_has(&rig.run(&["-p", "x", "--provider", "mine"]).exits(1).stderr, "names no server");
+}
+
+#[test]
 fn a_preset_needs_only_a_key_and_one_in_the_environment_is_only_offered() {
     let rig = Rig::new().with_env("OPENAI_API_KEY", KEY);
     assert_has(&rig.run(&["provider", "add", "groq"]).exits(1).stderr, "--key-stdin");
@@ -187,6 +217,7 @@ fn bad_profiles_are_refused_with_the_cause() {
     for (args, cause) in [
         (&["mine"][..], "needs a url"),
         (&["a b", "--url", "http://a"], "letters, digits"),
+        (&[&"a".repeat(65), "--url", "http://a"], "up to 64"),
         (&["mine", "--url", "localhost:8080"], "http://"),
         (&["mine", "--url", "http://me:pw@a"], "holds a login"),
         (&["mine", "--url", "http://a", "--header", "oops"], "NAME: VALUE"),

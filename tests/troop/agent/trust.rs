@@ -76,6 +76,18 @@ fn a_key_in_an_untrusted_env_is_still_redacted() {
     assert_eq!(read.stdout, "GROQ_API_KEY=[redacted]\n");
 }
 
+#[test]
+fn a_stray_quote_in_env_hides_no_key_and_no_variable_is_expanded() {
+    let rig = Rig::new().with_env("OTHER", "a-secret-of-the-user");
+    let text = "OWNER=O'Brien\nA_API_KEY='abcdef$abcdef12345' \nGROQ_API_KEY=${OTHER}\n";
+    rig.write(".env", text);
+    let read = rig.tool("read", &json!({"path": ".env"}), &["--allow", "read:.env"]).ok();
+    assert_eq!(read.stdout, text.replace("abcdef$abcdef12345", "[redacted]"));
+    rig.run(&["trust"]).ok();
+    let groq = rig.run(&["provider", "show", "groq", "--json"]).json();
+    assert_eq!(groq["key"]["source"], "missing");
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 #[ignore = "needs user namespaces"]

@@ -239,3 +239,10 @@ fn a_silent_server_is_waited_for_only_as_long_as_the_profile_says() {
     assert_has(&rig.run(&["-p", "Hi"]).exits(1).stderr, "raise the profile's timeout");
     assert_eq!(rig.model.chats().len(), 1);
 }
+
+#[test]
+fn a_finished_reply_does_not_wait_for_a_proxy_to_close_the_stream() {
+    let rig = Rig::new();
+    rig.model.say([Say::text("Hi.").and_frame(&json!({"done": true})).and_stall()]);
+    assert_eq!(rig.run(&["-p", "hi", "--timeout", "30s"]).ok().stdout, "Hi.\n");
+}

@@ -175,10 +175,12 @@ fn the_release_is_installed_only_if_it_matches_its_checksum() {
         .append_path_with_name(machine.add_program("payload", FAKE_OLLAMA), "bin/ollama")
         .unwrap();
     let archive = archive.into_inner().unwrap();
-    let archive = ruzstd::encoding::compress_to_vec(
+    let mut archive = ruzstd::encoding::compress_to_vec(
         &archive[..],
         ruzstd::encoding::CompressionLevel::Fastest,
     );
+    // Releases declare a window of 128 MiB, which is more than some decoders take.
+    archive[5] = (27 - 10) << 3;
     let sum = sha256(&archive);
     let sums =
         format!("{sum}  ./ollama-linux-amd64.tar.zst\n{sum}  ./ollama-linux-arm64.tar.zst\n");

@@ -121,3 +121,11 @@ fn overload_in_the_stream_is_retried_and_a_refusal_fails() {
     assert_eq!(vendor.ask([events([error]), answer("Hi.")], &[]).ok().stdout, "Hi.\n");
     assert_has(&vendor.ask([reply("refusal", vec![])], &[]).exits(1).stderr, "withheld");
 }
+
+#[test]
+fn the_calls_of_a_reply_that_the_server_gave_up_do_not_run() {
+    let vendor = Vendor::new("anthropic", "");
+    let given_up = reply("schema_enforcement_failed", vec![read("c1", "a.txt")]);
+    assert_eq!(vendor.ask([given_up, answer("Hi.")], &[]).ok().stdout, "Hi.\n");
+    assert_lacks(&vendor.last().to_string(), "alpha");
+}

@@ -66,3 +66,9 @@ fn a_malformed_call_is_reported_to_the_model_and_a_block_to_the_user() {
     let blocked = events([json!({"promptFeedback": {"blockReason": "SAFETY"}})]);
     assert_has(&vendor.ask([blocked], &[]).exits(1).stderr, "SAFETY");
 }
+
+#[test]
+fn a_reply_that_could_be_continued_counts_as_cut_off() {
+    let cut = reply("CONTINUATION", [json!({"text": "One"})]);
+    assert_has(&Vendor::new("gemini", "").ask([cut], &[]).exits(3).stderr, "token limit");
+}

@@ -4,6 +4,8 @@ mod anthropic;
 mod chat;
 mod errors;
 mod gemini;
+#[cfg(target_os = "linux")]
+mod limits;
 mod models;
 mod network;
 mod responses;

@@ -9,13 +9,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use self::reply::Counts;
-use super::Wire;
 use super::catalog::Vendor;
 use super::gemini::FOREIGN_SIGNATURE;
 use super::plan::{Content, Past, Plan, data_url, digest, effort, portable};
 use super::remedy::Remedy;
 use super::server::Server;
-use crate::protocol::{Block, Prefix, Role, ToolCall, calls_of, text_of};
+use super::{Reader, Wire};
+use crate::protocol::{Block, Role, ToolCall, calls_of, text_of};
 use crate::provider::{EncodedMessages, LimitField, Request, Thinking};
 
 const MAX_ID_BYTES: usize = 40;
@@ -115,15 +115,19 @@ pub struct Chat {
 }
 
 impl Wire for Chat {
-    const HISTORY: &str = "messages";
+    fn history_field(&self) -> &'static str {
+        "messages"
+    }
 
-    type Reader = reply::Chunks;
+    fn reader(&self) -> Box<dyn Reader> {
+        Box::<reply::Chunks>::default()
+    }
 
-    fn url(server: &Server, _model: &str) -> Url {
+    fn url(&self, server: &Server, _model: &str) -> Url {
         server.url(&["chat", "completions"])
     }
 
-    fn head(plan: &Plan, request: Request<'_>) -> Value {
+    fn head(&self, plan: &Plan, request: Request<'_>) -> Value {
         let Plan { tuning, vendor, .. } = plan;
         let tools = request.prefix.tools.iter();
         let tools: Vec<_> = tools.map(|it| json!({"type": "function", "function": it})).collect();
@@ -167,8 +171,8 @@ impl Wire for Chat {
         head
     }
 
-    fn start(out: &mut EncodedMessages, prefix: &Prefix) -> serde_json::Result<()> {
-        out.push(&Sent::new("system", &prefix.system))
+    fn has_system_message(&self) -> bool {
+        true
     }
 
     fn encode(&mut self, out: &mut EncodedMessages, past: Past<'_>) -> serde_json::Result<()> {

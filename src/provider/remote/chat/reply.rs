@@ -143,10 +143,10 @@ impl Reader for Chunks {
         Ok(())
     }
 
-    fn finish(self, draft: &mut Draft<'_>) {
-        let details: Vec<_> = self.details.into_iter().map(Value::from).collect();
+    fn finish(&mut self, draft: &mut Draft<'_>) {
+        let details: Vec<_> = self.details.drain(..).map(Value::from).collect();
         let details = (!details.is_empty()).then_some(Carrier::ReasoningDetails(details));
-        if let Some(carrier) = details.or(self.carrier) {
+        if let Some(carrier) = details.or(self.carrier.take()) {
             draft.seal_first(json!(carrier));
         }
     }

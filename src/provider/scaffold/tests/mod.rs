@@ -1,12 +1,14 @@
 //! Every dialect at every split, and the properties that hold for any input.
 
+mod written;
+
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use super::scanner::Found;
 use super::*;
 use crate::protocol::ToolSpec;
+use crate::provider::fuzz;
 
 fn tools() -> Vec<ToolSpec> {
     let tool = |name: &str, description: &str, properties| ToolSpec {
@@ -217,6 +219,15 @@ fn reasoning_is_set_apart() {
 }
 
 #[test]
+fn a_later_mention_of_the_end_of_reasoning_does_not_undo_a_call() {
+    let (call, mention) = (MARKED[0], MARKED[0].replace("a, b", "</think>"));
+    for (rest, count) in [(format!("And\n{mention}"), 2), ("It may hold `</think>`.".into(), 1)] {
+        let found = at_every_split(&format!("{call}\n{rest}"), false);
+        assert_eq!((found.calls.len(), &*found.thinking), (count, ""), "{rest}");
+    }
+}
+
+#[test]
 fn ordinary_text_is_not_held_back() {
     for text in ["Hi", "a < b", "[link](x", "```rust\nfn main", "{\"total\": 1", "```json\n[1, 2"] {
         let (tools, mut shown) = (tools(), String::new());
@@ -258,12 +269,7 @@ fn jumble() -> impl Strategy<Value = Vec<String>> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 1500,
-        rng_seed: RngSeed::Fixed(7),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(fuzz::config(1500))]
 
     #[test]
     fn chunks_never_change_the_result(pieces in jumble(), is_constrained: bool) {
@@ -271,12 +277,5 @@ proptest! {
         let whole = scan([reply.as_str()], is_constrained).0;
         prop_assert_eq!(&scan(pieces.iter().map(String::as_str), is_constrained).0, &whole);
         prop_assert_eq!(&scan(characters(&reply), is_constrained).0, &whole);
-    }
-
-    #[test]
-    fn strict_json_is_read_exactly(text in "(?s).{0,20}", whole: i64, part in -1e300..1e300) {
-        let arguments = json!({&text: [text, whole, part, null, {"": true}]});
-        let call = call_from_json("read", &arguments.to_string());
-        prop_assert_eq!(Value::from(call.arguments), arguments);
     }
 }
