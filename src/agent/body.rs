@@ -88,7 +88,7 @@ impl Body {
     /// The call to make in place of this one; see [`Tool::detour`](super::Tool::detour).
     pub(super) async fn detour(&self, call: &ToolCall) -> Option<ToolCall> {
         let ResolvedCall { tool, arguments, .. } = self.resolve(call).ok()?;
-        let detour = tool.find_detour(arguments).await?;
+        let detour = tool.find_detour(arguments)?.await?;
         let (id, name) = (call.id.clone(), detour.tool.into());
         Some(ToolCall { id, name, arguments: detour.arguments, ..ToolCall::default() })
     }

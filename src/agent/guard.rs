@@ -9,6 +9,7 @@ use crate::protocol::{Block, ToolCall, ToolResult, ToolStatus};
 
 const LONGEST_CYCLE: usize = 4;
 const ROUNDS_BEFORE_WARNING: usize = 3;
+const STEPS_REMEMBERED: usize = LONGEST_CYCLE * (ROUNDS_BEFORE_WARNING + 1);
 const FAILURES_BEFORE_WARNING: u32 = 6;
 const FAILURES_BEFORE_STOP: u32 = 10;
 const MAX_CALLS_IN_REPLY: usize = 32;
@@ -42,6 +43,7 @@ impl Guard {
             (&call.name, &call.arguments, &result.text).hash(&mut step);
         }
         self.steps.push(step.finish());
+        self.steps.drain(..self.steps.len().saturating_sub(STEPS_REMEMBERED));
         let all_failed = results.iter().all(|result| result.status != ToolStatus::Ok);
         self.failures = if all_failed { self.failures + 1 } else { 0 };
         let floods_again =

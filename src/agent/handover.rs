@@ -1,6 +1,6 @@
 //! The text that carries the work across a molt.
 
-use super::history::History;
+use super::history::{History, is_announcement};
 use crate::protocol::text::{clip_middle, one_line};
 use crate::protocol::{Block, Molt, Role, ToolStatus};
 
@@ -48,6 +48,23 @@ fn describe(role: Role, block: &Block) -> Option<String> {
         Block::Thinking { .. } | Block::Image(_) => return None,
     };
     Some(one_line(&format!("- {label}: {text}"), LINE_CHARS))
+}
+
+/// Keeps the user's own words, what began the turn, and about `budget` bytes of the latest mail and
+/// reports. In a long turn the rest would fill the window for good. Gives how many were dropped.
+pub fn drop_old_news(request: &mut Vec<String>, budget: usize) -> usize {
+    let (before, mut kept_bytes) = (request.len(), 0);
+    for at in (1..before).rev() {
+        if !is_announcement(&request[at]) {
+            continue;
+        }
+        if kept_bytes < budget {
+            kept_bytes += request[at].len();
+        } else {
+            request.remove(at);
+        }
+    }
+    before - request.len()
 }
 
 /// The message that a context starts with after a molt.

@@ -3,14 +3,15 @@
 //! A message that has been sent never changes, so each request extends the one before.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use super::window::{Gauge, tokens_in};
+use super::window::{self, Gauge, tokens_in};
 use super::{Note, handover};
 use crate::protocol::text::one_line;
 use crate::protocol::{
-    Block, EventKind, Message, ModelInfo, Molt, Notification, Outcome, Prefix, Role, ToolCall,
-    ToolResult, calls_of,
+    Block, EventKind, Image, Message, ModelInfo, Molt, MoltCause, Notification, Outcome, Prefix,
+    Role, ToolCall, ToolResult, calls_of,
 };
 use crate::provider::Request;
 
@@ -19,6 +20,8 @@ const BLOCK_OVERHEAD: usize = 24;
 /// The source of the kernel's own nudges.
 pub const OWN_SOURCE: &str = "troop";
 const CALLED_OFF: &str = "[The user interrupted this. Do it only if a later message asks for it.] ";
+const IMAGES_LOST: &str =
+    "[Images of this request did not fit and are left out. Do not guess at what they show.]";
 
 #[derive(Default)]
 pub struct History {
@@ -31,7 +34,8 @@ pub struct History {
     in_turn: bool,
     /// The turn involves the model, unlike one that runs the user's own command.
     is_asking: bool,
-    call_ids: HashSet<String>,
+    /// Hashes, since there is one for each call of the whole session.
+    call_ids: HashSet<u64>,
     heard: HashSet<String>,
     notes: HashMap<String, String>,
     /// Tokens as the server last counted them, and bytes added since.
@@ -40,6 +44,8 @@ pub struct History {
     message_bytes: usize,
     prefix_bytes: usize,
     open_request: Vec<String>,
+    /// The images that came with it.
+    open_images: Vec<Image>,
     /// The user stopped the last turn.
     was_called_off: bool,
     molts: u32,
@@ -66,6 +72,7 @@ impl History {
             EventKind::User { text, images } => {
                 self.add_request(text.clone());
                 images.iter().for_each(|image| self.add_for_user(Block::Image(image.clone())));
+                self.open_images.extend_from_slice(images);
             }
             EventKind::Notification(news) => {
                 self.heard.extend((!news.id.is_empty()).then(|| news.id.clone()));
@@ -83,7 +90,9 @@ impl History {
                 (self.last_is_open, self.was_called_off, self.is_asking) = (false, false, true)
             }
             EventKind::Reply(reply) if says_something(&reply.blocks) => {
-                self.call_ids.extend(calls_of(&reply.blocks).map(|call| call.id.clone()));
+                for call in calls_of(&reply.blocks) {
+                    self.call_ids.insert(self.call_ids.hasher().hash_one(&call.id));
+                }
                 reply.blocks.iter().for_each(|block| self.count(block));
                 self.messages.push(Message { role: Role::Assistant, blocks: reply.blocks.clone() });
                 self.last_is_open = false;
@@ -107,6 +116,7 @@ impl History {
                     count.min(1)..count.saturating_sub(3).max(count.min(1))
                 };
                 self.open_request.drain(stale);
+                self.open_images.retain(|_| !is_answered);
             }
             _ => {}
         }
@@ -123,6 +133,8 @@ impl History {
     }
 
     fn shed(&mut self, molt: &Molt) {
+        let lost = self.images_lost_in(molt);
+        self.open_images.drain(..lost);
         self.messages.clear();
         self.notes.clear();
         (self.message_bytes, self.last_is_open) = (0, false);
@@ -133,8 +145,26 @@ impl History {
         let opening = handover::opening(molt);
         if !opening.is_empty() {
             self.add_for_user(Block::text(opening));
+            for image in self.open_images.clone() {
+                self.add_for_user(Block::Image(image));
+            }
+            if lost > 0 && !molt.request.is_empty() {
+                self.add_for_user(Block::text(IMAGES_LOST));
+            }
             self.last_is_open = false;
         }
+    }
+
+    /// How many of the request's images, oldest first, there is no room for after `molt`.
+    pub fn images_lost_in(&self, molt: &Molt) -> usize {
+        let may_be_the_cause = molt.cause == MoltCause::Overflow && !self.has_replies();
+        let room = window::images_carried(self.model.as_ref().and_then(|model| model.window));
+        let kept = if may_be_the_cause || molt.request.is_empty() { 0 } else { room };
+        self.open_images.len().saturating_sub(kept)
+    }
+
+    pub fn has_open_images(&self) -> bool {
+        !self.open_images.is_empty()
     }
 
     /// The next request does not extend the last, and the server's count no longer holds.
@@ -225,7 +255,7 @@ impl History {
     }
 
     pub fn has_call(&self, id: &str) -> bool {
-        self.call_ids.contains(id)
+        self.call_ids.contains(&self.call_ids.hasher().hash_one(id))
     }
 
     pub fn gauge(&self) -> Gauge {
@@ -281,6 +311,12 @@ fn announce(Notification { source, from, subject, text, id }: &Notification) -> 
     });
     let text = text.replace(&format!("</{source}"), &format!("<\\/{source}"));
     format!("<{source}{}>\n{text}\n</{source}>", fields.collect::<String>())
+}
+
+/// Whether [`announce`] made this of somebody's message.
+pub fn is_announcement(text: &str) -> bool {
+    let source = text.strip_prefix('<').and_then(|rest| rest.split_once(" from=\""));
+    source.is_some_and(|(source, _)| text.ends_with(&format!("\n</{source}>")))
 }
 
 /// Whether thinking and images are read again, and at what cost, depends on the server.

@@ -11,7 +11,7 @@ use super::brain::{Manner, Thought};
 use super::next::Ending;
 use super::{Agent, Caller, Note, TurnInfo, handover, report, window};
 use crate::platform::store::StoreError;
-use crate::protocol::text::clip_middle;
+use crate::protocol::text::{clip_middle, counted};
 use crate::protocol::{
     EventKind, Level, ModelInfo, Molt, MoltCause, Outcome, Stop, Usage, Wait, calls_of, text_of,
 };
@@ -85,8 +85,12 @@ impl Agent {
             return Ok(self.journal.save().await?);
         }
         let history = &self.journal.history;
-        let handover = handover::compose(written.as_deref(), history, budget);
-        if is_bare && history.molts() > 0 {
+        let mut handover = handover::compose(written.as_deref(), history, budget);
+        let dropped = handover::drop_old_news(&mut request, window::output_budget(model.window));
+        if dropped > 0 {
+            handover += &format!("\nThe history tool has {}.", counted(dropped, "earlier message"));
+        }
+        if is_bare && history.molts() > 0 && !history.has_open_images() {
             // Even a fresh context was too much, so the request itself has to give.
             let share = budget * 2 / request.len().max(1);
             let is_cut = |text: &String| text.ends_with(handover::REST_IS_IN_HISTORY);
@@ -108,6 +112,14 @@ impl Agent {
             tokens_before: gauge.used,
             usage,
         };
+        if let lost @ 1.. = history.images_lost_in(&molt) {
+            let text = format!(
+                "the window has no room for {} of your request. Attach what matters again, or \
+                 raise --context",
+                counted(lost, "image")
+            );
+            self.journal.emitter.notice(Level::Warning, text);
+        }
         Ok(self.shed(molt).await?)
     }
 

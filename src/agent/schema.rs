@@ -2,7 +2,7 @@
 
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
-use schemars::{JsonSchema, Schema};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Value, json};
 
 use crate::protocol::ToolSpec;
@@ -11,10 +11,18 @@ use crate::protocol::ToolSpec;
 const KEPT: [&str; 6] = ["type", "description", "enum", "items", "properties", "required"];
 
 pub fn of<T: JsonSchema>() -> Value {
+    derived_by(T::json_schema)
+}
+
+/// Not generic, so that it is compiled once and not for each tool.
+#[inline(never)]
+fn derived_by(derive: fn(&mut SchemaGenerator) -> Schema) -> Value {
     let settings = SchemaSettings::draft07()
         .with(|settings| settings.inline_subschemas = true)
         .with_transform(RecursiveTransform(trim));
-    let mut schema = settings.into_generator().into_root_schema_for::<T>();
+    let mut generator = settings.into_generator();
+    let mut schema = derive(&mut generator);
+    generator.transforms_mut().for_each(|step| step.transform(&mut schema));
     schema.remove("description");
     schema.ensure_object().entry("properties").or_insert(json!({}));
     schema.to_value()

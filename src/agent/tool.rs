@@ -197,7 +197,7 @@ pub trait AnyTool: Send + Sync {
     fn spec(&self) -> ToolSpec;
     /// Checks the arguments. The error says what is wrong with them.
     fn prepare(&self, arguments: Arguments) -> Result<PreparedCall<'_>, String>;
-    fn find_detour(&self, arguments: Arguments) -> BoxFuture<'_, Option<Detour>>;
+    fn find_detour(&self, arguments: Arguments) -> Option<BoxFuture<'_, Option<Detour>>>;
     fn prepare_member(&self, name: &str, arguments: &Arguments) -> Option<PreparedCall<'_>>;
 }
 
@@ -223,10 +223,8 @@ impl<T: Tool> AnyTool for T {
         ToolSpec { name: T::NAME.into(), description: T::DESCRIPTION.into(), parameters }
     }
 
-    fn find_detour(&self, arguments: Arguments) -> BoxFuture<'_, Option<Detour>> {
-        Box::pin(async {
-            self.detour(serde_json::from_value(Value::Object(arguments)).ok()?).await
-        })
+    fn find_detour(&self, arguments: Arguments) -> Option<BoxFuture<'_, Option<Detour>>> {
+        Some(self.detour(serde_json::from_value(Value::Object(arguments)).ok()?))
     }
 
     fn prepare_member(&self, name: &str, arguments: &Arguments) -> Option<PreparedCall<'_>> {

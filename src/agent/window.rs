@@ -11,6 +11,10 @@ const MOLT_AT: u64 = 78;
 /// What the request for a handover and a short reply need.
 const HANDOVER_ROOM: u64 = 400;
 
+/// About what the dearer servers count for a screenshot.
+const IMAGE_TOKENS: usize = 1_500;
+const MOST_IMAGES_CARRIED: usize = 16;
+
 const SMALLEST_RESULT: usize = 1_000;
 
 pub fn tokens_in(bytes: usize) -> u64 {
@@ -25,6 +29,11 @@ pub fn output_budget(window: Option<u32>) -> usize {
 /// The bytes that a handover may have: about a tenth of the window.
 pub fn handover_budget(window: Option<u32>) -> usize {
     window.map_or(8_000, |tokens| (tokens as usize / 3).clamp(600, 12_000))
+}
+
+/// The images that a molt carries over: about a quarter of the window.
+pub fn images_carried(window: Option<u32>) -> usize {
+    window.map_or(usize::MAX, |tokens| tokens as usize / 4 / IMAGE_TOKENS).min(MOST_IMAGES_CARRIED)
 }
 
 pub fn surely_overflows(window: Option<u32>, bytes: usize) -> bool {

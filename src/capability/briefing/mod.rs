@@ -43,7 +43,7 @@ impl Briefing {
             FILE_NAMES.iter().find_map(|name| {
                 let file = folder.join(name);
                 // A cloned repository must not be able to link a secret into the prompt.
-                let real = std::fs::canonicalize(&file).ok()?;
+                let real = dunce::canonicalize(&file).ok()?;
                 let is_open = self.sandbox.read_access(&real) == Access::Allowed;
                 let text =
                     self.read(Some(&real).filter(|real| is_open && real.starts_with(root))?)?;

@@ -75,6 +75,10 @@ fn entries(events: Vec<Event>) -> Vec<Entry> {
     let entry = |Event { seq: number, kind, .. }| {
         let (label, text) = match kind {
             EventKind::User { text, .. } => ("user".into(), text),
+            EventKind::Notification(news) => (
+                format!("{} {}", news.source, news.from).trim().into(),
+                format!("{}\n{}", news.subject, news.text).trim().into(),
+            ),
             EventKind::Reply(reply) => ("you".into(), text_of(&reply.blocks)),
             EventKind::Molt(molt) => ("handover".into(), molt.handover),
             EventKind::ToolCall { id, name, .. } if name == History::NAME => {

@@ -3,6 +3,7 @@
 mod approvals;
 mod briefing;
 mod calls;
+mod carried;
 mod faults;
 mod guard;
 mod history;
