@@ -1,8 +1,8 @@
 //! The `grep` tool, on ripgrep's libraries.
 
 use std::fmt::Write;
-use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -17,9 +17,10 @@ use tokio_util::sync::CancellationToken;
 use super::Files;
 use super::cut::word_length;
 use super::glob::{FilePattern, search_title};
+use super::pieces::{self, Piece};
 use super::walk::{Findings, Summary, Walk};
 use crate::agent::{Effect, Tool, ToolContext, ToolError, ToolOutput};
-use crate::platform::{blocking, fs};
+use crate::platform::blocking;
 use crate::protocol::text::counted;
 
 /// Of a longer line, only about this much around the match is shown.
@@ -27,6 +28,8 @@ const SHOWN_LINE_BYTES: usize = 300;
 /// A file with a longer line is given up.
 const MAX_LINE_BYTES: usize = 64 << 20;
 const MAX_PATTERN_BYTES: usize = 10_000;
+/// What a shown line has besides its text, at the least.
+const LEAST_PREFIX: &str = "f:1:\n";
 
 pub struct Grep(pub(super) Files);
 
@@ -107,11 +110,8 @@ fn search(
     budget: usize,
 ) -> Result<String, ToolError> {
     let (findings, is_binary) = (&Findings::new(budget), &AtomicBool::new(false));
-    let mut builder = SearcherBuilder::new();
-    builder.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(MAX_LINE_BYTES));
-    builder.line_terminator(LineTerminator::crlf());
     walk.run(|| {
-        let (mut searcher, matcher) = (builder.build(), matcher.clone());
+        let (mut searcher, matcher) = (searcher(true), matcher.clone());
         move |entry| {
             let path = entry.path();
             let is_wanted = entry.file_type().is_some_and(|it| it.is_file())
@@ -119,24 +119,12 @@ fn search(
             if !is_wanted || !walk.may_read(path) {
                 return;
             }
-            let mut hits = Hits {
-                walk,
-                findings,
-                matcher: &matcher,
-                path,
-                is_binary,
-                room: 0,
-                text: String::new(),
-                count: 0,
-            };
-            let searched = fs::open(path).and_then(|file| {
-                searcher.search_reader(&matcher, Cancellable(file, &walk.cancel), &mut hits)
-            });
-            if searched.is_err() {
-                walk.skip();
-            }
-            if hits.count > 0 {
-                findings.add(path, hits.text, hits.count);
+            let file = Searched { walk, findings, matcher: &matcher, path };
+            if path != walk.root {
+                // In a folder, a binary file is passed over in silence.
+                file.report(&[file.search(&mut searcher, &pieces::WHOLE)]);
+            } else if file.report(&file.search_on_every_core()) == End::Binary {
+                is_binary.store(true, Relaxed);
             }
         }
     })?;
@@ -153,7 +141,86 @@ fn search(
     })
 }
 
-struct Cancellable<'a>(File, &'a CancellationToken);
+fn searcher(is_at_start: bool) -> Searcher {
+    let mut builder = SearcherBuilder::new();
+    builder.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(MAX_LINE_BYTES));
+    builder.line_terminator(LineTerminator::crlf()).bom_sniffing(is_at_start).build()
+}
+
+/// One file.
+#[derive(Clone, Copy)]
+struct Searched<'a> {
+    walk: &'a Walk,
+    findings: &'a Findings,
+    matcher: &'a RegexMatcher,
+    path: &'a Path,
+}
+
+/// The matching lines of one piece. Those past the room for them are only counted.
+#[derive(Default)]
+struct Hits {
+    shown: Vec<(u64, String)>,
+    room: usize,
+    count: usize,
+    end: End,
+}
+
+#[derive(Default, Clone, Copy, PartialEq)]
+enum End {
+    #[default]
+    Failed,
+    Binary,
+    AfterLines(u64),
+}
+
+impl Searched<'_> {
+    fn search(self, searcher: &mut Searcher, range: &Range<u64>) -> Hits {
+        let mut hits = Hits::default();
+        let Ok(mut piece) = Piece::open(self.path, range) else { return hits };
+        let reader = Cancellable(&mut piece, &self.walk.cancel);
+        let searched = searcher.search_reader(self.matcher, reader, Collector(self, &mut hits));
+        if searched.is_ok() && hits.end != End::Binary {
+            hits.end = End::AfterLines(piece.lines.unwrap_or_default());
+        }
+        hits
+    }
+
+    fn search_on_every_core(self) -> Vec<Hits> {
+        let ranges = pieces::cut(self.path).unwrap_or_else(|_| vec![pieces::WHOLE]);
+        let mut all: Vec<_> = ranges.iter().map(|_| Hits::default()).collect();
+        std::thread::scope(|scope| {
+            for (range, hits) in ranges.iter().zip(&mut all) {
+                scope.spawn(move || *hits = self.search(&mut searcher(range.start == 0), range));
+            }
+        });
+        all
+    }
+
+    /// Adds the pieces to the findings, up to one that ended early. Gives the last one's end.
+    fn report(self, pieces: &[Hits]) -> End {
+        let (mut text, mut count, mut end) = (String::new(), 0, End::AfterLines(0));
+        for hits in pieces {
+            let End::AfterLines(before) = end else { break };
+            for (number, line) in &hits.shown {
+                let _ = writeln!(text, "{}:{}:{line}", self.walk.name(self.path), before + number);
+            }
+            count += hits.count;
+            end = match hits.end {
+                End::AfterLines(lines) => End::AfterLines(before + lines),
+                early => early,
+            };
+        }
+        if end == End::Failed {
+            self.walk.skip();
+        }
+        if count > 0 {
+            self.findings.add(self.path, text, count);
+        }
+        end
+    }
+}
+
+struct Cancellable<'a>(&'a mut Piece, &'a CancellationToken);
 
 impl io::Read for Cancellable<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
@@ -161,40 +228,28 @@ impl io::Read for Cancellable<'_> {
     }
 }
 
-/// One file's matching lines. Those past the room for them are only counted.
-struct Hits<'a> {
-    walk: &'a Walk,
-    findings: &'a Findings,
-    matcher: &'a RegexMatcher,
-    path: &'a Path,
-    is_binary: &'a AtomicBool,
-    room: usize,
-    text: String,
-    count: usize,
-}
+struct Collector<'a>(Searched<'a>, &'a mut Hits);
 
-impl Sink for Hits<'_> {
+impl Sink for Collector<'_> {
     type Error = io::Error;
 
     fn matched(&mut self, _: &Searcher, found: &SinkMatch<'_>) -> io::Result<bool> {
-        if self.count == 0 {
-            self.room = self.findings.room_for(self.path);
+        let Self(file, hits) = self;
+        if hits.count == 0 {
+            hits.room = file.findings.room_for(file.path);
         }
-        self.count += 1;
-        if self.text.len() < self.room {
+        hits.count += 1;
+        if hits.room > 0 {
             let line = found.bytes().strip_suffix(b"\n").unwrap_or(found.bytes());
-            let line = line.strip_suffix(b"\r").unwrap_or(line);
-            let (name, number) = (self.walk.name(self.path), found.line_number().unwrap_or(0));
-            let _ = writeln!(self.text, "{name}:{number}:{}", around_match(line, self.matcher));
+            let line = around_match(line.strip_suffix(b"\r").unwrap_or(line), file.matcher);
+            hits.room = hits.room.saturating_sub(line.len() + LEAST_PREFIX.len());
+            hits.shown.push((found.line_number().unwrap_or(0), line));
         }
         Ok(true)
     }
 
-    /// In a folder, a binary file is passed over. One that was asked for by name is reported.
     fn binary_data(&mut self, _: &Searcher, _: u64) -> io::Result<bool> {
-        if self.path == self.walk.root {
-            self.is_binary.store(true, Relaxed);
-        }
+        self.1.end = End::Binary;
         Ok(false)
     }
 }

@@ -15,6 +15,7 @@ mod grep;
 mod matching;
 mod mentions;
 mod patch;
+mod pieces;
 mod read;
 mod seen;
 mod suggest;

@@ -60,7 +60,7 @@ impl Store {
         let workspace = path_bytes(workspace);
         self.with(move |connection| {
             let mut query = connection.prepare(&format!(
-                r#"{SUMMARY} WHERE workspace = ? AND EXISTS (SELECT 1 FROM events
+                r#"{SUMMARY} WHERE workspace = ? AND EXISTS (SELECT 1 FROM events INDEXED BY goals
                        WHERE key > number << 32 AND key < (number + 1) << 32
                          AND json GLOB '{{"type":"goal_start",*')
                    ORDER BY updated_at DESC, number DESC"#
@@ -100,7 +100,7 @@ impl Store {
             )?;
             let mut events = Vec::new();
             for json in query.query_map(range, |row| row.get::<_, String>(0))? {
-                events.push(serde_json::from_str(&json?)?);
+                events.push(Event::from_json(json?.as_bytes())?);
             }
             events.reverse();
             Ok(surviving(events))
@@ -118,7 +118,7 @@ impl Store {
         let sessions = self.sessions_of(workspace, agent, limit as u32).await?;
         self.with(move |connection| {
             let mut query = connection.prepare(
-                r#"SELECT json ->> 'text' FROM events
+                r#"SELECT json ->> 'text' FROM events INDEXED BY prompts
                    WHERE key > ? AND key < ? AND json GLOB '{"type":"user",*' ORDER BY key DESC LIMIT ?"#,
             )?;
             let mut prompts = Vec::new();

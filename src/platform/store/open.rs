@@ -12,7 +12,8 @@ use super::{Fault, StoreError};
 use crate::platform::dirs::create_private;
 
 /// `user_version` counts the ones applied. A released migration is never edited.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/1_sessions.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("migrations/1_sessions.sql"), include_str!("migrations/2_indexes.sql")];
 
 /// Each start reads the whole log, so it is folded into the database while still short.
 const WAL_PAGES: u32 = 256;
