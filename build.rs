@@ -1,4 +1,4 @@
-//! Links the code that runs at start-up side by side.
+//! Links the code that runs at start-up side by side, and leaves out the tables for unwinding.
 //!
 //! Linux maps a program in 64 KiB runs, so scattered start-up code makes most of the binary
 //! resident. `link/startup.ld` gathers it.
@@ -6,7 +6,7 @@
 use std::env::var;
 
 fn main() {
-    println!("cargo::rerun-if-changed=link/startup.ld");
+    println!("cargo::rerun-if-changed=link");
     let is = |name, value: &str| var(name).is_ok_and(|found| found == value);
     // These linkers do not read such a script.
     let chosen = ["CARGO_ENCODED_RUSTFLAGS", "RUSTC_LINKER", "MOLD_PATH"]
@@ -16,6 +16,11 @@ fn main() {
     if is("PROFILE", "release") && is("CARGO_CFG_TARGET_OS", "linux") && !has_other_linker {
         let root = var("CARGO_MANIFEST_DIR").unwrap_or_default();
         println!("cargo::rustc-link-arg-bins=-T{root}/link/startup.ld");
+        // Cargo does not tell a build script the profile's own setting.
+        if !is("CARGO_PROFILE_RELEASE_PANIC", "unwind") {
+            println!("cargo::rustc-link-arg-bins=-T{root}/link/no-unwinding.ld");
+            println!("cargo::rustc-link-arg-bins=-Wl,--no-eh-frame-hdr");
+        }
         if var("HOST") == var("TARGET") && is("CARGO_CFG_TARGET_ENV", "gnu") && glibc() >= Some(36)
         {
             println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");

@@ -30,8 +30,8 @@ const TURNS: usize = 40;
 /// Caches have filled by this turn.
 const SETTLED: usize = 8;
 const DISK_FILLS: usize = 20;
-/// The screen keeps the whole conversation, so that it can be scrolled and searched.
-const KIB_A_STEP: f64 = 2.0;
+/// The ids of calls, and the list of checkpoints, grow by a few bytes.
+const KIB_A_STEP: f64 = 0.5;
 const ON_SMALL_DISK: &str = "ON_SMALL_DISK";
 
 #[derive(Default)]

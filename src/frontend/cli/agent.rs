@@ -9,6 +9,7 @@ use crate::protocol::{Act, AgentInfo, Runtime, Spawn};
 use crate::runtime::{ApprovalMode, Launch, Settings, agents};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Verb {
     /// Start an avatar, which works in its own process and reports to the lead by mail
     Spawn {

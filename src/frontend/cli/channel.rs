@@ -19,6 +19,7 @@ const NAME_CHARS: usize = 32;
 const TEST_TIME: Duration = Duration::from_secs(60);
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Verb {
     /// Add a channel, or change one. Its token or password is read from stdin, and stored sealed
     Add(Draft),

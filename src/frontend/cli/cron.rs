@@ -12,6 +12,7 @@ use crate::runtime::Settings;
 use crate::runtime::schedule::{Added, Book, Origin};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Verb {
     /// Have the agent act on a text later, and print the job's id
     Add(Add),

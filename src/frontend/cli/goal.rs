@@ -18,6 +18,7 @@ use crate::runtime::{Resume, Settings, is_running};
 const TEXT_CHARS: usize = 60;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Verb {
     /// Work until the checks pass. --timeout limits the whole goal
     Run {

@@ -20,6 +20,7 @@ use crate::protocol::text::one_line;
 use crate::runtime::Settings;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Verb {
     /// Send a letter as `human`, and print its id
     Send {

@@ -17,6 +17,7 @@ use crate::protocol::{McpState, McpStatus};
 use crate::runtime::Settings;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Verb {
     /// Add a program (after --), a remote server (--url) or a preset (minimax)
     Add(Box<add::Args>),

@@ -26,6 +26,7 @@ use std::process::ExitCode;
 use anyhow::Context;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
+use futures_util::future::LocalBoxFuture;
 
 use super::print::{self, Output};
 use super::{console, node, tui, wizard};
@@ -67,6 +68,7 @@ struct Cli {
 }
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 enum Subcommand {
     /// Get Ollama running with a model that can use tools
     Setup,
@@ -168,6 +170,20 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
             "give a prompt or a command, not both. Put the whole prompt in quotes, after --",
         );
     }
+    apart(subcommand(command, options, yes, model)).await
+}
+
+/// Keeps the compiler from merging this code with its caller's, all of which would be in memory.
+fn apart<'a, T>(work: impl Future<Output = T> + 'a) -> LocalBoxFuture<'a, T> {
+    std::hint::black_box(Box::pin(work))
+}
+
+async fn subcommand(
+    command: Subcommand,
+    options: Options,
+    yes: bool,
+    model: Option<String>,
+) -> anyhow::Result<ExitCode> {
     if let Subcommand::Mail(_)
     | Subcommand::Agent(agent::Verb::List { .. } | agent::Verb::Graph { .. }) = command
         && let Some(missing) = options.network.as_ref().filter(|folder| !folder.exists())
@@ -184,9 +200,9 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Subcommand::Cron(verb) => cron::run(verb, &settings()?).await,
         Subcommand::Node(args) => node::run(args, &settings()?).await,
         Subcommand::Acp => super::acp::run(options).await,
-        Subcommand::Serve(args) => serve::run(args, trust::warn(settings()?)).await,
+        Subcommand::Serve(args) => apart(serve::run(args, trust::warn(settings()?))).await,
         Subcommand::Channel(verb) => channel::run(verb, &settings()?.dirs).await,
-        Subcommand::Host { .. } => host::run().await,
+        Subcommand::Host { .. } => apart(host::run()).await,
         Subcommand::Convert { format, url, seconds } => {
             Ok(web::serve_conversion(format, &url, seconds)?)
         }

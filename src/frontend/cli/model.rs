@@ -8,6 +8,7 @@ use crate::runtime::setup::models::{self, Listed};
 use crate::runtime::setup::size;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Verb {
     /// List the server's models
     List {

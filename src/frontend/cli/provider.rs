@@ -17,6 +17,7 @@ use crate::runtime::profiles::{Change, Presence};
 const MAX_KEY_BYTES: u64 = 64 << 10;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Verb {
     /// Add a profile; one named after a preset needs only a key
     Add {
@@ -58,7 +59,7 @@ pub enum Verb {
     Remove { name: String },
 }
 
-/// `--model` and `--context` come from the options of any run.
+// `--model` and `--context` come from the options of any run.
 #[derive(clap::Args)]
 pub struct Fields {
     /// The wire format [default: the preset's, else openai]

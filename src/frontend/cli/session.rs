@@ -6,6 +6,7 @@ use crate::frontend::console;
 use crate::runtime::{Settings, sessions};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Verb {
     /// List this workspace's sessions, newest first
     List {

@@ -17,6 +17,7 @@ use crate::runtime::Settings;
 const DESCRIPTION_CHARS: usize = 72;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Verb {
     /// List the skills and command files; broken ones are named on stderr
     List {

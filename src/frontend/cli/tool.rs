@@ -10,6 +10,7 @@ use crate::protocol::{Arguments, EventKind, Outcome, ToolStatus};
 use crate::runtime::{Settings, tools};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Verb {
     /// List every tool; --json adds the schemas
     List {

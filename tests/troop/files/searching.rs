@@ -133,18 +133,21 @@ fn many_results_are_the_first_in_order_with_a_true_count() {
 fn every_line_of_a_large_file_is_found_once_and_under_its_own_number() {
     const LINES: usize = 180_000;
     let rig = Rig::new();
-    let mut log: String = (1..=LINES).map(|number| format!("{number:098}\r\n")).collect();
+    let wanted = [1, 89_999, 90_000, 90_001, 90_002, LINES];
+    let line = |number| {
+        let marks = [(wanted.contains(&number), "!"), (number % 100 == 77, "%")];
+        marks.map(|(has, mark)| if has { mark } else { "-" }).concat() + &"-".repeat(96)
+    };
+    let mut log: String = (1..=LINES).map(|number| line(number) + "\r\n").collect();
     rig.write("log", &log);
     let search = |pattern: &str| done(&rig, "grep", json!({"pattern": pattern, "path": "log"}));
-    let wanted = [1, 89_999, 90_000, 90_001, 90_002, LINES];
-    let pattern = wanted.map(|number| format!("000{number:06}$")).join("|");
-    assert_eq!(search(&pattern), wanted.map(|it| format!("log:{it}:{it:098}")).join("\n"));
-    let many = search("77$");
+    assert_eq!(search("!"), wanted.map(|it| format!("log:{it}:{}", line(it))).join("\n"));
+    let many = search("%");
     assert!(many.starts_with("log:77:"), "{many}");
     assert_has(&many, "of 1800 matching lines in 1 file");
 
     log.replace_range(1_000_000..1_000_001, "\0");
     rig.write("log", &log);
     let stopped = "[The search stopped at binary data. Use grep -a in shell.]";
-    assert_eq!(search(&pattern), format!("log:1:{:098}\n{stopped}", 1));
+    assert_eq!(search("!"), format!("log:1:{}\n{stopped}", line(1)));
 }
