@@ -271,6 +271,8 @@ fn deny_beats_ask_and_ask_beats_allow() {
         "trap 'npm publish' EXIT",
         "eval -- npm publish",
         "bash -oc pipefail 'npm publish'",
+        "bash -e npm publish",
+        "source ./npm publish",
     ];
     court.check(true, "Refuse", &denied);
     court.check(true, "Ask", &["git push", "ls", "npm $VERB", "$TOOL a", "cat a | sh"]);

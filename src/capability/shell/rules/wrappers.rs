@@ -100,7 +100,7 @@ impl Reader {
             "command" if arguments.first().is_some_and(|word| is_one_of(&word.text, "-v -V")) => {
                 self.part(words);
             }
-            "source" | "." => self.script_file(words, arguments.first()),
+            "source" | "." => self.script_file(words, arguments),
             "find" => self.find(words),
             shell if is_one_of(shell, SHELLS) => self.shell(words),
             _ => match WRAPPERS.iter().find(|wrapper| wrapper.name == program) {
@@ -172,8 +172,8 @@ impl Reader {
         let (own, operands) = words.split_at(at.min(words.len()));
         if !has_option(own, "c", &[]) {
             let only_reports = has_option(own, "", &["--version", "--help"]);
-            let file = operands.first().filter(|_| !has_option(own, "s", &[]));
-            return if only_reports { self.part(words) } else { self.script_file(words, file) };
+            let call = if has_option(own, "s", &[]) { &[] } else { operands };
+            return if only_reports { self.part(words) } else { self.script_file(words, call) };
         }
         let is_usual = |word: &Word| {
             word.letters().is_some_and(|letters| letters.chars().all(|c| "celoux".contains(c)))
@@ -186,10 +186,13 @@ impl Reader {
     }
 
     /// A script in a file is a program like any other. One that is piped in could be anything.
-    fn script_file(&mut self, words: &[Word], file: Option<&Word>) {
+    fn script_file(&mut self, words: &[Word], call: &[Word]) {
         self.part(words);
-        if !file.is_some_and(|file| file.program().is_some() && !file.text.starts_with("/dev/")) {
-            self.script.blur(Clarity::Opaque);
+        match call.first() {
+            Some(file) if file.program().is_some() && !file.text.starts_with("/dev/") => {
+                self.script.commands.push(call.to_vec());
+            }
+            _ => self.script.blur(Clarity::Opaque),
         }
     }
 
