@@ -134,7 +134,7 @@ impl Text {
 fn parse(given: &str) -> Result<Url, ToolError> {
     let given = given.trim().trim_start_matches('<').trim_end_matches('>');
     let has_scheme =
-        given.split_once("://").is_some_and(|(scheme, _)| !scheme.contains(['/', '?']));
+        given.split_once("://").is_some_and(|(scheme, _)| !scheme.contains(['/', '?', '#', ':']));
     let url = if has_scheme {
         Url::parse(given)
     } else {
@@ -176,6 +176,11 @@ mod tests {
     use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
+
+    #[test]
+    fn a_scheme_in_the_fragment_is_not_the_pages() {
+        assert_eq!(parse("a.example#http://b").unwrap().as_str(), "https://a.example/");
+    }
 
     proptest! {
         #![proptest_config(Config { rng_seed: RngSeed::Fixed(11), ..Config::default() })]
