@@ -129,3 +129,14 @@ fn its_ignored_files_outlive_it() {
     let said = rig.run(&["agent", "destroy", "scout"]).ok().stderr;
     assert_eq!(rig.read(format!("{}/out/report", said.split_whitespace().last().unwrap())), "12\n");
 }
+
+#[test]
+#[ignore = "needs git"]
+fn too_many_changes_are_left_to_git_to_show() {
+    let rig = Rig::new();
+    repository(&rig);
+    cast(&rig, [("scout", vec![Say::shell("seq 501 | xargs touch"), Say::text("a")])]);
+    spawn(&rig, "scout", &["--worktree"]).ok();
+    letters(&rig, "lead", 1);
+    assert_has(&rig.run(&["agent", "diff", "scout"]).exits(1).stderr, "501 files");
+}

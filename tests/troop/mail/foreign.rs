@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::client::Client;
 use super::{drop_off, inbox, list, mail, model_hears, network, run_lead, send};
+use crate::kit::pty::Terminal;
 use crate::kit::rig::BINARY;
 use crate::kit::{Rig, Run, assert_has, wait_until};
 
@@ -144,4 +145,23 @@ fn input_just_past_each_limit_of_mail_and_agents_is_refused() {
     ] {
         assert_has(&capped(&rig, &line.split(' ').collect::<Vec<_>>()).exits(1).stderr, limit);
     }
+}
+
+#[test]
+fn a_full_event_log_makes_way_for_a_new_one() {
+    let rig = Rig::new();
+    let log = rig.write(network(&rig, &[]).join("human/logs/events.jsonl"), "");
+    std::fs::File::options().write(true).open(&log).unwrap().set_len((32 << 20) + 1).unwrap();
+    capped(&rig, &["mail", "send", "--to", "lead", "Hi"]).ok();
+    assert!(rig.read(&log).starts_with(r#"{"type":"mail_sent""#));
+    assert!(rig.exists(log.with_extension("jsonl.1")));
+}
+
+#[test]
+fn the_agents_pane_stops_at_two_thousand() {
+    let rig = Rig::new();
+    let names: Vec<_> = (0..1999).map(|n| format!("a{n}")).collect();
+    network(&rig, &Vec::from_iter(names.iter().map(String::as_str)));
+    // You are one of them, and the lead is one too many.
+    Terminal::open(&rig, &[]).wait_for("of 1999 active");
 }
