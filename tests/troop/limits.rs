@@ -7,8 +7,7 @@ use std::fs::File;
 
 use serde_json::{Value, json};
 
-use crate::kit::rig::BINARY;
-use crate::kit::{Rig, Run};
+use crate::kit::Rig;
 
 const MIB: usize = 1 << 20;
 
@@ -74,10 +73,7 @@ fn each_is_refused_and_named() {
     ];
     let mut faults = Vec::new();
     for ((arguments, input), limit) in cases {
-        let input = File::open(rig.write(rig.root.join("input"), input)).unwrap();
-        let capped = ["-c", "ulimit -d 1000000 && ulimit -t 20 && exec \"$0\" \"$@\"", BINARY];
-        let run =
-            Run::of(rig.program("sh", &capped).args(&arguments).stdin(input).spawn().unwrap());
+        let run = rig.run_capped(&Vec::from_iter(arguments.iter().map(String::as_str)), input);
         if run.status != Some(1) || !run.stderr.replace(',', "").contains(limit) {
             faults.push(format!(
                 "{:.60} ({limit}): {:?} {:.300}",

@@ -13,6 +13,9 @@ use super::Model;
 use super::model::MODEL;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_troop");
+/// Arguments of `sh` that run troop within a gigabyte and 20 s of CPU. Its own come after them.
+pub const CAPPED: [&str; 3] =
+    ["-c", "ulimit -c 0 && ulimit -d 1000000 && ulimit -t 20 && exec \"$0\" \"$@\"", BINARY];
 
 pub struct Rig {
     pub model: Model,
@@ -116,6 +119,11 @@ impl Rig {
         // troop may refuse the input before it has read all of it.
         let _ = child.stdin.take().unwrap().write_all(input.as_ref());
         Run::of(child)
+    }
+
+    pub fn run_capped(&self, args: &[&str], input: impl AsRef<[u8]>) -> Run {
+        let input = fs::File::open(self.write(self.root.join("input"), input)).unwrap();
+        Run::of(self.program("sh", &CAPPED).args(args).stdin(input).spawn().unwrap())
     }
 
     /// `troop tool run`, with more options in `flags`.

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 use tokio_tungstenite::tungstenite::{self, HandshakeError, Message, WebSocket};
 
-use super::rig::BINARY;
+use super::rig::CAPPED;
 use super::{PATIENCE, Rig, wait_until};
 
 const SERVE: [&str; 3] = ["serve", "--listen", "127.0.0.1:0"];
@@ -29,8 +29,7 @@ impl Served {
 
     /// With a gigabyte and 20 s of CPU.
     pub fn capped(rig: &Rig) -> Self {
-        let cap = "ulimit -c 0; ulimit -d 1000000; ulimit -t 20; exec \"$0\" \"$@\"";
-        Self::launch(rig, rig.program("sh", &[["-c", cap, BINARY], SERVE].concat()))
+        Self::launch(rig, rig.program("sh", &[CAPPED, SERVE].concat()))
     }
 
     fn launch(rig: &Rig, mut command: Command) -> Self {

@@ -6,16 +6,12 @@ use serde_json::{Value, json};
 
 use super::{MIB, past};
 use crate::kit::model::VISION_MODEL;
-use crate::kit::rig::BINARY;
-use crate::kit::{Response, Rig, Run, Say, Server, assert_has, assert_lacks, images};
+use crate::kit::{Response, Rig, Say, Server, assert_has, assert_lacks, images};
 use crate::mcp::fake::{Fake, PNG, tool};
 
 /// All that it says, and it must end by itself.
 fn capped(rig: &Rig, line: &str, input: impl AsRef<[u8]>) -> String {
-    let input = File::open(rig.write(rig.root.join("input"), input)).unwrap();
-    let capped = ["-c", "ulimit -d 1000000 && ulimit -t 20 && exec \"$0\" \"$@\"", BINARY];
-    let run =
-        Run::of(rig.program("sh", &capped).args(line.split(' ')).stdin(input).spawn().unwrap());
+    let run = rig.run_capped(&Vec::from_iter(line.split(' ')), input);
     assert!(matches!(run.status, Some(0 | 1)), "{line}: {:?} {:.300}", run.status, run.stderr);
     run.stdout + &run.stderr
 }

@@ -1,20 +1,11 @@
 //! The file tools, the shell's rules and undo, on the input that costs them most.
 
-use std::fs::File;
-
 use serde_json::{Value, json};
 
-use crate::kit::rig::BINARY;
 use crate::kit::{Rig, Run, assert_has};
 
-fn capped(rig: &Rig, arguments: &[&str], input: &str) -> Run {
-    let input = File::open(rig.write(rig.root.join("input"), input)).unwrap();
-    let caps = ["-c", "ulimit -d 1000000 && ulimit -t 20 && exec \"$0\" \"$@\"", BINARY];
-    Run::of(rig.program("sh", &caps).args(arguments).stdin(input).spawn().unwrap())
-}
-
 fn tool(rig: &Rig, name: &str, arguments: Value) -> Run {
-    capped(rig, &["tool", "run", name, "-", "--sandbox", "off"], &arguments.to_string())
+    rig.run_capped(&["tool", "run", name, "-", "--sandbox", "off"], arguments.to_string())
 }
 
 fn patch(rig: &Rig, hunks: &str) -> Run {
@@ -70,5 +61,5 @@ fn undo_names_a_file_that_is_too_changed_to_merge() {
     rig.write("f", "a\n");
     tool(&rig, "write", json!({"path": "f", "content": lines(1)})).ok();
     rig.write("f", lines(7919));
-    assert_has(&capped(&rig, &["undo"], "").exits(1).stdout, "too many lines to merge");
+    assert_has(&rig.run_capped(&["undo"], "").exits(1).stdout, "too many lines to merge");
 }

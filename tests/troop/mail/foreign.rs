@@ -5,13 +5,10 @@ use serde_json::{Value, json};
 use super::client::Client;
 use super::{drop_off, inbox, list, mail, model_hears, network, run_lead, send};
 use crate::kit::pty::Terminal;
-use crate::kit::rig::BINARY;
 use crate::kit::{Rig, Run, assert_has, wait_until};
 
-/// Within a gigabyte and 20 s of CPU.
 fn capped(rig: &Rig, args: &[&str]) -> Run {
-    let shell = ["-c", "ulimit -d 1000000 && ulimit -t 20 && exec \"$0\" \"$@\"", BINARY];
-    Run::of(rig.program("sh", &shell).args(args).spawn().unwrap())
+    rig.run_capped(args, "")
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use super::{last_prompt, turn};
 use crate::kit::pty::{Terminal, key};
-use crate::kit::rig::BINARY;
+use crate::kit::rig::CAPPED;
 use crate::kit::{Rig, Say};
 
 #[test]
@@ -10,8 +10,7 @@ fn nothing_is_lost_past_them() {
     let rig = Rig::new();
     let code = format!("```rust\n{}// end\n```", "1+".repeat(500));
     rig.model.say([Say::text(&code)]);
-    let capped = ["-c", "ulimit -d 1000000 && ulimit -t 20 && exec \"$0\"", BINARY];
-    let terminal = Terminal::of_program(&rig, "sh", &capped, (120, 40));
+    let terminal = Terminal::of_program(&rig, "sh", &CAPPED, (120, 40));
     terminal.wait_for("scripted");
 
     let long = "x".repeat(50_001);
