@@ -11,6 +11,7 @@ use super::brain::{Manner, Thought};
 use super::next::Ending;
 use super::{Agent, Caller, Note, TurnInfo, handover, report, window};
 use crate::platform::store::StoreError;
+use crate::protocol::order::Order;
 use crate::protocol::text::{clip_middle, counted};
 use crate::protocol::{
     EventKind, Level, ModelInfo, Molt, MoltCause, Outcome, Stop, Usage, Wait, calls_of, text_of,
@@ -175,7 +176,7 @@ impl Agent {
 
     fn explain_full_window(&self) -> Ending {
         let mut parts = report::of(&self.journal.history).parts;
-        parts.sort_by_key(|part| std::cmp::Reverse(part.tokens));
+        parts.order_by_key(|part| std::cmp::Reverse(part.tokens));
         let largest: Vec<_> =
             parts.iter().take(3).map(|part| format!("{} {}", part.name, part.tokens)).collect();
         let reason = format!(

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use crate::protocol::order::Order;
 use crate::protocol::text::MASK;
 
 /// A shorter value is a placeholder such as `none`, and masking it would only garble text.
@@ -18,7 +19,7 @@ impl Redactor {
             let mut secrets = load();
             secrets.retain(|secret| secret.len() >= MIN_SECRET_BYTES);
             // One secret may hold another.
-            secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+            secrets.order_by_key(|secret| std::cmp::Reverse(secret.len()));
             secrets
         })))
     }

@@ -12,9 +12,7 @@ use serde::de::value::{MapAccessDeserializer, MapDeserializer};
 use super::{Arguments, Event, EventKind, FileDiff, Image, Outcome, Reply, ToolResult, Usage};
 
 #[derive(Deserialize)]
-struct Stamp<'a> {
-    #[serde(rename = "type")]
-    tag: &'a str,
+struct Stamp {
     seq: u64,
     agent: Arc<str>,
     at: i64,
@@ -70,11 +68,38 @@ impl<'a, 'de> serde::de::IntoDeserializer<'de, serde_json::Error> for Fields<'a,
 
 impl Event {
     pub(crate) fn from_json(json: &[u8]) -> serde_json::Result<Self> {
-        let Stamp { tag, seq, agent, at } = serde_json::from_slice(json)?;
+        Self::of_common_kind(json).map_or_else(|| serde_json::from_slice(json), Ok)
+    }
+
+    /// troop writes the tag first and the stamp last.
+    fn of_common_kind(json: &[u8]) -> Option<Self> {
+        let tag = json.strip_prefix(br#"{"type":""#)?.split(|byte| *byte == b'"').next()?;
         let mut fields = serde_json::Deserializer::from_slice(json);
         let tagged = MapDeserializer::new(once((tag, Fields(&mut fields))));
-        let kind = Common::deserialize(MapAccessDeserializer::new(tagged))
-            .or_else(|_| serde_json::from_slice(json))?;
-        Ok(Self { kind, seq, agent, at })
+        let kind = Common::deserialize(MapAccessDeserializer::new(tagged)).ok()?;
+        let stamp = &json[memchr::memmem::rfind(json, br#""seq":"#)?..];
+        let Stamp { seq, agent, at } = serde_json::from_slice(&[b"{", stamp].concat()).ok()?;
+        Some(Self { kind, seq, agent, at })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_short_way_is_taken_and_gives_the_same_event() {
+        let arguments = [("seq".into(), r#""seq":3"#.into())].into_iter().collect();
+        let [id, name, title] = ["a", "b", r#"{"type":"user""#].map(String::from);
+        let kinds = [
+            EventKind::TurnStart,
+            EventKind::User { text: r#","seq":1}"#.into(), images: Vec::new() },
+            EventKind::ToolCall { id, name, title, arguments },
+            EventKind::TurnEnd { outcome: Outcome::Done, reason: None },
+        ];
+        for kind in kinds {
+            let event = Event { kind, seq: 7, agent: "lead".into(), at: 9 };
+            assert_eq!(Event::of_common_kind(&serde_json::to_vec(&event).unwrap()), Some(event));
+        }
     }
 }

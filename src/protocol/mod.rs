@@ -17,6 +17,7 @@ mod message;
 mod model;
 pub(crate) mod near_miss;
 mod network;
+pub(crate) mod order;
 mod profile;
 pub(crate) mod schedule;
 mod skill;

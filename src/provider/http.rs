@@ -14,6 +14,7 @@ use rustls::{DigitallySignedStruct, SignatureScheme};
 use rustls_platform_verifier::Verifier;
 
 use super::{Endpoint, ProviderError};
+use crate::protocol::order::Order;
 use crate::protocol::text::one_line;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -53,7 +54,7 @@ impl Access {
             secrets.push(value.into_owned());
         }
         secrets.retain(|secret| secret.len() >= MIN_SECRET_BYTES);
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        secrets.order_by_key(|secret| std::cmp::Reverse(secret.len()));
 
         // A redirect would carry the headers to another host.
         let mut builder =
@@ -75,7 +76,7 @@ impl Access {
 /// many minutes to send its first byte. A server on this machine is never reached by proxy.
 pub fn client_builder(url: &Url) -> Result<ClientBuilder, ProviderError> {
     let mut tls = tls_config()?;
-    tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+    tls.alpn_protocols = vec![b"http/1.1".to_vec()];
     let builder = reqwest::Client::builder()
         .tls_backend_preconfigured(tls)
         .user_agent(concat!("troop/", env!("CARGO_PKG_VERSION")))

@@ -15,6 +15,7 @@ use super::tree::Tree;
 use super::{Asker, Place};
 use crate::capability::files::file_diff;
 use crate::platform::sandbox::Access;
+use crate::protocol::order::Order;
 use crate::protocol::{DiffSpan, FileChange, FileDiff, LeftOut, UndoEvent};
 
 const MAX_DIFFS: usize = 200;
@@ -65,7 +66,7 @@ pub fn all_left_out(changed: Vec<LeftOut>, tree: &Tree) -> Vec<LeftOut> {
     let by_path: BTreeMap<_, _> =
         tree.left_out().chain(changed).map(|it| (it.path.clone(), it)).collect();
     let mut all: Vec<_> = by_path.into_values().collect();
-    all.sort_by_key(|it| !it.changed);
+    all.order_by_key(|it| !it.changed);
     all
 }
 

@@ -19,6 +19,7 @@ use crate::platform::blocking;
 use crate::platform::fs::{self, Kind};
 use crate::platform::sandbox::{Access, Sandbox};
 use crate::protocol::Image;
+use crate::protocol::order::Order;
 
 const CHUNK_BYTES: usize = 64 << 10;
 
@@ -116,7 +117,7 @@ fn folder(target: &Target, wanted: &Wanted, cx: &ToolContext) -> io::Result<Answ
     if entries.is_empty() {
         return Ok(Ok(ToolOutput::text("(empty folder)")));
     }
-    entries.sort_by(|a, b| a.0.cmp(&b.0));
+    entries.order_by(|a, b| a.0.cmp(&b.0));
     let lines = entries.iter().map(|(name, kind)| {
         let name = name.to_string_lossy().replace('\n', "\\n");
         name + if *kind == Kind::Folder { "/\n" } else { "\n" }

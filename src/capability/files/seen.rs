@@ -8,6 +8,7 @@ use std::sync::Mutex;
 use blake3::Hash;
 
 use crate::platform::lock;
+use crate::protocol::order::Order;
 
 /// Lines from the first to the end of the file, however many there are.
 pub const ALL_LINES: Range<u64> = 1..u64::MAX;
@@ -37,7 +38,7 @@ impl Seen {
         let earlier = all.remove(path).filter(|it| it.content == content);
         let mut shown = earlier.map(|it| it.lines).unwrap_or_default();
         shown.push(lines);
-        shown.sort_by_key(|lines| (lines.start, lines.end));
+        shown.order_by_key(|lines| (lines.start, lines.end));
         shown.dedup();
         all.insert(path.into(), Sighting { content, lines: shown });
     }

@@ -12,6 +12,7 @@ use crate::capability::shell::Shell;
 use crate::platform::sandbox::Sandbox;
 use crate::platform::{blocking, fs};
 use crate::protocol::ChosenFile;
+use crate::protocol::order::Order;
 use crate::protocol::text::one_line;
 
 const MOST_FILES: usize = 5;
@@ -87,9 +88,9 @@ fn glimpse(file: &Ranked, content: &str) -> String {
             lines.extend((merit > 0).then_some((merit, at + 1, line)));
         }
     }
-    lines.sort_by_key(|(merit, ..)| std::cmp::Reverse(*merit));
+    lines.order_by_key(|(merit, ..)| std::cmp::Reverse(*merit));
     lines.truncate(MOST_LINES);
-    lines.sort_by_key(|(_, number, _)| *number);
+    lines.order_by_key(|(_, number, _)| *number);
     let shown =
         lines.iter().map(|(_, number, line)| format!("\n{number}: {}", one_line(line, LINE_CHARS)));
     format!("\n\n== {} (not in full) =={}", file.path, shown.collect::<String>())

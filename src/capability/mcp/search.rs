@@ -8,6 +8,7 @@ use super::content::read_call;
 use super::offer::{Offer, Tool};
 use crate::agent::schema::signature;
 use crate::capability::goal::words;
+use crate::protocol::order::Order;
 use crate::protocol::text::{clip_middle, lines_within, one_line};
 
 const MOST_FOUND: usize = 8;
@@ -69,7 +70,7 @@ pub fn best(shelves: &[Shelf], query: &str, budget: usize) -> Option<String> {
         scored.iter_mut().zip(weights).for_each(|(item, weight)| item.0 += weight * rarity);
     }
     scored.retain(|(score, _)| *score > 0.0);
-    scored.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.name.len().cmp(&b.1.name.len())));
+    scored.order_by(|a, b| b.0.total_cmp(&a.0).then(a.1.name.len().cmp(&b.1.name.len())));
     let more = scored.len().saturating_sub(MOST_FOUND);
     let lines = scored.into_iter().take(MOST_FOUND).map(|(_, item)| item.line);
     lines_within(lines.chain((more > 0).then(|| format!("[{more} weaker matches]"))), budget)

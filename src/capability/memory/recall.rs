@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use super::knowledge::Entry;
 use super::shelf::{Page, Shelf};
 use crate::protocol::ModelInfo;
+use crate::protocol::order::Order;
 use crate::protocol::text::clip_middle;
 
 /// Each page's heading, and its share of the budget in percent. Knowledge gets what they leave.
@@ -112,7 +113,7 @@ pub fn facts(shelf: &Shelf, prompt: &str, budget: usize) -> Vec<(Page, String)> 
         .map(|(shared, page, entry)| (shared.intersection(&rare).count(), page, entry))
         .filter(|(score, page, _)| *score > 0 && !present.contains(page))
         .collect();
-    scored.sort_by_key(|(score, ..)| std::cmp::Reverse(*score));
+    scored.order_by_key(|(score, ..)| std::cmp::Reverse(*score));
     scored.truncate(MOST_RELATED);
     facts.extend(scored.into_iter().map(|(_, page, entry)| (page.clone(), fact(entry, budget))));
     facts

@@ -12,6 +12,7 @@ use anyhow::{Context, anyhow, ensure};
 
 use crate::platform::dirs::{create_private, read_text, write_private};
 use crate::platform::machine;
+use crate::protocol::order::Order;
 
 pub const MAX_PAGE_BYTES: usize = 256 << 10;
 const VERSIONS_KEPT: usize = 20;
@@ -154,7 +155,7 @@ impl Shelf {
     pub fn days(&self) -> Vec<Page> {
         let mut days: Vec<_> =
             files_in(&self.agent.join("daily")).map(|(date, _)| Page::Daily(date)).collect();
-        days.sort_by(|a, b| b.cmp(a));
+        days.order_by(|a, b| b.cmp(a));
         days
     }
 

@@ -14,6 +14,7 @@ use super::ScheduleConfig;
 use super::rule::Rule;
 use crate::platform::dirs::{Dirs, create_private, read_optional, write_private};
 use crate::platform::{blocking, random_id};
+use crate::protocol::order::Order;
 use crate::protocol::schedule::time::show;
 use crate::protocol::text::one_line;
 use crate::protocol::{Job, JobRequest};
@@ -118,7 +119,7 @@ impl Book {
         blocking(move || {
             let entries = book.read()?.jobs.into_iter().filter(|it| it.is_seen_by(&chat));
             let mut jobs: Vec<_> = entries.map(|it| it.describe()).collect();
-            jobs.sort_by_key(|job| job.next);
+            jobs.order_by_key(|job| job.next);
             Ok(jobs)
         })
         .await

@@ -14,6 +14,7 @@ use super::book::{Entry, Handed, now};
 use super::{Schedule, heartbeat};
 use crate::agent::{Hook, TurnInfo};
 use crate::platform::{blocking, lock};
+use crate::protocol::order::Order;
 use crate::protocol::schedule::time::show;
 use crate::protocol::text::one_line;
 use crate::protocol::{EventKind, Notification};
@@ -74,7 +75,7 @@ impl Schedule {
                     }
                 }
             }
-            claims.sort_by_key(|claim| claim.job.next);
+            claims.order_by_key(|claim| claim.job.next);
             Ok(claims)
         });
         let mut fired = Vec::new();

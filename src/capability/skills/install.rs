@@ -15,6 +15,7 @@ use super::shelf::{Broken, Form, Origin, Reach, SKILL_FILE, Shelf, VERSIONS};
 use super::skill::{Skill, folder_name};
 use crate::platform::dirs::create_private;
 use crate::platform::random_id;
+use crate::protocol::order::Order;
 use crate::protocol::text::one_line;
 
 pub struct Installed {
@@ -54,7 +55,7 @@ impl Library {
         }
         ensure!(!skills.is_empty() || !results.is_empty(), "there is no {SKILL_FILE} in it");
         // Repositories often hold a copy of each skill for each agent.
-        skills.sort_by(|a, b| a.name.cmp(&b.name));
+        skills.order_by(|a, b| a.name.cmp(&b.name));
         skills.dedup_by(|a, b| a.name == b.name);
         if !only.is_empty() {
             let only: Vec<_> =

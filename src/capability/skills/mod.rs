@@ -29,6 +29,7 @@ pub use self::shelf::{Form, Origin};
 pub use self::skill::Skill;
 use crate::agent::{AnyTool, Emitter, Hook, Note, TurnInfo, output_budget};
 use crate::platform::{blocking, lock};
+use crate::protocol::order::Order;
 use crate::protocol::text::{counted, one_line};
 use crate::protocol::{EventKind, Level, ModelInfo, SkillCommand, SkillEvent, SkillSummary};
 
@@ -76,7 +77,7 @@ impl Skills {
             description: skill.description.clone(),
         });
         let mut skills: Vec<_> = skills.chain(others).collect();
-        skills.sort_by(|a, b| a.name.cmp(&b.name));
+        skills.order_by(|a, b| a.name.cmp(&b.name));
         self.emitter.emit(EventKind::Skill(SkillEvent::Skills { skills }));
     }
 

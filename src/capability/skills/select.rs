@@ -9,6 +9,7 @@ use std::sync::{Arc, LazyLock};
 
 use super::library::Catalog;
 use super::skill::{Place, Skill};
+use crate::protocol::order::Order;
 
 const MOST_SELECTED: usize = 2;
 /// A request is stated first. What follows is mostly pasted text, which matches anything.
@@ -59,7 +60,7 @@ pub fn search<'a>(catalog: &'a Catalog, query: &str) -> Vec<&'a Arc<Skill>> {
 fn ranked(catalog: &Catalog, score: impl Fn(&Skill) -> usize) -> Vec<(usize, &Arc<Skill>)> {
     let scored = catalog.iter().filter(|skill| skill.for_model).map(|skill| (score(skill), skill));
     let mut scored: Vec<_> = scored.filter(|(score, _)| *score > 0).collect();
-    scored.sort_by_key(|(score, _)| Reverse(*score));
+    scored.order_by_key(|(score, _)| Reverse(*score));
     scored
 }
 

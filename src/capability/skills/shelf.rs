@@ -12,6 +12,7 @@ use serde::Serialize;
 
 use crate::platform::fs::{self, Kind};
 use crate::platform::sandbox::{Access, Sandbox};
+use crate::protocol::order::Order;
 
 pub const SKILL_FILE: &str = "SKILL.md";
 /// Holds what `write` and `add --force` replaced.
@@ -132,7 +133,7 @@ impl Search<'_> {
         let mut entries = fs::list(folder)?;
         self.entries += entries.len();
         ensure!(self.entries <= MAX_ENTRIES, "the search ended after {MAX_ENTRIES} files");
-        entries.sort_by(|a, b| a.0.cmp(&b.0));
+        entries.order_by(|a, b| a.0.cmp(&b.0));
         let own_file = entries.iter().find(|(name, _)| name.eq_ignore_ascii_case(SKILL_FILE));
         if holds_skills && own_file.is_some_and(|(name, _)| self.take(folder, name.as_ref(), title))
         {

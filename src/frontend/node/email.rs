@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Node, needed};
 use crate::capability::network::mail::{Contact, Draft, Folder, Message, Query};
+use crate::protocol::order::Order;
 
 pub const DESCRIPTION: &str = "Mail to and from the other agents and `human`. send(to, subject, \
     body), reply(id, body), check(folder?, limit?), read(id), search(query: regex, folder?, \
@@ -130,7 +131,7 @@ fn summaries(node: &Node, folders: &[Folder], query: Option<&Query>) -> Vec<Valu
         |&folder: &Folder| node.mailbox.messages(folder).into_iter().map(move |it| (folder, it));
     let mut found: Vec<_> = folders.iter().flat_map(in_folder).collect();
     found.retain(|(_, message)| query.is_none_or(|query| query.matches(&message.letter)));
-    found.sort_by_key(|(_, message)| Reverse(message.letter.at));
+    found.order_by_key(|(_, message)| Reverse(message.letter.at));
     let read = node.mailbox.read_ids();
     let summary = |(folder, message): (Folder, Message)| {
         let (date, letter) = (message.time().to_string(), message.letter);

@@ -6,6 +6,7 @@ use super::actions::ACTIONS;
 use super::app::App;
 use super::chores::Chore;
 use super::widgets::{Choice, Menu};
+use crate::protocol::order::Order;
 use crate::protocol::{Command, SkillCommand};
 
 pub struct Completion {
@@ -48,7 +49,7 @@ fn suggest_commands(app: &mut App) {
         let skills = app.skills.known.iter().map(|it| (format!("/{}", it.name), &*it.description));
         let mut all: Vec<_> =
             commands.chain(skills).filter(|it| it.0.starts_with(&typed)).collect();
-        all.sort_by_key(|(name, _)| *name != typed);
+        all.order_by_key(|(name, _)| *name != typed);
         Menu::new(all.iter().map(|(name, help)| {
             let key = app.look.keys.keys(name).first().map_or("", String::as_str);
             Choice::new(name.clone(), name, help).with_key(key)

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::app::App;
+use crate::protocol::order::Order;
 
 /// From here up the panes stand side by side. Below it they are tabs.
 pub const SIDE_BY_SIDE_COLUMNS: u16 = 100;
@@ -53,7 +54,7 @@ pub fn share(claims: &[Claim], total: u16) -> Vec<u16> {
     let mut heights = vec![least; claims.len()];
     let mut spare = total - least * claims.len() as u16;
     let mut order: Vec<_> = (0..claims.len()).collect();
-    order.sort_by_key(|at| (!claims[*at].is_fixed, claims[*at].rows));
+    order.order_by_key(|at| (!claims[*at].is_fixed, claims[*at].rows));
     for (served, &at) in order.iter().enumerate() {
         let sharers = if claims[at].is_fixed { 1 } else { (claims.len() - served) as u16 };
         let more = claims[at].rows.saturating_sub(least).min(spare / sharers);

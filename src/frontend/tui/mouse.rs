@@ -8,6 +8,7 @@ use super::layout::{self, LEAST_ROWS};
 use super::panes::Pointer;
 use super::update::press;
 use super::widgets::Move;
+use crate::protocol::order::Order;
 
 const WHEEL_ROWS: isize = 3;
 const DOUBLE_CLICK_MS: i64 = 400;
@@ -61,7 +62,7 @@ pub struct Selection {
 impl Selection {
     pub fn rows(&self) -> impl Iterator<Item = Rect> + use<> {
         let (area, mut ends) = (self.area, self.ends);
-        ends.sort_by_key(|end| (end.y, end.x));
+        ends.order_by_key(|end| (end.y, end.x));
         let [first, last] = ends;
         (first.y..=last.y).map(move |y| {
             let x = if y == first.y { first.x } else { area.x };

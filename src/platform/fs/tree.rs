@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::os::Folder;
 use super::{Kind, locate};
+use crate::protocol::order::Order;
 pub use system::{path_from_bytes, read_link, set_folder_mode};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -47,7 +48,7 @@ pub fn list(path: &Path) -> io::Result<Vec<(Vec<u8>, Facts)>> {
             entries.push((name.to_vec(), facts));
         }
     })?;
-    entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    entries.order_by(|a, b| a.0.cmp(&b.0));
     Ok(entries)
 }
 

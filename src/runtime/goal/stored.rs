@@ -6,6 +6,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::agent::{TurnInfo, event_stream, output_budget};
 use crate::capability::goal::{Clues, context};
+use crate::protocol::order::Order;
 use crate::protocol::{Agenda, ChosenFile, EventKind, Goal, GoalEvent, Item, surviving};
 use crate::runtime::equipment::equip;
 use crate::runtime::{LEAD, Settings, is_running};
@@ -36,7 +37,7 @@ pub async fn list(settings: &Settings) -> Result<Vec<StoredGoal>> {
     for session in settings.store.sessions_with_goals(settings.workspace()).await? {
         goals.extend(of_session(settings, &session.id).await?);
     }
-    goals.sort_by_key(|it| std::cmp::Reverse(it.goal.started_at));
+    goals.order_by_key(|it| std::cmp::Reverse(it.goal.started_at));
     Ok(goals)
 }
 

@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::hunk::{Hunk, Mark};
 use super::places::Places;
 use crate::capability::files::matching::{LineKey, Style, find_lines, lines_of, push_lines};
+use crate::protocol::order::Order;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Failure {
@@ -52,7 +53,7 @@ pub fn apply(text: &str, hunks: &[Hunk]) -> Result<String, Failure> {
         }
         edits.push((number, (range, new)));
     }
-    edits.sort_by_key(|(_, (range, _))| (range.start, range.end));
+    edits.order_by_key(|(_, (range, _))| (range.start, range.end));
     let (mut result, mut done) = (String::with_capacity(text.len()), 0);
     for (hunk, (range, new)) in edits.iter().filter(|(_, (range, new))| range.len() + new.len() > 0)
     {

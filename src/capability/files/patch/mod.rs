@@ -18,6 +18,7 @@ use super::gate::Target;
 use super::seen::Knowledge;
 use crate::agent::{Effect, Tool, ToolContext, ToolError, ToolOutput};
 use crate::platform::blocking;
+use crate::protocol::order::Order;
 use hunk::Hunk;
 use parse::{Action, Section};
 
@@ -60,7 +61,7 @@ impl Tool for ApplyPatch {
             return Err(ToolError::failed("The patch changes nothing."));
         }
         // Deletions last, so that a move that is cut short leaves two copies rather than none.
-        changes.sort_by_key(|change| change.after.is_none());
+        changes.order_by_key(|change| change.after.is_none());
         let diffs = self.0.commit("patch", changes, cx).await?;
         Ok(ToolOutput { text: report.join("\n"), diffs, ..ToolOutput::default() })
     }

@@ -17,6 +17,7 @@ use super::tamper::{is_source, is_test};
 use crate::agent::ToolError;
 use crate::capability::files::Walk;
 use crate::capability::git::Recent;
+use crate::protocol::order::Order;
 
 /// BM25's usual constants: how fast repeats stop counting, and how much length weighs.
 const SATURATION: f32 = 1.2;
@@ -76,7 +77,7 @@ impl Survey {
             scored.select_nth_unstable_by(most, order);
             scored.truncate(most);
         }
-        scored.sort_by(order);
+        scored.order_by(order);
         scored.into_iter().map(|(_, document)| scorer.explain(document)).collect()
     }
 }
@@ -184,7 +185,7 @@ impl<'a> Scorer<'a> {
     fn explain(&self, document: &Document) -> Ranked {
         let path = document.path.clone();
         let mut hits = document.hits.clone();
-        hits.sort_by(|a, b| self.hit(document, b).total_cmp(&self.hit(document, a)));
+        hits.order_by(|a, b| self.hit(document, b).total_cmp(&self.hit(document, a)));
         hits.truncate(4);
         let terms: Vec<_> = hits.iter().map(|hit| self.survey.terms[hit.term].clone()).collect();
         let words = terms.iter().map(|term| term.word.as_str()).collect::<Vec<_>>().join(", ");

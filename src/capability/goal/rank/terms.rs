@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use crate::protocol::order::Order;
+
 /// More would slow the search, and add little.
 const MOST_TERMS: usize = 40;
 const MOST_PATHS: usize = 64;
@@ -73,7 +75,7 @@ impl Clues {
                     found.extend(all.filter_map(|(word, weight)| term(word, weight)));
                 }
             }
-            found.sort_by(|a, b| b.weight.total_cmp(&a.weight));
+            found.order_by(|a, b| b.weight.total_cmp(&a.weight));
             // Each source leaves room for those after it.
             let most = terms.len() + (MOST_TERMS - terms.len()) * 2 / 3;
             for new in found {

@@ -11,6 +11,7 @@ use super::marks::{Mark, Marks};
 use super::{Folder, Mailbox, Message, Post};
 use crate::capability::network::HUMAN;
 use crate::platform::lock;
+use crate::protocol::order::Order;
 use crate::protocol::text::{counted, one_line};
 use crate::protocol::{Letter, Notification};
 
@@ -36,7 +37,7 @@ impl Post {
             if fresh.is_empty() {
                 return Ok(Vec::new());
             }
-            fresh.sort_by(|a, b| (a.letter.at, &a.letter.id).cmp(&(b.letter.at, &b.letter.id)));
+            fresh.order_by(|a, b| (a.letter.at, &a.letter.id).cmp(&(b.letter.at, &b.letter.id)));
             self.sift(mailbox, &marks, fresh)
         })
     }

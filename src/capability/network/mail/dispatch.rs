@@ -14,6 +14,7 @@ use super::entry::Entry;
 use super::outbox::{STAGING, now, random_tail};
 use crate::capability::network::Network;
 use crate::platform::dirs::create_private;
+use crate::protocol::order::Order;
 
 const BELL: &str = "bell";
 const RETRY_MS: i64 = 60_000;
@@ -68,7 +69,7 @@ impl Dispatcher {
     fn round(&mut self, mailbox: &Mailbox) {
         self.await_next(mailbox, mailbox.fire_schedules());
         let mut parcels: Vec<_> = mailbox.parcels().collect();
-        parcels.sort_by_key(|parcel| parcel.due);
+        parcels.order_by_key(|parcel| parcel.due);
         for parcel in parcels {
             let waits = parcel.due > now();
             let next =

@@ -104,7 +104,7 @@ impl Entry {
 }
 
 /// Runs `work` on this thread, and on more up to `wanted` in all.
-fn on_threads(wanted: usize, work: &(dyn Fn() + Sync)) {
+pub(super) fn on_threads(wanted: usize, work: &(dyn Fn() + Sync)) {
     if wanted < 2 {
         return work();
     }

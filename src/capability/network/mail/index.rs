@@ -3,16 +3,20 @@
 //! A letter's file is read once. Copies that share an id are one letter; the kernel's do not, and
 //! are joined by their content. Nothing here writes.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
 use std::time::Duration;
+
+use foldhash::quality::FixedState;
+use foldhash::{HashMap, HashMapExt};
 
 use super::entry::Entry;
 use super::marks::Mark;
 use super::survey::{Listed, Survey};
 use super::{Folder, Mailbox, Message};
 use crate::capability::network::Network;
+use crate::protocol::order::Order;
 use crate::protocol::{Letter, MailVolume};
 
 /// How far back among letters of the same content a copy looks for the others.
@@ -81,11 +85,11 @@ pub struct Changes {
 }
 
 fn hash(value: impl Hash) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+    FixedState::default().hash_one(value)
 }
 
 pub(super) fn sort_oldest_first(letters: &mut [Arc<Letter>]) {
-    letters.sort_by(|a, b| (a.at, &a.id).cmp(&(b.at, &b.id)));
+    letters.order_by(|a, b| (a.at, &a.id).cmp(&(b.at, &b.id)));
 }
 
 impl Digest {

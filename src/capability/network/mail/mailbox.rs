@@ -12,6 +12,7 @@ use super::Message;
 use super::entry::Entry;
 use crate::capability::network::Network;
 use crate::platform::dirs::{create_private, read_text, write_private};
+use crate::protocol::order::Order;
 use crate::protocol::text::one_line;
 
 const MAX_LIST_BYTES: usize = 256 << 20;
@@ -75,7 +76,7 @@ impl Mailbox {
         let entries: Vec<_> = self.entries(folder).collect();
         let loaded = Entry::load_all(&Vec::from_iter(&entries), &self.network, |it| it);
         let mut messages: Vec<_> = loaded.into_iter().flatten().collect();
-        messages.sort_by(|a, b| (b.letter.at, &b.letter.id).cmp(&(a.letter.at, &a.letter.id)));
+        messages.order_by(|a, b| (b.letter.at, &b.letter.id).cmp(&(a.letter.at, &a.letter.id)));
         messages
     }
 

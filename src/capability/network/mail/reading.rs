@@ -6,6 +6,7 @@ use anyhow::Context;
 
 use super::{Folder, Mailbox, Message, Post, present};
 use crate::platform::{fs, random_id};
+use crate::protocol::order::Order;
 use crate::protocol::text::one_line;
 
 /// Kept free of a result's budget for the line that says how to go on.
@@ -31,7 +32,7 @@ pub(super) fn lines(
             lines.push((!is_unread, format!("{} {party}: {subject} | {start}", letter.id)));
         }
     }
-    lines.sort_by_key(|(is_read, _)| *is_read);
+    lines.order_by_key(|(is_read, _)| *is_read);
     lines.into_iter().map(|(_, line)| line).collect()
 }
 

@@ -16,6 +16,7 @@ use super::mailbox::complete_id;
 use super::outbox::{id_at, milliseconds, now, random_tail};
 use super::{Draft, Mailbox, dispatch};
 use crate::capability::network::{HUMAN, Network, read_json};
+use crate::protocol::order::Order;
 use crate::protocol::text::one_line;
 
 const FOLDER: &str = "schedules";
@@ -55,7 +56,7 @@ impl Pending {
     pub fn all(network: &Network) -> Vec<Self> {
         let mailboxes = network.names().into_iter().filter_map(|it| Mailbox::of(network, &it).ok());
         let mut all: Vec<_> = mailboxes.flat_map(|mailbox| mailbox.pending()).collect();
-        all.sort_by_key(|it| it.due);
+        all.order_by_key(|it| it.due);
         all
     }
 
@@ -187,7 +188,7 @@ impl Mailbox {
             runs_left: schedule.runs_left,
         });
         let mut pending: Vec<_> = delayed.chain(recurring).collect();
-        pending.sort_by_key(|it| it.due);
+        pending.order_by_key(|it| it.due);
         pending
     }
 

@@ -2,11 +2,14 @@
 //! so whoever needs a few letters picks them from here.
 
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use super::entry::Entry;
+use super::entry::{Entry, on_threads};
 use super::{Folder, Mailbox};
 use crate::capability::network::Network;
+use crate::platform::lock;
+
+const MAILBOXES_FOR_A_THREAD: usize = 16;
 
 pub struct Survey {
     pub(super) mailboxes: Vec<Mailbox>,
@@ -24,16 +27,19 @@ impl Survey {
     pub fn of(network: &Network, agents: &[String]) -> Self {
         let mailboxes: Vec<_> =
             agents.iter().filter_map(|name| Mailbox::of(network, name).ok()).collect();
-        let mut copies = Vec::new();
-        for mailbox in &mailboxes {
-            let agent = Arc::<str>::from(mailbox.owner.as_str());
-            // The inbox before the archive, so that a letter on its way there is not missed.
-            for folder in Folder::ALL {
-                let listed = |entry| Listed { agent: agent.clone(), folder, entry };
-                copies.extend(mailbox.entries(folder).map(listed));
+        let mut copies = vec![Vec::new(); mailboxes.len()];
+        let unlisted = Mutex::new(mailboxes.iter().zip(&mut copies));
+        on_threads(mailboxes.len() / MAILBOXES_FOR_A_THREAD, &|| {
+            for (mailbox, copies) in std::iter::from_fn(|| lock(&unlisted).next()) {
+                let agent = Arc::<str>::from(mailbox.owner.as_str());
+                // The inbox before the archive, so that a letter on its way there is not missed.
+                for folder in Folder::ALL {
+                    let listed = |entry| Listed { agent: agent.clone(), folder, entry };
+                    copies.extend(mailbox.entries(folder).map(listed));
+                }
             }
-        }
-        Self { mailboxes, copies }
+        });
+        Self { mailboxes, copies: copies.into_iter().flatten().collect() }
     }
 
     pub fn count(&self) -> usize {

@@ -7,6 +7,7 @@ use crate::frontend::tui::actions::ACTIONS;
 use crate::frontend::tui::app::App;
 use crate::frontend::tui::panes::Showing;
 use crate::frontend::tui::widgets::Pager;
+use crate::protocol::order::Order;
 
 const IN_THE_DRAFT: [(&str, &str); 3] = [
     ("/", "Run a command or a skill"),
@@ -52,7 +53,7 @@ pub fn open(app: &mut App, _: &str) {
     let focused = app.panes().nth(app.focus).map(|pane| pane.name());
     let mut all: Vec<_> =
         general.into_iter().chain(of_panes).chain([("Mouse", plain(&MOUSE))]).collect();
-    all.sort_by_key(|(heading, _)| Some(*heading) != focused);
+    all.order_by_key(|(heading, _)| Some(*heading) != focused);
     all.into_iter().for_each(|(heading, lines)| section(heading, lines));
     app.open(Reading { title: "Help", pager });
 }

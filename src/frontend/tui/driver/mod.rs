@@ -183,13 +183,16 @@ impl Driver {
         let mut inputs = EventStream::new();
         let mut closed = pin!(terminal::closed());
         let mut drawn = Instant::now();
-        let (mut due, mut keep_at) = (Some(drawn), None);
+        let (mut due, mut keep_at, mut last_input) = (Some(drawn), None, drawn);
         let (mut echo_room, mut has_rested) = (0, false);
         loop {
             // A session or a pane that is being opened is waited for, and does not stream.
             let is_opening = self.app.scene.status.session.is_none()
                 || self.app.panes().any(|pane| pane.is_loading());
-            let event_frame = if is_opening { KEY_FRAME } else { EVENT_FRAME };
+            // Nor does the answer to a key, while nothing runs.
+            let is_answering =
+                last_input.elapsed() < EVENT_FRAME && self.app.scene.status.activity.is_none();
+            let event_frame = if is_opening || is_answering { KEY_FRAME } else { EVENT_FRAME };
             let (message, frame) = if due.is_some_and(|due| due <= Instant::now()) {
                 (self.waiting_event().unwrap_or(Message::Frame), event_frame)
             } else {
@@ -228,6 +231,7 @@ impl Driver {
             };
             let mut last_shown = drawn;
             if let Message::Input(input) = &message {
+                last_input = Instant::now();
                 let letter = input.as_key_event().and_then(keys::echoed);
                 match letter.filter(|_| echo_room > 0 && self.app.is_typing()) {
                     Some(letter) => {

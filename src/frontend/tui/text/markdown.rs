@@ -7,6 +7,7 @@ use ratatui::text::Span;
 use super::table::Table;
 use super::{Break, Row, decoration, wrap};
 use crate::frontend::tui::theme::Theme;
+use crate::protocol::order::Order;
 
 const BULLETS: [&str; 2] = ["• ", "◦ "];
 
@@ -17,7 +18,7 @@ pub fn rows(text: &str, width: usize, theme: &Theme) -> Vec<Row> {
     let parser = Parser::new_ext(text, extensions);
     let mut definitions: Vec<_> =
         parser.reference_definitions().iter().map(|(_, it)| it.span.clone()).collect();
-    definitions.sort_unstable_by_key(|span| span.start);
+    definitions.order_by_key(|span| span.start);
     for event in parser {
         match event {
             Event::Start(tag) => page.open(tag, theme),

@@ -19,6 +19,7 @@ use super::checked;
 use super::namespaces::Stage;
 use crate::platform::sandbox::plan::{Plan, Wall};
 use crate::platform::sandbox::policy::is_below;
+use crate::protocol::order::Order;
 
 /// A device works on a read-only mount too, unless devices are ruled out.
 const SEALED: u64 = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV;
@@ -47,7 +48,7 @@ pub fn show(stage: &mut Stage, plan: &Plan) -> anyhow::Result<()> {
     sources.extend(read_only.map(|path| (path.as_path(), path.clone(), SEALED)));
     sources.extend(plan.writable.iter().map(|it| (it.as_path(), it.clone(), MOUNT_ATTR_NODEV)));
     sources.retain(|(target, ..)| target.parent().is_some());
-    sources.sort_by_key(|(target, ..)| target.components().count());
+    sources.order_by_key(|(target, ..)| target.components().count());
     let mut trees = Vec::new();
     for (target, source, limits) in sources {
         trees.push((target, copy(&source, limits).with_context(|| failure(target))?));

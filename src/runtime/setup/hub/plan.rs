@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, bail, ensure};
 
 use super::repo::Entry;
+use crate::protocol::order::Order;
 
 /// Four bits with the better rounding is the usual balance of quality and size.
 const PREFERRED: [&str; 8] =
@@ -55,7 +56,7 @@ fn gguf_builds(files: &[Entry]) -> BTreeMap<String, Vec<Entry>> {
     }
     // Where two builds share a level, the shorter name is the plain one.
     let mut builds: Vec<_> = by_stem.into_iter().collect();
-    builds.sort_by_key(|(stem, _)| std::cmp::Reverse(stem.len()));
+    builds.order_by_key(|(stem, _)| std::cmp::Reverse(stem.len()));
     builds.into_iter().map(|(stem, parts)| (level_of(&stem).into(), parts)).collect()
 }
 

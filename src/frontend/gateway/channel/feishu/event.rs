@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use crate::frontend::gateway::channel::{Address, Attachment, Content, Incoming};
+use crate::protocol::order::Order;
 
 #[derive(Deserialize)]
 struct Envelope {
@@ -113,7 +114,7 @@ pub fn for_bot(payload: &[u8], me: &str) -> Option<Incoming> {
         .ok()?
         .collect(&message.message_id, &mut incoming);
     // `@_user_1` is the start of `@_user_10`.
-    mentions.sort_by_key(|mention| std::cmp::Reverse(mention.key.len()));
+    mentions.order_by_key(|mention| std::cmp::Reverse(mention.key.len()));
     for mention in &mentions {
         let name = if is_me(mention) { String::new() } else { format!("@{}", mention.name) };
         incoming.text = incoming.text.replace(&mention.key, &name);

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use super::roster::Roster;
+use crate::protocol::order::Order;
 use crate::protocol::text::one_line;
 use crate::protocol::{MailEvent, MailVolume};
 
@@ -118,7 +119,7 @@ impl Links {
             let links =
                 pairs.into_iter().map(|((layer, ends), arriving)| Link { layer, ends, arriving });
             let mut links: Vec<_> = links.collect();
-            links.sort_by_key(|link| Reverse((link.layer, link.weight())));
+            links.order_by_key(|link| Reverse((link.layer, link.weight())));
             links
         })
     }

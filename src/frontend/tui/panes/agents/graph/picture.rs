@@ -14,6 +14,7 @@ use crate::frontend::tui::panes::parts::words;
 use crate::frontend::tui::text::{fit, spread};
 use crate::frontend::tui::theme::Theme;
 use crate::frontend::tui::widgets::paint;
+use crate::protocol::order::Order;
 
 /// A glyph for each set of arms.
 type Pen = &'static str;
@@ -129,7 +130,7 @@ impl Picture<'_> {
             })
         };
         let mut places: Vec<_> = (0..inner.len()).collect();
-        places.sort_by_key(|at| (at * 2 + width).abs_diff(inner.len()));
+        places.order_by_key(|at| (at * 2 + width).abs_diff(inner.len()));
         places.into_iter().map(|at| inner[at]).find(|start| fits(*start))
     }
 
