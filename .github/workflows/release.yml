@@ -25,6 +25,17 @@ jobs:
           name: extras
           path: extras
 
+  installs:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      - uses: dtolnay/rust-toolchain@1.95.0
+      - name: Let the sandbox use namespaces
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - run: .ci/installs
+
   archive:
     needs: extras
     strategy:
@@ -62,7 +73,7 @@ jobs:
           path: archives
 
   publish:
-    needs: archive
+    needs: [archive, installs]
     runs-on: ubuntu-24.04
     permissions:
       contents: write

@@ -12,7 +12,10 @@ use tempfile::TempDir;
 use super::Model;
 use super::model::MODEL;
 
-pub const BINARY: &str = env!("CARGO_BIN_EXE_troop");
+pub const BINARY: &str = match option_env!("TESTED_BINARY") {
+    Some(installed) => installed,
+    None => env!("CARGO_BIN_EXE_troop"),
+};
 /// Arguments of `sh` that run troop within a gigabyte and 20 s of CPU. Its own come after them.
 pub const CAPPED: [&str; 3] =
     ["-c", "ulimit -c 0 && ulimit -d 1000000 && ulimit -t 20 && exec \"$0\" \"$@\"", BINARY];
