@@ -22,6 +22,8 @@ const AGENTS: usize = 100;
 const LETTERS: usize = 10_000;
 const ROUNDS: usize = 7;
 const LIMIT: Duration = Duration::from_millis(100);
+/// Both panes are open and in use before this, so it has no limit.
+const ALL_READ: &str = "start, to every letter read and counted";
 
 fn main() -> ExitCode {
     let rig = Rig::new();
@@ -39,7 +41,7 @@ fn main() -> ExitCode {
         times.sort();
         let (median, slowest) = (times[ROUNDS / 2], times[ROUNDS - 1]);
         println!("{name:40}{first:>10.1?}{median:>10.1?}{slowest:>10.1?}");
-        is_within_limit &= median.max(first) <= LIMIT;
+        is_within_limit &= name == ALL_READ || median.max(first) <= LIMIT;
     }
     if is_within_limit || letters != LETTERS { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
@@ -63,7 +65,7 @@ fn run(rig: &Rig, args: &[&str], letters: usize) -> [(&'static str, Duration); 6
     };
     let times = [
         ("start, to the agents and newest letters", newest),
-        ("start, to every letter read and counted", all),
+        (ALL_READ, all),
         ("open Mail", time("/mail", key::ENTER, &format!("{threads} threads"))),
         ("search the mail", time("", "fneedle", " 1 thread")),
         ("open Agents", time("", "\r/agents\r", "spawned")),

@@ -23,6 +23,8 @@ pub struct Offer {
     pub mcp: BTreeMap<&'static str, String>,
     /// The variables of `.env` that may hold provider keys.
     pub keys: BTreeMap<String, String>,
+    /// Those of them whose lines cannot be used.
+    pub unreadable_keys: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -51,11 +53,16 @@ impl Offer {
             read_optional(&file).ok().flatten().filter(|text| !text.trim().is_empty())
         };
         let env = read(".env").unwrap_or_default();
-        let variables = env.split(['\r', '\n']).filter_map(variable_in);
+        let lines = env.split(['\r', '\n']);
+        let variables = lines.clone().filter_map(variable_in);
+        let unreadable = lines.filter(|line| variable_in(line).is_none());
+        let names =
+            unreadable.filter_map(|line| variable_in(&format!("{}=", line.split_once('=')?.0)));
         Self {
             config: read(CONFIG_FILE),
             mcp: MCP_FILES.into_iter().filter_map(|name| Some((name, read(name)?))).collect(),
             keys: variables.filter(|(name, value)| is_key(name) && !value.is_empty()).collect(),
+            unreadable_keys: names.map(|(name, _)| name).filter(|name| is_key(name)).collect(),
         }
     }
 

@@ -9,7 +9,7 @@ pub const IGNORED_ENTRIES: usize = 1000;
 pub const IGNORED_BYTES: u64 = 16 << 20;
 
 /// Past these, new folders and the largest new files are left out.
-pub const WORKSPACE_ENTRIES: usize = 500_000;
+pub const WORKSPACE_ENTRIES: usize = 1_000_000;
 pub const WORKSPACE_BYTES: u64 = 1 << 30;
 /// Files up to this size may take half as much again, so that new source files always fit.
 pub const SMALL_FILE_BYTES: u64 = 256 << 10;

@@ -15,6 +15,11 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, settings: &Settings) -> anyhow::Result<ExitCode> {
+    for name in &settings.offer.unreadable_keys {
+        console::err(format_args!(
+            "troop: {name} in .env is left out. Write the key itself on one line, with no $NAME and no open quote"
+        ));
+    }
     if settings.trust == Trust::NotNeeded {
         console::err(format_args!(
             "Nothing to trust: there is no {CONFIG_FILE}, no .mcp.json, and no provider key in .env."
@@ -26,8 +31,9 @@ pub fn run(args: &Args, settings: &Settings) -> anyhow::Result<ExitCode> {
         console::err("This workspace's settings are no longer trusted.");
     } else {
         show(settings);
-        settings.decide_trust(true)?;
+        let (_, problems) = settings.decide_trust(true)?.mcp_entries();
         console::err("Trusted, until they change. `troop trust --revoke` takes that back.");
+        problems.iter().for_each(|problem| console::err(format_args!("troop: {problem}")));
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -104,3 +104,16 @@ fn a_grant_to_read_env_does_not_let_a_command_write_it() {
     rig.tool("shell", &command, &["--allow", "write:.env"]).ok();
     assert_eq!(rig.read(".env"), "A=1\nB=2\n");
 }
+
+#[test]
+fn what_cannot_be_used_is_named_when_it_is_trusted() {
+    let rig = Rig::new();
+    rig.write(".mcp.json", r#"{"mcpServers": {"db": {"command": "db",}}}"#);
+    rig.write(".env", "export GROQ_API_KEY=$OTHER\nOPENAI_API_KEY=\"open\nNOTE=\"open\n");
+    let said = rig.run(&["trust"]).ok().stderr;
+    for part in ["GROQ_API_KEY in .env is left out", "OPENAI_API_KEY in", "trailing comma"] {
+        assert_has(&said, part);
+    }
+    assert!(!said.contains("NOTE"), "{said}");
+    assert_has(&rig.run(&["doctor"]).exits(1).stdout, "trailing comma");
+}
