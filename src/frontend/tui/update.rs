@@ -43,7 +43,8 @@ pub fn update(app: &mut App, message: Message, now: i64) -> Vec<Effect> {
                 model: Some(model),
             });
             if std::mem::take(&mut app.home_mut().status.turn_needs_setup) {
-                app.send_home(Command::prompt(""));
+                // The turn that failed may still be saving, and would swallow a prompt.
+                app.send_home(Command::FollowUp { text: String::new() });
             }
         }
         Message::SetUp(Err(error)) => app.notice(Level::Error, &error),

@@ -205,6 +205,7 @@ impl Desk {
                     self.later.push_back(command);
                     return work.await;
                 }
+                Command::FollowUp { ref text } if text.is_empty() => self.later.push_back(command),
                 Command::Prompt { ref text, .. } | Command::FollowUp { ref text }
                     if !cancel.is_cancelled() =>
                 {

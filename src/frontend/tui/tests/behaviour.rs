@@ -266,7 +266,10 @@ fn a_turn_that_failed_for_want_of_a_model_goes_on_after_setup() {
     };
     assert_eq!(set_up(Bench::new().hear([needed()])), [set()]);
     let failed = [EventKind::TurnStart, needed(), script::end("failed")];
-    assert_eq!(set_up(Bench::new().hear(failed)), [set(), Command::prompt("")]);
+    assert_eq!(
+        set_up(Bench::new().hear(failed)),
+        [set(), Command::FollowUp { text: String::new() }]
+    );
 }
 
 #[test]
