@@ -1,5 +1,6 @@
 //! Input just past each limit is refused with that limit, within a gigabyte and 20 s of CPU.
 
+mod network;
 mod outside;
 mod tools;
 

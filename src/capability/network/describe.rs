@@ -1,15 +1,16 @@
 //! What the files say about an agent, whichever runtime wrote them.
 
 use std::collections::{HashMap, HashSet};
+use std::fs::File;
+use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 use serde::Deserialize;
 
 use super::{
-    HUMAN, KERNEL_HEARTBEAT, LEDGER, MAX_FILE_BYTES, Manifest, NODE_HEARTBEAT, Network, STATUS,
-    mail, read_json, unix_seconds,
+    HUMAN, KERNEL_HEARTBEAT, LEDGER, MANIFEST, Manifest, NODE_HEARTBEAT, Network, STATUS, mail,
+    read_json, unix_seconds,
 };
-use crate::platform::dirs::read_text;
 use crate::platform::lock;
 use crate::protocol::{AgentInfo, AgentState, AgentStatus, Runtime, Usage};
 
@@ -54,7 +55,9 @@ impl Network {
     fn read_own_files(&self, name: &str) -> AgentInfo {
         let mut info = AgentInfo { name: name.into(), ..AgentInfo::default() };
         let Ok(dir) = self.dir(name) else { return info };
-        let manifest = self.manifest(name).unwrap_or_default();
+        let manifest = self.manifest(name);
+        let is_damaged = manifest == Some(Manifest::default());
+        let manifest = manifest.unwrap_or_default();
         info.runtime = match manifest.runtime() {
             Runtime::Human if dir.join(NODE_HEARTBEAT).exists() => Runtime::Node,
             Runtime::Human if name != HUMAN && manifest == Manifest::default() => Runtime::Lingtai,
@@ -86,6 +89,9 @@ impl Network {
             let status = read_json::<KernelStatus>(&dir.join(".status.json"));
             info.status.usage = status.map(|it| it.tokens).unwrap_or_default();
         }
+        if is_damaged {
+            info.status.reason = Some(format!("its {MANIFEST} is damaged, or larger than 16 MiB"));
+        }
         info
     }
 
@@ -103,10 +109,11 @@ impl Network {
         let mut spawns = Vec::new();
         for folder in self.root.read_dir().into_iter().flatten().flatten() {
             let parent = folder.file_name().to_string_lossy().into_owned();
-            let ledger = read_text(&folder.path().join(LEDGER), MAX_FILE_BYTES).ok().flatten();
-            for line in
-                ledger.unwrap_or_default().lines().flat_map(serde_json::from_str::<LedgerLine>)
-            {
+            let ledger = Some(folder.path().join(LEDGER)).filter(|file| file.is_file());
+            let Some(ledger) = ledger.and_then(|file| File::open(file).ok()) else { continue };
+            for line in BufReader::new(ledger).split(b'\n').map_while(Result::ok) {
+                let line = encoding_rs::UTF_8.decode(&line).0;
+                let Ok(line) = serde_json::from_str::<LedgerLine>(&line) else { continue };
                 let child = line.working_dir.rsplit(['/', '\\']).next().unwrap_or_default();
                 spawns.push((child.into(), (parent.clone(), line.mission.unwrap_or_default())));
             }

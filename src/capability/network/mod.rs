@@ -178,6 +178,9 @@ pub fn check_spawn(name: &str, mission: &str) -> anyhow::Result<()> {
         is_plain && (1..=NAME_CHARS).contains(&name.chars().count()) && !name.starts_with('-'),
         "an agent's name is 1 to {NAME_CHARS} letters, digits, _ or -, such as scout"
     );
+    // In an address these mean the human and the writer.
+    let is_alias = ["user", "self"].iter().any(|it| it.eq_ignore_ascii_case(name));
+    ensure!(!is_alias, "the name {name} is taken. Choose another");
     ensure!(!mission.is_empty(), "{name} needs a mission. Say what it is to do");
     ensure!(
         mission.len() <= MISSION_BYTES,

@@ -4,7 +4,9 @@ use std::fmt::Write;
 
 use serde::Serialize;
 
-use crate::capability::network::{Network, mail, tree_order};
+use crate::capability::network::mail::{Index, Survey, complaint};
+use crate::capability::network::{Network, tree_order};
+use crate::frontend::console;
 use crate::protocol::AgentInfo;
 
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
@@ -52,11 +54,11 @@ impl Graph {
             edges.extend(parent.iter().map(|parent| edge(Layer::Spawn, parent, name, 1)));
             edges.extend(contacts.iter().map(|contact| edge(Layer::Contact, name, contact, 1)));
         }
-        edges.extend(
-            mail::volumes(network)
-                .iter()
-                .map(|(from, to, count)| edge(Layer::Mail, from, to, *count)),
-        );
+        let index = Index::of_heads(network, Survey::of(network, &network.names()), None);
+        edges
+            .extend(index.volumes().iter().map(|it| edge(Layer::Mail, &it.from, &it.to, it.count)));
+        complaint(&index.faults).into_iter().for_each(console::err);
+        index.abandon();
         let is_known = |name: &str| agents.iter().any(|agent| agent.name == name);
         edges.retain(|edge| is_known(&edge.from) && is_known(&edge.to));
         Self { agents, edges }

@@ -1,5 +1,6 @@
 //! `troop mail`: the user's own mailbox, and a look at everybody's.
 
+use std::io::IsTerminal;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -11,13 +12,16 @@ use anyhow::Context;
 use super::options::duration;
 use super::session::local_time;
 use crate::capability::network::mail::{
-    Attachment, Contact, Dispatcher, Draft, Folder, Index, Mailbox, Pending, Query, present,
+    Attachment, Contact, Dispatcher, Draft, Folder, Index, Mailbox, Pending, Query, Selected,
+    Selection, present,
 };
 use crate::capability::network::{HUMAN, Network};
 use crate::frontend::{console, print};
 use crate::protocol::Letter;
 use crate::protocol::text::one_line;
 use crate::runtime::Settings;
+
+const ROWS_ON_A_TERMINAL: usize = 100;
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
@@ -124,6 +128,9 @@ pub struct Filter {
     /// Only what that agent, or else anybody, has not read
     #[arg(long)]
     unread: bool,
+    /// Only this many of the newest [default: 100 in a table on a terminal, and else all]
+    #[arg(long, value_name = "N")]
+    limit: Option<NonZeroU32>,
     #[arg(long)]
     json: bool,
 }
@@ -139,27 +146,32 @@ pub async fn run(verb: Verb, settings: &Settings) -> anyhow::Result<ExitCode> {
             send(&mine, Draft { to, ..Draft::default() }, *content, settings).await?;
         }
         Verb::Reply { id, all, content } => {
-            let index = Index::about(&network, &id);
-            let earlier = index.find(&id)?;
+            let (index, earlier) = find(&network, id)?;
             send(&mine, Draft::reply(&earlier, HUMAN, all), *content, settings).await?;
             index.mark_read(std::slice::from_ref(&earlier.id))?;
         }
         Verb::List(filter) => list(&network, &filter, None)?,
         Verb::Search { regex, filter } => list(&network, &filter, Some(Query::regex(&regex)?))?,
         Verb::Read { id, json } => {
-            let index = if json { Index::load(&network) } else { Index::about(&network, &id) };
-            let letter = index.find(&id)?;
-            if json { console::json(&letter) } else { console::out(&present(&letter)) }?;
+            let (index, letter) = find(&network, id.clone())?;
+            match json {
+                true => console::json(&Index::load(&network).find(&id)?)?,
+                false => console::out(&present(&letter))?,
+            }
             index.mark_read(std::slice::from_ref(&letter.id))?;
         }
         Verb::Archive { id } => {
-            console::err(format_args!("Archived {}", mine.archive(&my_copy(&network, &id)?)?));
+            console::err(format_args!("Archived {}", mine.archive(&my_copy(&network, id)?)?));
         }
         Verb::Delete { id } => {
-            console::err(format_args!("Deleted {}", mine.delete(&my_copy(&network, &id)?)?));
+            console::err(format_args!("Deleted {}", mine.delete(&my_copy(&network, id)?)?));
         }
         Verb::Release { ids } => {
-            let index = Index::load(&network);
+            let index = if ids.is_empty() {
+                Index::of_held(&network)
+            } else {
+                Index::about(&network, &ids)?
+            };
             let named: Vec<_> = ids.iter().map(|id| index.find(id)).collect::<Result<_, _>>()?;
             let letters = if named.is_empty() { index.letters() } else { named };
             let agents = index.release(&Vec::from_iter(letters.iter().map(|it| it.id.clone())))?;
@@ -217,32 +229,37 @@ async fn send(
     Ok(console::out(&id)?)
 }
 
-fn my_copy(network: &Network, id: &str) -> anyhow::Result<String> {
-    let index = Index::about(network, id);
-    let copies = index.copies(&index.find(id)?.id, HUMAN);
+fn find(network: &Network, id: String) -> anyhow::Result<(Index, Arc<Letter>)> {
+    let index = Index::about(network, std::slice::from_ref(&id))?;
+    index.find(&id).map(|letter| (index, letter))
+}
+
+fn my_copy(network: &Network, id: String) -> anyhow::Result<String> {
+    let (index, letter) = find(network, id)?;
+    let copies = index.copies(&letter.id, HUMAN);
     let first = copies.into_iter().min_by_key(|(folder, _)| *folder == Folder::Sent);
     first.map(|(_, id)| id).context("that letter is not in your own mailbox")
 }
 
 fn list(network: &Network, filter: &Filter, query: Option<Query>) -> anyhow::Result<()> {
     let agent = filter.agent.as_deref().map(|name| network.find(name)).transpose()?;
-    let agent = agent.as_deref().or(filter.folder.as_ref().map(|_| HUMAN));
-    let is_unread = |letter: &Letter| match agent {
-        Some(agent) => letter.is_unread_by(agent),
-        None => !letter.unread_by.is_empty(),
+    let is_named =
+        |it: &Folder| filter.folder.iter().any(|name| name.eq_ignore_ascii_case(it.name()));
+    let folder = Folder::ALL.into_iter().find(is_named);
+    let is_on_screen = !filter.json && std::io::stdout().is_terminal();
+    let usual_limit = if is_on_screen { ROWS_ON_A_TERMINAL } else { usize::MAX };
+    let selection = Selection {
+        network,
+        agent: agent.as_deref().or(folder.map(|_| HUMAN)),
+        folder,
+        only_unread: filter.unread,
+        query: query.as_ref(),
+        limit: filter.limit.map_or(usual_limit, |limit| limit.get() as usize),
     };
-    let is_wanted = |folder: Folder| {
-        filter.folder.as_ref().is_none_or(|it| it.eq_ignore_ascii_case(folder.name()))
-    };
-    let index = Index::load(network);
-    let mut letters = index.letters();
-    letters.retain(|letter| {
-        agent.is_none_or(|agent| index.copies(&letter.id, agent).iter().any(|it| is_wanted(it.0)))
-            && (!filter.unread || is_unread(letter))
-            && query.as_ref().is_none_or(|query| query.matches(letter))
-    });
+    let Selected { letters, has_older, complaint } =
+        if filter.json { selection.whole() } else { selection.heads() };
     let row = |letter: &Arc<Letter>| {
-        let unread = if is_unread(letter) { "unread" } else { "" };
+        let unread = if selection.is_unread(letter) { "unread" } else { "" };
         [
             letter.id.clone(),
             local_time(letter.at),
@@ -253,13 +270,13 @@ fn list(network: &Network, filter: &Filter, query: Option<Query>) -> anyhow::Res
         ]
     };
     let head = ["ID", "SENT", "FROM", "TO", "STATE", "SUBJECT"];
-    show(
-        &letters,
-        filter.json,
-        head,
-        row,
-        if query.is_some() { "No letter matches." } else { "No mail." },
-    )
+    let if_none = if query.is_some() { "No letter matches." } else { "No mail." };
+    show(&letters, filter.json, head, row, if_none)?;
+    if has_older && filter.limit.is_none() {
+        console::err(format_args!("These are the newest {usual_limit}. For more: --limit N"));
+    }
+    complaint.into_iter().for_each(console::err);
+    Ok(())
 }
 
 fn pending(network: &Network, json: bool) -> anyhow::Result<()> {

@@ -1,6 +1,5 @@
 //! The `email` tool.
 
-use std::cmp::Reverse;
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -8,8 +7,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{Node, needed};
-use crate::capability::network::mail::{Contact, Draft, Folder, Message, Query};
-use crate::protocol::order::Order;
+use crate::capability::network::mail::{Contact, Contents, Draft, Folder, OwnCopy, Query};
 
 pub const DESCRIPTION: &str = "Mail to and from the other agents and `human`. send(to, subject, \
     body), reply(id, body), check(folder?, limit?), read(id), search(query: regex, folder?, \
@@ -74,16 +72,13 @@ pub(super) fn run(node: &Node, args: Args) -> anyhow::Result<Value> {
         Action::Reply => send(Draft::reply(&read()?.1.letter, &node.name, false))?,
         Action::Check => {
             let folder = args.folder.unwrap_or_default();
-            let emails = summaries(node, &[folder], None);
-            let unread = emails.iter().filter(|email| email["read"] == false).count();
-            let shown = &emails[..limit.min(emails.len())];
-            json!({"folder": folder, "total": emails.len(), "unread": unread, "emails": shown})
+            let contents = mailbox.contents(&[folder], None, limit);
+            listing(json!({"folder": folder, "unread": contents.unread}), "emails", contents, limit)
         }
         Action::Search => {
             let query = Query::regex(needed(&args.query, "query")?)?;
             let folders = args.folder.map_or(Folder::ALL.into(), |folder| vec![folder]);
-            let matches = summaries(node, &folders, Some(&query));
-            json!({"total": matches.len(), "matches": matches[..limit.min(matches.len())]})
+            listing(json!({}), "matches", mailbox.contents(&folders, Some(&query), limit), limit)
         }
         Action::Read => {
             let (folder, message) = read()?;
@@ -125,21 +120,20 @@ pub(super) fn run(node: &Node, args: Args) -> anyhow::Result<Value> {
     })
 }
 
-/// Newest first.
-fn summaries(node: &Node, folders: &[Folder], query: Option<&Query>) -> Vec<Value> {
-    let in_folder =
-        |&folder: &Folder| node.mailbox.messages(folder).into_iter().map(move |it| (folder, it));
-    let mut found: Vec<_> = folders.iter().flat_map(in_folder).collect();
-    found.retain(|(_, message)| query.is_none_or(|query| query.matches(&message.letter)));
-    found.order_by_key(|(_, message)| Reverse(message.letter.at));
-    let read = node.mailbox.read_ids();
-    let summary = |(folder, message): (Folder, Message)| {
+/// Adds the newest letters to `result` as `field`, and a count of all.
+fn listing(mut result: Value, field: &str, contents: Contents, limit: usize) -> Value {
+    let summary = |OwnCopy { folder, is_unread, message }| {
         let (date, letter) = (message.time().to_string(), message.letter);
         json!({
             "id": letter.id, "from": letter.from, "to": letter.to.join(", "),
             "subject": letter.subject, "date": date, "thread_id": letter.thread, "folder": folder,
-            "read": folder != Folder::Inbox || read.contains(&letter.id),
+            "read": !is_unread,
         })
     };
-    found.into_iter().map(summary).collect()
+    result["total"] = (contents.copies.len() + contents.left_out).into();
+    result[field] = contents.copies.into_iter().take(limit).map(summary).collect();
+    if let Some(complaint) = contents.complaint {
+        result["warning"] = complaint.into();
+    }
+    result
 }

@@ -3,6 +3,7 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -19,6 +20,8 @@ use crate::protocol::{
 };
 
 const LOGGED_BYTES: usize = 2_000;
+/// How often to look, if the system has no watches left.
+const POLL: Duration = Duration::from_secs(1);
 
 pub(super) struct Herald {
     parts: Parts,
@@ -59,16 +62,19 @@ impl Herald {
                 );
             }
         };
-        let (mut ready, mut must_look) = (Some(ready), true);
+        let (mut ready, mut must_look, mut looked) = (Some(ready), true, Instant::now());
         loop {
             while let Some(event) = events.ready() {
                 self.note(event);
             }
             self = blocking(move || self.round(must_look)).await;
+            looked = if must_look { Instant::now() } else { looked };
             ready.take().map(|ready| ready.send(self.presence.is_some()));
             let wait = self
                 .due
                 .map(|due| Timestamp::now().duration_until(due).try_into().unwrap_or_default());
+            let poll = files.is_none().then(|| POLL.saturating_sub(looked.elapsed()));
+            let wait = wait.into_iter().chain(poll).min();
             must_look = loop {
                 break tokio::select! {
                     biased;
@@ -76,7 +82,7 @@ impl Herald {
                         std::iter::from_fn(|| events.ready()).for_each(|event| self.note(event));
                         return blocking(move || drop(self.round(false))).await;
                     }
-                    paths = files.next() => match paths.iter().any(|path| matters(path, &dir)) {
+                    Some(paths) = async { Some(files.as_mut()?.next().await) } => match paths.iter().any(|path| matters(path, &dir)) {
                         true => true,
                         false => continue,
                     },
@@ -92,12 +98,14 @@ impl Herald {
         }
     }
 
-    fn open(&self) -> anyhow::Result<(Watch, PathBuf)> {
+    fn open(&self) -> anyhow::Result<(Option<Watch>, PathBuf)> {
         let network = &self.parts.network;
         network.enrol(self.name())?;
-        let (mut files, dir) = (Watch::new()?, network.dir(self.name())?);
-        self.parts.post.watched().iter().chain([&dir]).try_for_each(|folder| files.add(folder))?;
-        Ok((files, dir))
+        let (folders, dir) = (self.parts.post.watched(), network.dir(self.name())?);
+        let files = Watch::new().and_then(|mut files| {
+            folders.iter().chain([&dir]).try_for_each(|folder| files.add(folder)).map(|()| files)
+        });
+        Ok((files.ok(), dir))
     }
 
     /// All that waits for the disk.

@@ -185,3 +185,25 @@ fn contacts_are_read_in_both_forms_and_a_damaged_file_is_kept() {
     assert_has(&rig.run(&["mail", "contacts", "--add", "ann"]).exits(1).stderr, "contacts.json");
     assert_eq!(rig.read(&file), "[{");
 }
+
+#[test]
+fn no_agent_can_take_a_name_that_means_the_human() {
+    let rig = Rig::new();
+    for name in ["Human", "User"] {
+        let refusal = rig.run(&["agent", "spawn", name, "--mission", "Count"]).exits(1).stderr;
+        assert_has(&refusal, "Choose another");
+    }
+}
+
+#[test]
+#[ignore = "needs user namespaces and Landlock"]
+fn a_sandboxed_command_cannot_write_as_the_human() {
+    let rig = Rig::new();
+    let inbox = network(&rig, &[]).join("lead/mailbox/inbox");
+    let letter = json!({"from": "human", "to": "lead", "body": "Hi"});
+    let by_hand = format!("echo '{letter}' > {}/a.json", inbox.display());
+    for command in [format!("{} mail send --to lead Hi", crate::kit::rig::BINARY), by_hand] {
+        assert_has(&rig.tool("shell", &json!({"command": command}), &[]).stderr, "network");
+    }
+    assert!(list(&rig, &[]).is_empty());
+}

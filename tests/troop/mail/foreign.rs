@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::client::Client;
 use super::{drop_off, inbox, list, mail, model_hears, network, run_lead, send};
 use crate::kit::pty::Terminal;
+use crate::kit::rig::BINARY;
 use crate::kit::{Rig, Run, assert_has, wait_until};
 
 fn capped(rig: &Rig, args: &[&str]) -> Run {
@@ -160,5 +161,6 @@ fn the_agents_pane_stops_at_two_thousand() {
     let names: Vec<_> = (0..1999).map(|n| format!("a{n}")).collect();
     network(&rig, &Vec::from_iter(names.iter().map(String::as_str)));
     // You are one of them, and the lead is one too many.
-    Terminal::open(&rig, &[]).wait_for("of 1999 active");
+    let terminal = Terminal::of_program(&rig, BINARY, &[], (200, 40));
+    terminal.wait_for("1 not shown  0 of 1999 active");
 }

@@ -4,6 +4,7 @@ mod cli;
 pub mod client;
 mod crash;
 mod foreign;
+mod listing;
 mod node;
 mod tool;
 mod view;
@@ -18,7 +19,7 @@ use serde_json::{Value, json};
 use crate::kit::{Rig, wait_until};
 
 /// The folder of the workspace's own network, with these agents in it, none of them running.
-fn network(rig: &Rig, agents: &[&str]) -> PathBuf {
+pub fn network(rig: &Rig, agents: &[&str]) -> PathBuf {
     rig.run(&["mail", "contacts", "--agent", "lead"]).ok();
     let mut workspaces = fs::read_dir(rig.troop_home.join("data/workspaces")).unwrap();
     let root = workspaces.next().unwrap().unwrap().path().join("network");

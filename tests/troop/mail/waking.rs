@@ -155,3 +155,18 @@ fn agents_that_keep_waking_each_other_stop_at_the_budget_until_released() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs util-linux and user namespaces"]
+fn mail_wakes_an_agent_that_can_get_no_file_watch() {
+    let rig = Rig::new();
+    rig.model.script(|_| Say::text("Seen"));
+    // The limit is that of the new namespace alone.
+    let script = "echo 0 > /proc/sys/user/max_inotify_instances && exec \"$0\" agent run lead";
+    let args = ["-Ur", "sh", "-c", script, crate::kit::rig::BINARY];
+    let _lead = super::Running(rig.program("unshare", &args).spawn().unwrap());
+    for body in ["The first", "The second"] {
+        send(&rig, &["--to", "lead", body]);
+        model_hears(&rig, body);
+    }
+}

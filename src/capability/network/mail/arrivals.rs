@@ -29,8 +29,8 @@ impl Post {
             let is_new = |id: &str| marks.of(id).is_none_or(|mark| mark == Mark::Released);
             for entry in mailbox.entries(Folder::Inbox).filter(|entry| is_new(&entry.id)) {
                 match entry.load(&mailbox.network) {
-                    Some(message) => fresh.push(message),
-                    None => wait = wait.into_iter().chain(entry.retry_after()).min(),
+                    Ok(message) => fresh.push(message),
+                    Err(_) => wait = wait.into_iter().chain(entry.retry_after()).min(),
                 }
             }
             *lock(&self.look_again) = wait.and_then(|wait| Timestamp::now().checked_add(wait).ok());
@@ -102,7 +102,7 @@ impl Post {
         self.attempt(|mailbox| {
             let (inbox, marks) = (mailbox.folder(Folder::Inbox), self.marks(mailbox));
             let entries = ids.iter().map(|id| Entry::named(&inbox, id));
-            let told: Vec<_> = entries.filter_map(|entry| entry.load(&mailbox.network)).collect();
+            let told: Vec<_> = entries.flat_map(|entry| entry.load(&mailbox.network)).collect();
             let hops = || told.iter().map(|message| marks.hops_of(message));
             // One word from the human starts the count afresh.
             if let Some(count) = hops().find(|hops| *hops == 0).or_else(|| hops().max()) {

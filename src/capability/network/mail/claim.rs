@@ -21,7 +21,7 @@ impl Mailbox {
         let (human, claimed) = (Self::of(&self.network, HUMAN)?, self.dir.join(CLAIMED));
         let mut retry = None;
         for entry in Entry::list(&human.dir.join(OUTBOX)).filter(|it| Parcel::at(it).is_none()) {
-            let Some(message) = entry.load(&self.network) else {
+            let Ok(message) = entry.load(&self.network) else {
                 retry = retry.into_iter().chain(entry.retry_after()).min();
                 continue;
             };
@@ -32,9 +32,8 @@ impl Mailbox {
             }
         }
         for entry in Entry::list(&claimed) {
-            if let Some(mut message) = entry.load(&self.network)
-                && !human.has_accepted(&entry.id)
-            {
+            if !human.has_accepted(&entry.id) {
+                let Ok(mut message) = entry.load(&self.network) else { continue };
                 let letter = &mut message.letter;
                 let mut unserved = self.network.names();
                 for names in [&mut letter.to, &mut letter.cc, &mut letter.bcc] {
@@ -50,6 +49,13 @@ impl Mailbox {
             fs::remove_dir_all(entry.path())?;
         }
         Ok(retry)
+    }
+
+    /// The files in its outbox that nobody can claim, and that are no longer being written.
+    pub(super) fn faults_in_outbox(&self) -> Vec<String> {
+        let left = Entry::list(&self.dir.join(OUTBOX))
+            .filter(|it| Parcel::at(it).is_none() && it.retry_after().is_none());
+        left.filter_map(|entry| entry.fault(entry.load(&self.network).err()?)).collect()
     }
 }
 

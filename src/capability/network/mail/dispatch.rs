@@ -10,7 +10,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::Mailbox;
-use super::entry::Entry;
+use super::entry::{Entry, complaint};
 use super::outbox::{STAGING, now, random_tail};
 use crate::capability::network::Network;
 use crate::platform::dirs::create_private;
@@ -68,6 +68,8 @@ impl Dispatcher {
 
     fn round(&mut self, mailbox: &Mailbox) {
         self.await_next(mailbox, mailbox.fire_schedules());
+        let faults = [mailbox.faults_in_outbox(), mailbox.faults_in_schedules()].concat();
+        self.failures.extend(complaint(&faults));
         let mut parcels: Vec<_> = mailbox.parcels().collect();
         parcels.order_by_key(|parcel| parcel.due);
         for parcel in parcels {

@@ -276,7 +276,7 @@ proptest! {
         volumes.retain(|_, count| *count > 0);
         prop_assert_eq!(volumes, fresh.volumes);
         for letter in fresh.letters.iter().flatten().map(|it| &it.letter) {
-            let alone = Index::about(&network, &letter.id).find(&letter.id).unwrap();
+            let alone = Index::about(&network, std::slice::from_ref(&letter.id)).unwrap().find(&letter.id).unwrap();
             prop_assert_eq!((&alone.id, &alone.unread_by), (&letter.id, &letter.unread_by));
         }
     }

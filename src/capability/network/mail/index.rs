@@ -9,18 +9,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::quality::FixedState;
-use foldhash::{HashMap, HashMapExt};
+use foldhash::{HashMap, HashMapExt, HashSet};
 
-use super::entry::Entry;
+use super::entry::{Entry, Miss};
 use super::marks::Mark;
 use super::survey::{Listed, Survey};
-use super::{Folder, Mailbox, Message};
+use super::{Folder, Mailbox, Message, Query};
 use crate::capability::network::Network;
-use crate::protocol::order::Order;
 use crate::protocol::{Letter, MailVolume};
 
 /// How far back among letters of the same content a copy looks for the others.
 const TWINS_TRIED: usize = 8;
+/// More of a body than one row of a listing can show.
+const HEAD_BYTES: usize = 1024;
 
 /// A letter's place in [`Index::letters`].
 type Number = usize;
@@ -39,6 +40,16 @@ pub struct Index {
     pub(super) volumes: BTreeMap<(String, String), u32>,
     /// The letters that this update has touched, each as it was before. `None` for a new one.
     touched: Vec<(Number, Option<Arc<Letter>>)>,
+    /// The files that the last update could not read.
+    pub faults: Vec<String>,
+}
+
+/// How much of the letters an index takes in.
+#[derive(Clone, Copy)]
+enum Intake<'a> {
+    Whole,
+    /// Only those that match, and of a body only the start, if there is no subject.
+    Heads(Option<&'a Query>),
 }
 
 pub(super) struct Known {
@@ -65,12 +76,15 @@ struct Holdings {
     held: BTreeSet<String>,
 }
 
-/// A copy that has been read.
+/// A copy that has been read, with all the work done that needs no other, since threads share that.
 struct Digest {
     letter: Arc<Letter>,
+    id: Arc<str>,
+    at: i64,
     in_reply_to: Option<String>,
     content: Option<u64>,
-    topic: u64,
+    /// The topic with the first recipient, and with the others. Each is the same in both directions.
+    topics: (Option<u64>, Vec<u64>),
     is_reply: bool,
 }
 
@@ -82,36 +96,38 @@ pub struct Changes {
     pub volumes: Vec<MailVolume>,
     /// The agents with a letter that is still being written, and when to look again.
     pub unfinished: HashMap<String, Duration>,
+    /// Those of [`Index::faults`] that are no longer being written.
+    pub abandoned: Vec<String>,
 }
 
 fn hash(value: impl Hash) -> u64 {
     FixedState::default().hash_one(value)
 }
 
-pub(super) fn sort_oldest_first(letters: &mut [Arc<Letter>]) {
-    letters.order_by(|a, b| (a.at, &a.id).cmp(&(b.at, &b.id)));
-}
-
 impl Digest {
-    fn of(Message { letter, in_reply_to, shares_id, .. }: Message) -> Self {
+    fn of(Message { mut letter, in_reply_to, shares_id, .. }: Message, intake: Intake) -> Self {
         let content =
             (!shares_id).then(|| hash((&letter.from, &letter.to, &letter.subject, &letter.body)));
-        let (topic, is_reply) = (hash(letter.topic()), letter.is_reply());
-        Self { letter: letter.into(), in_reply_to, content, topic, is_reply }
-    }
-
-    /// One for each recipient, the same in both directions.
-    fn topic_keys(&self) -> impl Iterator<Item = u64> {
-        let from = self.letter.from.as_str();
-        self.letter.recipients().map(move |to| hash((self.topic, from.min(to), from.max(to))))
+        if let Intake::Heads(_) = intake {
+            let body = if letter.subject.is_empty() { letter.body.trim_start() } else { "" };
+            letter.body = body[..body.floor_char_boundary(HEAD_BYTES)].into();
+        }
+        let (topic, from) = (letter.topic(), letter.from.as_str());
+        let topics = {
+            let mut keys = letter.recipients().map(|to| hash((topic, from.min(to), from.max(to))));
+            (keys.next(), keys.collect())
+        };
+        let (id, at, is_reply) = (letter.id.as_str().into(), letter.at, letter.is_reply());
+        Self { letter: letter.into(), id, at, in_reply_to, content, topics, is_reply }
     }
 }
 
 impl Index {
     pub fn new(network: &Network) -> Self {
-        let (letters, numbers, mailboxes, twins, topics, volumes, touched) = Default::default();
+        let (letters, numbers, mailboxes, twins, topics, volumes, touched, faults) =
+            Default::default();
         let network = network.clone();
-        Self { network, letters, numbers, mailboxes, twins, topics, volumes, touched }
+        Self { network, letters, numbers, mailboxes, twins, topics, volumes, touched, faults }
     }
 
     pub fn load(network: &Network) -> Self {
@@ -124,34 +140,47 @@ impl Index {
         index
     }
 
+    /// For counting and for rows: it has the letters that match, with little or none of each body.
+    pub fn of_heads(network: &Network, survey: Survey, query: Option<&Query>) -> Self {
+        let mut index = Self::new(network);
+        index.take(survey, Intake::Heads(query));
+        index
+    }
+
     /// Takes the surveyed mailboxes to hold those copies and no others.
-    pub fn update(&mut self, Survey { mailboxes, copies }: Survey) -> Changes {
+    pub fn update(&mut self, survey: Survey) -> Changes {
+        self.take(survey, Intake::Whole)
+    }
+
+    fn take(&mut self, Survey { mailboxes, copies }: Survey, intake: Intake) -> Changes {
         let mut changes = Changes::default();
         let fresh = self.keep_only(&mailboxes, copies);
-        self.numbers.reserve(fresh.len());
+        self.faults.clear();
         // The sender's copy says the most, and with it read the others need not be.
         let (sent, received): (Vec<_>, Vec<_>) =
             fresh.iter().partition(|it| it.folder == Folder::Sent);
-        let mut loaded = self.read(&sent, &mut changes);
-        let shared = loaded.iter().filter(|(_, it)| it.content.is_none());
-        let shared: BTreeSet<_> = shared.map(|(copy, _)| copy.entry.id.as_str()).collect();
+        let (mut loaded, mut shared) = (Vec::new(), HashSet::default());
+        self.read(&sent, intake, (&mut loaded, &mut shared), &mut changes);
         let (plain, unknown): (Vec<_>, Vec<_>) =
             received.into_iter().partition(|copy: &&Listed| {
                 let id = copy.entry.id.as_str();
                 shared.contains(id) || self.known(id).is_some_and(|it| it.content.is_none())
             });
-        loaded.extend(self.read(&unknown, &mut changes));
+        self.read(&unknown, intake, (&mut loaded, &mut shared), &mut changes);
         // The kernel gives whole seconds, so its answer may seem to be the earlier letter.
-        loaded.sort_by_cached_key(|(_, it)| (it.letter.at / 1000, it.is_reply, it.letter.at));
+        loaded.sort_by_cached_key(|(_, it)| (it.at / 1000, it.is_reply, it.at));
+        self.letters.reserve(loaded.len());
+        self.numbers.reserve(loaded.len());
         self.twins.reserve(loaded.len());
         for (copy, digest) in loaded {
-            let place = Place::of(copy);
+            let place = Place::of(copy, digest.id.clone());
             let number = self.take_in(&place, digest);
             self.put(place, number);
         }
-        for place in plain.into_iter().map(Place::of) {
-            if let Some(number) = self.number_of(&place.id) {
-                self.put(place, number);
+        for copy in plain {
+            let known = self.numbers.get_key_value(copy.entry.id.as_str());
+            if let Some((id, &number)) = known.filter(|it| self.letters[*it.1].is_some()) {
+                self.put(Place::of(copy, id.clone()), number);
             }
         }
         mailboxes.iter().for_each(|mailbox| self.update_marks(mailbox));
@@ -188,19 +217,37 @@ impl Index {
         copies
     }
 
-    fn read<'a>(&self, copies: &[&'a Listed], changes: &mut Changes) -> Vec<(&'a Listed, Digest)> {
+    /// Adds those that give a letter to `loaded`, and the ids that copies share to `shared`.
+    fn read<'a>(
+        &mut self,
+        copies: &[&'a Listed],
+        intake: Intake,
+        (loaded, shared): (&mut Vec<(&'a Listed, Digest)>, &mut HashSet<&'a str>),
+        changes: &mut Changes,
+    ) {
         let entries: Vec<_> = copies.iter().map(|it| &it.entry).collect();
-        let digests = Entry::load_all(&entries, &self.network, Digest::of);
-        let mut loaded = Vec::with_capacity(copies.len());
+        let query = if let Intake::Heads(query) = intake { query } else { None };
+        let digests = Entry::load_all(&entries, &self.network, query, &|it| Digest::of(it, intake));
         for (&copy, digest) in copies.iter().zip(digests) {
-            if let Some(digest) = digest {
-                loaded.push((copy, digest));
-            } else if let Some(wait) = copy.entry.retry_after() {
-                let soonest = changes.unfinished.entry(copy.agent.to_string()).or_insert(wait);
-                *soonest = wait.min(*soonest);
+            let shares_id = match digest {
+                Ok(digest) => loaded.push_mut((copy, digest)).1.content.is_none(),
+                Err(Miss::Unwanted { shares_id }) => shares_id,
+                Err(miss) => {
+                    self.faults.extend(copy.entry.fault(miss));
+                    if let Some(wait) = copy.entry.retry_after() {
+                        let soonest =
+                            changes.unfinished.entry(copy.agent.to_string()).or_insert(wait);
+                        *soonest = wait.min(*soonest);
+                    } else {
+                        changes.abandoned.extend(copy.entry.fault(miss));
+                    }
+                    false
+                }
+            };
+            if shares_id {
+                shared.insert(&copy.entry.id);
             }
         }
-        loaded
     }
 
     fn holdings(&mut self, agent: &Arc<str>) -> &mut Holdings {
@@ -249,7 +296,7 @@ impl Index {
         let earlier = match &digest.in_reply_to {
             Some(id) => self.number_of(id),
             None if digest.is_reply => {
-                digest.topic_keys().next().and_then(|key| self.topics.get(&key).copied())
+                digest.topics.0.and_then(|key| self.topics.get(&key).copied())
             }
             None => None,
         };
@@ -259,7 +306,8 @@ impl Index {
             letter.at = letter.at.max(earlier.letter.at + 1);
         }
         let number = self.letters.len();
-        self.topics.extend(digest.topic_keys().map(|key| (key, number)));
+        self.topics
+            .extend(digest.topics.0.iter().chain(&digest.topics.1).map(|key| (*key, number)));
         self.numbers.insert(id, number);
         self.touched.push((number, None));
         self.letters.push(Some(Known {
@@ -303,6 +351,10 @@ impl Index {
     }
 
     fn update_marks(&mut self, mailbox: &Mailbox) {
+        let holdings = self.mailboxes.get(mailbox.owner.as_str());
+        if holdings.is_none_or(|it| it.copies[Folder::Inbox as usize].is_empty()) {
+            return;
+        }
         let marks = mailbox.marks();
         let (read, held) = (mailbox.read_ids_by(&marks), marks.ids_with(Mark::Held).collect());
         let holdings = self.holdings(&mailbox.owner.as_str().into());
@@ -353,7 +405,6 @@ impl Index {
                 Some(_) => {}
             }
         }
-        sort_oldest_first(&mut changes.arrived);
         changes.volumes =
             self.recount([(&outdated, -1), (&changes.arrived, 1), (&changes.updated, 1)]);
         changes
@@ -379,7 +430,7 @@ impl Index {
 }
 
 impl Place {
-    fn of(Listed { agent, folder, entry }: &Listed) -> Self {
-        Self { agent: agent.clone(), folder: *folder, id: entry.id.as_str().into() }
+    fn of(copy: &Listed, id: Arc<str>) -> Self {
+        Self { agent: copy.agent.clone(), folder: copy.folder, id }
     }
 }

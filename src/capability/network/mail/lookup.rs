@@ -3,28 +3,69 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 
-use super::index::sort_oldest_first;
+use super::entry::{Entry, complaint};
 use super::mailbox::complete_id;
+use super::marks::Mark;
 use super::{Folder, Index, Mailbox, Survey};
 use crate::capability::network::{HUMAN, Network};
+use crate::protocol::order::Order;
 use crate::protocol::{Letter, MailVolume};
 
+pub fn sort_oldest_first(letters: &mut [Arc<Letter>]) {
+    letters.order_by(|a, b| (a.at, &a.id).cmp(&(b.at, &b.id)));
+}
+
 impl Index {
-    /// Enough of the mail to act on one letter and to show its text. Its `thread` and the marks
+    /// Enough of the mail to act on these letters and to show their text. A `thread` and the marks
     /// of the kernel's blind copies need a whole index.
-    pub fn about(network: &Network, id: &str) -> Self {
-        let all = Survey::of(network, &network.names());
-        let Ok(id) = complete_id(id, &mut all.ids()) else { return Self::of(network, all) };
-        let named = Self::of(network, all.part(&|copy| copy.entry.id == id));
-        if named.letters.iter().flatten().all(|known| known.content.is_none()) {
-            return named;
+    pub fn about(network: &Network, given: &[String]) -> anyhow::Result<Self> {
+        let names = network.names();
+        let probe = |mailbox: &Mailbox, folder| {
+            given.iter().filter_map(|id| Entry::probe(&mailbox.folder(folder), id)).collect()
+        };
+        let mut named = Survey::gather(network, &names, &probe);
+        if !given.iter().all(|id| named.ids().any(|found| found == id)) {
+            let all = Survey::of(network, &names);
+            let ids = given.iter().map(|id| complete_id(id, &mut all.ids()));
+            let ids = ids.collect::<anyhow::Result<Vec<_>>>()?;
+            named = all.part(&|copy| ids.contains(&copy.entry.id));
+        }
+        let holders: Vec<_> = named.copies.iter().map(|it| it.agent.clone()).collect();
+        let index = Self::of(network, named);
+        if let Some(complaint) = complaint(&index.faults).filter(|_| index.letters.is_empty()) {
+            bail!(complaint);
+        }
+        if index.letters.iter().flatten().all(|known| known.content.is_none()) {
+            return Ok(index);
         }
         // The kernel's other copies are known only by their content.
-        let letters = named.letters();
-        let is_party = |agent: &str| agent == HUMAN || letters.iter().any(|it| it.involves(agent));
-        Self::of(network, all.part(&|copy| is_party(&copy.agent) || copy.entry.id == id))
+        let letters = index.letters();
+        let is_party = |agent: &&String| {
+            *agent == HUMAN
+                || letters.iter().any(|it| it.involves(agent))
+                || holders.iter().any(|it| **it == ***agent)
+        };
+        let parties: Vec<_> = names.iter().filter(is_party).cloned().collect();
+        Ok(Self::of(network, Survey::of(network, &parties)))
+    }
+
+    /// The copies that the hop budget has held.
+    pub fn of_held(network: &Network) -> Self {
+        let held = |mailbox: &Mailbox, folder| match folder {
+            Folder::Inbox => {
+                let (inbox, marks) = (mailbox.folder(folder), mailbox.marks());
+                marks.ids_with(Mark::Held).map(|id| Entry::named(&inbox, &id)).collect()
+            }
+            Folder::Sent | Folder::Archive => Vec::new(),
+        };
+        Self::of_heads(network, Survey::gather(network, &network.names(), &held), None)
+    }
+
+    /// For a command that is about to end, a tenth of whose time would go to freeing each letter.
+    pub fn abandon(self) {
+        std::mem::forget(self);
     }
 
     /// Oldest first.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -12,10 +12,8 @@ use super::Message;
 use super::entry::Entry;
 use crate::capability::network::Network;
 use crate::platform::dirs::{create_private, read_text, write_private};
-use crate::protocol::order::Order;
 use crate::protocol::text::one_line;
 
-const MAX_LIST_BYTES: usize = 256 << 20;
 /// The kernel's, which is the one that is written, and lingtai-node's.
 const READ_FILES: [&str; 2] = ["read.json", ".read_state.json"];
 
@@ -71,17 +69,12 @@ impl Mailbox {
         Entry::list(&self.folder(folder))
     }
 
-    /// Newest first.
-    pub fn messages(&self, folder: Folder) -> Vec<Message> {
-        let entries: Vec<_> = self.entries(folder).collect();
-        let loaded = Entry::load_all(&Vec::from_iter(&entries), &self.network, |it| it);
-        let mut messages: Vec<_> = loaded.into_iter().flatten().collect();
-        messages.order_by(|a, b| (b.letter.at, &b.letter.id).cmp(&(a.letter.at, &a.letter.id)));
-        messages
-    }
-
-    /// An id is only ever compared with the names that are there, so it cannot lead elsewhere.
+    /// An id is only ever compared with the names that are there, or is too plain to lead elsewhere.
     fn locate(&self, given: &str) -> anyhow::Result<(Folder, Entry)> {
+        let probe = |folder| Some((folder, Entry::probe(&self.folder(folder), given)?));
+        if let Some(found) = Folder::ALL.into_iter().find_map(probe) {
+            return Ok(found);
+        }
         let mut others = Vec::new();
         for folder in Folder::ALL {
             for entry in self.entries(folder) {
@@ -98,8 +91,10 @@ impl Mailbox {
     /// Marks nothing.
     pub fn message(&self, id: &str) -> anyhow::Result<(Folder, Message)> {
         let (folder, entry) = self.locate(id)?;
-        let message = entry.load(&self.network);
-        Ok((folder, message.with_context(|| format!("letter {} is damaged", entry.id))?))
+        let message = entry.load(&self.network).map_err(|miss| {
+            anyhow!("cannot read {}", entry.fault(miss).unwrap_or_else(|| entry.id.clone()))
+        });
+        Ok((folder, message?))
     }
 
     /// As its owner reads it.
@@ -114,7 +109,7 @@ impl Mailbox {
     /// Those that the owner has asked to read.
     pub(super) fn opened_ids(&self) -> BTreeSet<String> {
         let ids_in = |name: &str| {
-            let text = read_text(&self.dir.join(name), MAX_LIST_BYTES).ok()??;
+            let text = read_text(&self.dir.join(name), usize::MAX).ok()??;
             serde_json::from_str::<Vec<String>>(&text).ok()
         };
         READ_FILES.into_iter().filter_map(ids_in).flatten().collect()

@@ -109,6 +109,12 @@ impl Message {
         })
     }
 
+    /// A sure sign, with no parsing, that the copies share their id: troop writes that field first.
+    pub(super) fn opens_with_id(text: &str, id: &str) -> bool {
+        let rest = text.strip_prefix("{\"id\":\"").and_then(|rest| rest.strip_prefix(id));
+        rest.is_some_and(|rest| rest.starts_with('"'))
+    }
+
     /// It asks a kernel whether it is running, and is not for a model.
     pub(super) fn is_probe(&self) -> bool {
         let body = serde_json::from_str::<Value>(&self.letter.body);

@@ -2,7 +2,7 @@
 //!
 //! The files are the truth, and any process may act on them. A letter changes hands only by a
 //! rename, so a crash at any point neither loses nor doubles one (`outbox`). What does not parse
-//! is passed over and left in place. All of it waits on the disk.
+//! is reported and left in place. All of it waits on the disk.
 
 mod arrivals;
 mod claim;
@@ -24,6 +24,7 @@ mod post;
 mod reading;
 mod schedule;
 mod search;
+mod selection;
 mod survey;
 mod tool;
 
@@ -38,12 +39,15 @@ use crate::platform::dirs::Dirs;
 pub use contacts::Contact;
 pub use dispatch::Dispatcher;
 pub use draft::{Attachment, Draft};
+pub use entry::complaint;
 pub use index::{Changes, Index};
+pub use lookup::sort_oldest_first;
 pub use mailbox::{Folder, Mailbox};
 pub use message::{Message, present};
 pub use post::Post;
 pub use schedule::Pending;
 pub use search::Query;
+pub use selection::{Contents, OwnCopy, Selected, Selection};
 pub use survey::Survey;
 
 const DEFAULT_HOPS: u32 = 50;
@@ -78,9 +82,4 @@ pub fn tools(post: &Arc<Post>, dirs: &Dirs) -> Vec<Box<dyn AnyTool>> {
 pub fn contacts(network: &Network, name: &str) -> Vec<String> {
     let contacts = Mailbox::of(network, name).and_then(|mailbox| mailbox.contacts());
     contacts.unwrap_or_default().into_iter().map(|contact| contact.address).collect()
-}
-
-/// Sender, recipient and number of letters, for each pair that has any.
-pub fn volumes(network: &Network) -> Vec<(String, String, u32)> {
-    Index::load(network).volumes().into_iter().map(|it| (it.from, it.to, it.count)).collect()
 }

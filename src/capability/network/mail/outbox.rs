@@ -43,7 +43,7 @@ impl Parcel {
 
     pub fn letter(&self, network: &Network) -> Option<Letter> {
         let copy = Entry::list(&self.path).find(|copy| copy.id == SENDERS_COPY)?;
-        Some(Letter { id: self.id.clone(), ..copy.load(network)?.letter })
+        Some(Letter { id: self.id.clone(), ..copy.load(network).ok()?.letter })
     }
 }
 
@@ -76,11 +76,31 @@ impl Mailbox {
             // A note to self does not wake its writer; one that comes later is a reminder and does.
             self.mark(Mark::Announced, std::slice::from_ref(&message.letter.id))?;
         }
-        let parcel = self.accept(&message, &draft.attachments, due)?;
-        if !delay.is_zero() || self.deliver(&parcel).is_err() {
+        if !delay.is_zero() {
+            self.accept(&message, &draft.attachments, due)?;
+            dispatch::ring(&self.network);
+            return Ok(message.letter);
+        }
+        // The sender waits for the disk, and the recipients do not.
+        let parcel = self.put_in_outbox(&message, &draft.attachments, due, |_| Ok(()))?;
+        if self.deliver(&parcel).is_err() {
             dispatch::ring(&self.network);
         }
+        self.flush_copies(&parcel, &message.letter);
         Ok(message.letter)
+    }
+
+    /// Wherever they are by now. A failure is not told, since the letter must not be sent again.
+    fn flush_copies(&self, parcel: &Parcel, letter: &Letter) {
+        let recipients = letter.recipients().filter_map(|it| Self::of(&self.network, it).ok());
+        let folders =
+            recipients.map(|it| it.folder(Folder::Inbox)).chain([self.folder(Folder::Sent)]);
+        let copies = folders.map(|folder| Entry::named(&folder, &parcel.id).path());
+        for path in std::iter::once(parcel.path.clone()).chain(copies) {
+            if flush(&path).is_ok() {
+                path.parent().into_iter().for_each(flush_names);
+            }
+        }
     }
 
     /// A sentence that names the recipients which have no process, if there are any.
@@ -106,17 +126,31 @@ impl Mailbox {
         self.parcels().any(|parcel| parcel.id == id) || self.folder(Folder::Sent).join(id).exists()
     }
 
+    /// From here on the letter outlasts a power cut too.
     pub(super) fn accept(
         &self,
         message: &Message,
         attachments: &[Attachment],
         due: i64,
     ) -> anyhow::Result<Parcel> {
+        let parcel = self.put_in_outbox(message, attachments, due, flush)?;
+        flush_names(&self.dir.join(OUTBOX));
+        Ok(parcel)
+    }
+
+    fn put_in_outbox(
+        &self,
+        message: &Message,
+        attachments: &[Attachment],
+        due: i64,
+        seal: fn(&Path) -> io::Result<()>,
+    ) -> anyhow::Result<Parcel> {
         self.network.enrol(&self.owner)?;
         let id = message.letter.id.clone();
         let (staged, outbox) = (self.dir.join(STAGING).join(random_tail()), self.dir.join(OUTBOX));
         let path = outbox.join(format!("{id}@{due}"));
-        self.pack(&staged, message, attachments, due > now())
+        self.pack(&staged, message, attachments)
+            .and_then(|()| Ok(seal(&staged)?))
             .and_then(|()| Ok(create_private(&outbox).and_then(|()| fs::rename(&staged, &path))?))
             .inspect_err(|_| drop(fs::remove_dir_all(&staged)))
             .with_context(|| format!("cannot write the letter in {}", self.dir.display()))?;
@@ -128,7 +162,6 @@ impl Mailbox {
         parcel: &Path,
         message: &Message,
         attachments: &[Attachment],
-        will_wait: bool,
     ) -> anyhow::Result<()> {
         let letter = &message.letter;
         let listing = |mut form: Value, home: &Path| {
@@ -147,8 +180,7 @@ impl Mailbox {
                 create_private(&copy.join(ATTACHMENTS))?;
                 fs::write(copy.join(ATTACHMENTS).join(name), content)?;
             }
-            fs::write(copy.join(MESSAGE_FILE), text)?;
-            if will_wait { flush(&copy) } else { Ok(()) }
+            fs::write(copy.join(MESSAGE_FILE), text)
         };
 
         let (sent, mut own) = (self.folder(Folder::Sent), message.folder_form());
@@ -183,13 +215,11 @@ impl Mailbox {
             let ending = if copy.is_flat { ".json" } else { "" };
             let place = inbox.join(format!("{}{ending}", parcel.id));
             match hand_over(&copy.path(), &inbox, &place) {
-                Ok(is_ours) => placed.extend(is_ours.then_some((name, place))),
+                Ok(is_ours) => placed.extend(is_ours.then_some(name)),
                 Err(error) => failure = Some(anyhow::anyhow!("cannot deliver to {name}: {error}")),
             }
         }
-        for (name, copy) in placed {
-            // Only now, so that no recipient waits for the disk. It may have moved its copy.
-            let _ = flush(&copy);
+        for name in placed {
             let facts = json!({"address": name, "id": parcel.id, "status": "delivered"});
             self.network.log(&self.owner, "mail_sent", facts);
         }
@@ -246,10 +276,17 @@ fn hand_over(copy: &Path, folder: &Path, place: &Path) -> io::Result<bool> {
     }
 }
 
-/// So that a power cut leaves no empty files in a letter's place.
-fn flush(copy: &Path) -> io::Result<()> {
-    if copy.is_dir() {
-        return fs::read_dir(copy)?.try_for_each(|inner| flush(&inner?.path()));
+/// Waits until a file, or a folder with all that is in it, is on the disk.
+pub(super) fn flush(path: &Path) -> io::Result<()> {
+    if !path.is_dir() {
+        return File::options().write(true).open(path)?.sync_data();
     }
-    File::options().write(true).open(copy)?.sync_data()
+    fs::read_dir(path)?.try_for_each(|inner| flush(&inner?.path()))?;
+    flush_names(path);
+    Ok(())
+}
+
+/// The same for the names in a folder. Not every system can be asked for that.
+pub(super) fn flush_names(folder: &Path) {
+    let _ = File::open(folder).and_then(|folder| folder.sync_all());
 }

@@ -7,7 +7,7 @@ use anyhow::Context;
 use serde_json::json;
 
 use super::entry::{ATTACHMENTS, MESSAGE_FILE};
-use super::outbox::{STAGING, id_at, now, random_tail};
+use super::outbox::{STAGING, flush, flush_names, id_at, now, random_tail};
 use super::{Draft, Folder, Mailbox, Message};
 use crate::agent::{ToolContext, ToolError};
 use crate::capability::email::{self, Mail, Mailer, Origin};
@@ -124,8 +124,10 @@ pub fn receive(origin: &Origin, id: &str, sender: &str, mail: Mail) -> anyhow::R
     let (staged, inbox) =
         (mailbox.dir.join(STAGING).join(random_tail()), mailbox.folder(Folder::Inbox));
     pack(&staged, &inbox.join(&id), &message, &mail)
+        .and_then(|()| flush(&staged))
         .and_then(|()| create_private(&inbox))
         .and_then(|()| fs::rename(&staged, inbox.join(&id)))
+        .map(|()| flush_names(&inbox))
         .with_context(|| format!("cannot deliver an email to {}", inbox.display()))
 }
 
@@ -143,4 +145,23 @@ fn pack(staged: &Path, home: &Path, message: &Message, mail: &Mail) -> std::io::
     form["attachments"] = listed.into();
     write_private(&staged.join(REFERENCES), json!(mail.references).to_string().as_bytes())?;
     write_private(&staged.join(MESSAGE_FILE), form.to_string().as_bytes())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_answer_past_the_limit_loses_its_middle_and_says_so() {
+        let folder = tempfile::tempdir().unwrap();
+        let network = Network::new(folder.path().into(), false);
+        network.enrol("ann").unwrap();
+        let [agent, letter, thread] = ["ann", "l", "l"].map(String::from);
+        let origin =
+            Origin { network: folder.path().into(), agent, letter, thread, hops: 1, at: 0 };
+        let mail = Mail { body: "x".repeat(200_001), ..Mail::default() };
+        receive(&origin, "id", "a@b.example", mail).unwrap();
+        let letters = super::super::Index::load(&network).letters();
+        assert!(letters[0].body.contains("[1 bytes left out]"));
+    }
 }

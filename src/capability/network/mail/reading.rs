@@ -4,36 +4,38 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
-use super::{Folder, Mailbox, Message, Post, present};
+use super::{Contents, Folder, Mailbox, Message, OwnCopy, Post, Query, present};
 use crate::platform::{fs, random_id};
 use crate::protocol::order::Order;
-use crate::protocol::text::one_line;
+use crate::protocol::text::{lines_within, one_line};
 
 /// Kept free of a result's budget for the line that says how to go on.
 const FOOTER_BYTES: usize = 100;
+const SHORTEST_LINE: usize = "YYYYMMDDTHHMMSS from :  | ".len();
 
 /// A line for each letter: the unread ones first, and newest first among those and the rest.
-pub(super) fn lines(
+pub(super) fn list(
     mailbox: &Mailbox,
     folders: &[Folder],
-    wanted: impl Fn(&Message) -> bool,
-) -> Vec<String> {
-    let (read, mut lines) = (mailbox.read_ids(), Vec::new());
-    for &folder in folders {
-        for Message { letter, .. } in mailbox.messages(folder).into_iter().filter(&wanted) {
-            let is_unread = folder == Folder::Inbox && !read.contains(&letter.id);
-            let party = match folder {
-                Folder::Sent => format!("to {}", letter.to.join(", ")),
-                _ if is_unread => format!("unread, from {}", letter.from),
-                _ => format!("from {}", letter.from),
-            };
-            let [party, subject, start] =
-                [&*party, &letter.subject, &letter.body].map(|it| one_line(it, 80));
-            lines.push((!is_unread, format!("{} {party}: {subject} | {start}", letter.id)));
-        }
-    }
-    lines.order_by_key(|(is_read, _)| *is_read);
-    lines.into_iter().map(|(_, line)| line).collect()
+    query: Option<&Query>,
+    budget: usize,
+) -> Option<String> {
+    let Contents { mut copies, left_out, complaint, .. } =
+        mailbox.contents(folders, query, budget / SHORTEST_LINE + 2);
+    copies.order_by_key(|it| !it.is_unread);
+    let line = |OwnCopy { folder, is_unread, message: Message { letter, .. } }| {
+        let party = match folder {
+            Folder::Sent => format!("to {}", letter.to.join(", ")),
+            _ if is_unread => format!("unread, from {}", letter.from),
+            _ => format!("from {}", letter.from),
+        };
+        let [party, subject, start] =
+            [&*party, &letter.subject, &letter.body].map(|it| one_line(it, 80));
+        format!("{} {party}: {subject} | {start}", letter.id)
+    };
+    let lines = complaint.into_iter().chain(copies.into_iter().map(line));
+    // Those that were not opened come after the budget is spent, and are only counted.
+    lines_within(lines.chain(std::iter::repeat_n("...".into(), left_out)), budget)
 }
 
 pub(super) fn read(

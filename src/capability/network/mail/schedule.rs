@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::entry::Entry;
 use super::mailbox::complete_id;
-use super::outbox::{id_at, milliseconds, now, random_tail};
+use super::outbox::{flush_names, id_at, milliseconds, now, random_tail};
 use super::{Draft, Mailbox, dispatch};
 use crate::capability::network::{HUMAN, Network, read_json};
 use crate::protocol::order::Order;
@@ -35,6 +35,14 @@ struct Schedule {
     /// That of the next run. Each run is a hop, or a schedule could keep agents awake for ever.
     hops: u32,
     draft: Draft,
+}
+
+impl Schedule {
+    fn load(entry: &Entry) -> Option<Self> {
+        let schedule: Self = read_json(&entry.path())?;
+        let is_timed = schedule.every_ms >= 1000 && schedule.next >= 0;
+        (schedule.version == VERSION && schedule.id == entry.id && is_timed).then_some(schedule)
+    }
 }
 
 /// A delayed or a recurring letter.
@@ -110,17 +118,23 @@ impl Mailbox {
         );
         self.network.enrol(&self.owner)?;
         self.save(file_of(&schedule.id), &schedule)?;
+        flush_names(&self.dir.join(FOLDER));
         dispatch::ring(&self.network);
         Ok(schedule.id)
     }
 
     fn schedules(&self) -> Vec<Schedule> {
-        let load = |entry: Entry| {
-            let schedule: Schedule = read_json(&entry.path())?;
-            let is_timed = schedule.every_ms >= 1000 && schedule.next >= 0;
-            (schedule.version == VERSION && schedule.id == entry.id && is_timed).then_some(schedule)
-        };
-        Entry::list(&self.dir.join(FOLDER)).filter_map(load).collect()
+        Entry::list(&self.dir.join(FOLDER)).filter_map(|entry| Schedule::load(&entry)).collect()
+    }
+
+    pub(super) fn faults_in_schedules(&self) -> Vec<String> {
+        let unusable =
+            Entry::list(&self.dir.join(FOLDER)).filter(|it| Schedule::load(it).is_none());
+        // One that has had its last run is gone.
+        let files = unusable.map(|entry| entry.path()).filter(|file| file.is_file());
+        files
+            .map(|file| format!("{} (no recurring letter of this version)", file.display()))
+            .collect()
     }
 
     /// Puts the runs that are due in the outbox, and says when the next is.

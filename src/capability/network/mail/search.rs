@@ -8,7 +8,11 @@ use crate::protocol::Letter;
 
 const MAX_PATTERN_BYTES: usize = 2000;
 
-pub struct Query(RegexMatcher);
+pub struct Query {
+    matcher: RegexMatcher,
+    /// What it matches looks the same inside a JSON string, unless that has `\u` escapes.
+    is_words: bool,
+}
 
 impl Query {
     pub fn regex(pattern: &str) -> anyhow::Result<Self> {
@@ -27,7 +31,8 @@ impl Query {
         );
         let mut builder = RegexMatcherBuilder::new();
         builder.case_insensitive(true).multi_line(true).fixed_strings(is_plain);
-        builder.build(pattern).map(Self).map_err(|error| {
+        let is_words = pattern.chars().all(|c| c.is_alphanumeric() || " _-|,:@#'".contains(c));
+        builder.build(pattern).map(|matcher| Self { matcher, is_words }).map_err(|error| {
             let cause = error.to_string().lines().last().unwrap_or_default().replace("error: ", "");
             anyhow!(
                 "that is not a valid regex: {cause}. Put \\ before ( [ {{ to match them as text"
@@ -38,6 +43,17 @@ impl Query {
     pub fn matches(&self, letter: &Letter) -> bool {
         let mut fields =
             [&*letter.from, &letter.subject, &letter.body].into_iter().chain(letter.recipients());
-        fields.any(|text| self.0.is_match(text.as_bytes()).unwrap_or(false))
+        fields.any(|text| self.is_in(text))
+    }
+
+    /// Whether the text of a letter's file shows, with no parsing, that it cannot match.
+    pub(super) fn rules_out(&self, json: &str) -> bool {
+        self.is_words
+            && !self.is_in(json)
+            && memchr::memmem::find(json.as_bytes(), b"\\u").is_none()
+    }
+
+    pub(super) fn is_in(&self, text: &str) -> bool {
+        self.matcher.is_match(text.as_bytes()).unwrap_or(false)
     }
 }

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::outbox::now;
-use super::reading::{lines, read};
+use super::reading::{list, read};
 use super::{Attachment, Contact, Draft, Folder, Mailbox, Post, Query, outside};
 use crate::agent::{Effect, Redactor, Tool, ToolContext, ToolError, ToolOutput};
 use crate::platform::dirs::Dirs;
@@ -243,8 +243,7 @@ fn manage(post: &Post, args: &Args, budget: usize) -> anyhow::Result<String> {
         Action::Search => {
             let query = Query::regex(args.query.as_deref().context("give a regex as `query`")?)?;
             let folders = args.folder.map_or(Folder::ALL.into(), |folder| vec![folder]);
-            let found = lines(&mailbox, &folders, |message| query.matches(&message.letter));
-            listing(found, "No letter matches.")
+            list(&mailbox, &folders, Some(&query), budget).unwrap_or("No letter matches.".into())
         }
         Action::Archive => format!("Archived {}.", mailbox.archive(args.id()?)?),
         Action::Delete => format!("Deleted {}.", mailbox.delete(args.id()?)?),
@@ -276,7 +275,8 @@ fn manage(post: &Post, args: &Args, budget: usize) -> anyhow::Result<String> {
         _ => {
             mailbox.claim_from_human()?;
             let folder = args.folder.unwrap_or_default();
-            listing(lines(&mailbox, &[folder], |_| true), &format!("No mail in {}.", folder.name()))
+            list(&mailbox, &[folder], None, budget)
+                .unwrap_or_else(|| format!("No mail in {}.", folder.name()))
         }
     })
 }

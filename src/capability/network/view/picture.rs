@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use crate::agent::Emitter;
 use crate::capability::network::mail::{
-    Changes, Draft, Folder, Index, MailConfig, Mailbox, Query, Survey,
+    Changes, Draft, Folder, Index, MailConfig, Mailbox, Query, Survey, complaint, sort_oldest_first,
 };
 use crate::capability::network::{HUMAN, Network};
 use crate::platform::watch::Watch;
@@ -42,6 +42,8 @@ pub struct Picture {
     unfinished: BTreeMap<String, Instant>,
     /// The agents whose held mail the user has been told of.
     reported: BTreeSet<String>,
+    /// The unreadable files that the user has been told of.
+    faults: BTreeSet<String>,
 }
 
 impl Picture {
@@ -56,6 +58,7 @@ impl Picture {
             next_poll: None,
             unfinished: BTreeMap::new(),
             reported: BTreeSet::new(),
+            faults: BTreeSet::new(),
         }
     }
 
@@ -192,7 +195,9 @@ impl Picture {
             self.send_agents();
         }
         let survey = Survey::of(&self.network, mailed);
-        let Changes { arrived, updated, removed, volumes, .. } = self.update_index(mailed, survey);
+        let Changes { mut arrived, updated, removed, volumes, .. } =
+            self.update_index(mailed, survey);
+        sort_oldest_first(&mut arrived);
         for agent in arrived.iter().chain(&updated).flat_map(|letter| &letter.held_for) {
             if self.reported.insert(agent.clone()) {
                 let text = format!(
@@ -221,6 +226,9 @@ impl Picture {
     fn update_index(&mut self, names: &[String], survey: Survey) -> Changes {
         let mut changes = self.index.update(survey);
         self.unfinished.retain(|name, _| !names.contains(name));
+        let mut faults = std::mem::take(&mut changes.abandoned);
+        faults.retain(|fault| self.faults.insert(fault.clone()));
+        complaint(&faults).into_iter().for_each(|text| self.emitter.notice(Level::Warning, text));
         let waits = changes.unfinished.drain();
         self.unfinished.extend(waits.map(|(name, wait)| (name, Instant::now() + wait)));
         changes
