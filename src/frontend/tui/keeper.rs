@@ -1,7 +1,7 @@
-//! What outlasts a run, and a crash: the layout, and a draft that was not sent.
+//! What outlasts a run, and a crash: the layout, and the prompt and letters that were not sent.
 //!
-//! Each workbench keeps its draft in a file of its own and holds a lock on it, so a file with no lock
-//! was left behind. Failing to keep either is not worth interrupting the user for.
+//! Each workbench keeps each in a file of its own and holds a lock on it, so a file with no lock
+//! was left behind. Failing to keep one is not worth interrupting the user for.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
@@ -23,43 +23,48 @@ pub fn layout(settings: &Settings) -> Layout {
     bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
 }
 
+/// The composer's text, and that of the Mail pane's drafts.
+pub type Drafts = [String; 2];
+const DRAFT_FOLDERS: [&str; 2] = ["drafts", "letters"];
+
 pub struct Keeper {
-    latest: watch::Sender<(String, Layout)>,
+    latest: watch::Sender<(Drafts, Layout)>,
     task: JoinHandle<()>,
 }
 
 struct Files {
-    drafts: PathBuf,
-    held: Option<(PathBuf, File)>,
-    draft: String,
+    drafts: [DraftFile; 2],
     layout_file: PathBuf,
     layout: Layout,
 }
 
+struct DraftFile {
+    folder: PathBuf,
+    held: Option<(PathBuf, File)>,
+    text: String,
+}
+
 impl Keeper {
-    /// Gives the draft that an earlier run left, if there is one.
-    pub fn start(settings: &Settings, layout: Layout) -> (Self, Option<String>) {
-        let drafts = settings.dirs.workspace_data(settings.workspace()).join("drafts");
-        let left =
-            fs::read_dir(&drafts).into_iter().flatten().flatten().find_map(|it| adopt(&it.path()));
-        let (held, found) = left.unzip();
-        let (draft, layout_file) =
-            (found.clone().unwrap_or_default(), settings.dirs.data.join(LAYOUT_FILE));
-        let (latest, mut changes) = watch::channel((String::new(), layout.clone()));
-        let mut files = Files { drafts, held, draft, layout_file, layout };
+    /// Gives the drafts that an earlier run left, which may be empty.
+    pub fn start(settings: &Settings, layout: Layout) -> (Self, Drafts) {
+        let data = settings.dirs.workspace_data(settings.workspace());
+        let drafts = DRAFT_FOLDERS.map(|folder| DraftFile::left_in(data.join(folder)));
+        let found = drafts.each_ref().map(|draft| draft.text.clone());
+        let (latest, mut changes) = watch::channel((Drafts::default(), layout.clone()));
+        let mut files = Files { drafts, layout_file: settings.dirs.data.join(LAYOUT_FILE), layout };
         let task = tokio::spawn(async move {
             while changes.changed().await.is_ok() {
-                let (draft, layout) = changes.borrow_and_update().clone();
-                if (&draft, &layout) != (&files.draft, &files.layout) {
-                    files = blocking(move || files.keeping(draft, layout)).await;
+                let (drafts, layout) = changes.borrow_and_update().clone();
+                if layout != files.layout || !files.drafts.iter().map(|it| &it.text).eq(&drafts) {
+                    files = blocking(move || files.keeping(drafts, layout)).await;
                 }
             }
         });
         (Self { latest, task }, found)
     }
 
-    pub fn keep(&self, draft: String, layout: Layout) {
-        self.latest.send_replace((draft, layout));
+    pub fn keep(&self, drafts: Drafts, layout: Layout) {
+        self.latest.send_replace((drafts, layout));
     }
 
     /// Waits until the last of it is written.
@@ -78,9 +83,11 @@ fn adopt(path: &Path) -> Option<((PathBuf, File), String)> {
 }
 
 impl Files {
-    fn keeping(mut self, draft: String, layout: Layout) -> Self {
-        if draft != self.draft && self.write_draft(&draft).is_ok() {
-            self.draft = draft;
+    fn keeping(mut self, drafts: Drafts, layout: Layout) -> Self {
+        for (file, text) in self.drafts.iter_mut().zip(drafts) {
+            if text != file.text && file.write(&text).is_ok() {
+                file.text = text;
+            }
         }
         let write = |json: Vec<u8>| write_private(&self.layout_file, &json).is_ok();
         if layout != self.layout && serde_json::to_vec(&layout).is_ok_and(write) {
@@ -88,13 +95,21 @@ impl Files {
         }
         self
     }
+}
 
-    fn write_draft(&mut self, draft: &str) -> io::Result<()> {
+impl DraftFile {
+    fn left_in(folder: PathBuf) -> Self {
+        let mut files = fs::read_dir(&folder).into_iter().flatten().flatten();
+        let (held, text) = files.find_map(|it| adopt(&it.path())).unzip();
+        Self { folder, held, text: text.unwrap_or_default() }
+    }
+
+    fn write(&mut self, draft: &str) -> io::Result<()> {
         let (path, mut file) = match self.held.take() {
             Some(held) => held,
             None => {
-                create_private(&self.drafts)?;
-                let path = self.drafts.join(format!("{}.txt", random_id(10)));
+                create_private(&self.folder)?;
+                let path = self.folder.join(format!("{}.txt", random_id(10)));
                 let file = File::create_new(&path)?;
                 file.lock()?;
                 (path, file)

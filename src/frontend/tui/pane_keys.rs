@@ -21,7 +21,7 @@ const ACTIONS: [(&str, &[(&str, &str)]); 5] = [
         ("resume", "r"), ("stop", "S")]),
     ("trace", &[("filter", "f"), ("copy", "y"), ("exact", "e"), ("detail-down", "J"), ("detail-up", "K")]),
     ("mail", &[("compose", "c"), ("reply", "r"), ("reply-to-all", "R"), ("find", "f"), ("agent", "a"),
-        ("copy", "y"), ("wake", "w"), ("send", "Ctrl+S")]),
+        ("copy", "y"), ("wake", "w"), ("draft", "d"), ("send", "Ctrl+S")]),
     ("agents", &[("spawn", "n"), ("find", "f"), ("graph", "z"), ("review", "d"), ("merge", "M"),
         ("interrupt", "i"), ("sleep", "s"), ("wake", "w"), ("suspend", "S"), ("revive", "r"),
         ("destroy", "D"), ("layer-1", "1"), ("layer-2", "2"), ("layer-3", "3")]),

@@ -4,6 +4,8 @@
 mod agents;
 #[cfg(unix)]
 mod goal;
+#[cfg(unix)]
+mod mail;
 
 use crate::kit::Rig;
 use crate::kit::pty::Terminal;

@@ -63,8 +63,11 @@ pub async fn run(
     sessions::greet(&home);
     prompt.into_iter().for_each(|text| home.commands.send(Command::prompt(text)));
     let (post, mailbox) = mpsc::unbounded_channel();
-    let (keeper, draft) = Keeper::start(&settings, app.layout.clone());
-    draft.into_iter().for_each(|draft| _ = post.send(Message::Done(Done::Recovered(draft))));
+    let (keeper, [draft, letters]) = Keeper::start(&settings, app.layout.clone());
+    if !draft.is_empty() {
+        let _ = post.send(Message::Done(Done::Recovered(draft)));
+    }
+    app.network_panes.iter_mut().for_each(|pane| pane.recover(&letters));
     let mut driver = Driver {
         app,
         settings,
@@ -281,7 +284,9 @@ impl Driver {
     }
 
     fn keep(&self) {
-        self.keeper.keep(self.app.composer.text(), to_remember(&self.app));
+        let letters = self.app.network_panes.iter().find_map(|pane| pane.unsent());
+        self.keeper
+            .keep([self.app.composer.text(), letters.unwrap_or_default()], to_remember(&self.app));
     }
 }
 

@@ -115,6 +115,14 @@ pub trait Pane: Controls {
     /// Takes the colours if they are its own.
     fn take_colours(&mut self, _block: &mut Coloured) {}
 
+    /// What the user has written in a pane of the network and not sent, to keep for the next run.
+    fn unsent(&self) -> Option<String> {
+        None
+    }
+
+    /// Takes back what [`Self::unsent`] gave in an earlier run.
+    fn recover(&mut self, _unsent: &str) {}
+
     /// Tells a pane of the network who is on show from now on.
     fn visiting(&mut self, _agent: &str) {}
 

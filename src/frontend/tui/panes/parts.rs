@@ -2,12 +2,13 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
+use ratatui::layout::{Position, Rect};
 use ratatui::style::Style;
 use ratatui::text::Span;
 
 use crate::frontend::tui::text::{Break, Row, fit, padded, wrap};
-use crate::frontend::tui::widgets::paint;
+use crate::frontend::tui::theme::Theme;
+use crate::frontend::tui::widgets::{Field, paint};
 
 /// Keys with Ctrl or Alt are the workbench's.
 pub fn is_plain(key: KeyEvent) -> bool {
@@ -42,6 +43,17 @@ pub fn paint_bottom(buffer: &mut Buffer, area: &mut Rect, rows: &[Row]) -> Rect 
     let bottom = Rect { y: area.bottom(), height, ..*area };
     paint(buffer, bottom, rows);
     bottom
+}
+
+/// Takes the last row of `area` for a search, and gives its caret.
+pub fn paint_find(
+    buffer: &mut Buffer,
+    area: &mut Rect,
+    field: &Field,
+    theme: &Theme,
+) -> Option<Position> {
+    let row = paint_bottom(buffer, area, &[Row::default()]);
+    field.draw(buffer, row, Span::styled("Find: ", theme.accent))
 }
 
 pub fn words(text: &str, style: Style, width: usize) -> Vec<Row> {

@@ -17,7 +17,7 @@ use self::graph::Graph;
 use self::links::Links;
 use self::review::{Review, Stage};
 use self::roster::{Node, Roster};
-use super::parts::{paint_bottom, paint_top};
+use super::parts::{paint_bottom, paint_find, paint_top};
 use super::{Pane, Showing};
 use crate::frontend::tui::app::Effect;
 use crate::frontend::tui::text::{Row, hang};
@@ -160,6 +160,7 @@ impl Pane for Agents {
         let alarms = [
             (self.count(|agent| agent.status.asking.is_some()), "asking", theme.warning),
             (self.count(|agent| agent.state == AgentState::Stuck), "stuck", theme.error),
+            (self.roster.left_out, "not shown", theme.warning),
         ];
         let alarms = alarms.into_iter().filter(|(count, ..)| *count > 0);
         let alarms =
@@ -242,8 +243,7 @@ impl Pane for Agents {
                 return None;
             }
             Mode::Finding(field) if showing.has_keys => {
-                let row = paint_bottom(buffer, &mut area, &[Row::default()]);
-                caret = field.draw(buffer, row, Span::styled("Find: ", theme.accent));
+                caret = paint_find(buffer, &mut area, field, theme);
             }
             Mode::Destroying(_) if showing.has_keys => {
                 let question = self.question(area.width.into(), theme);

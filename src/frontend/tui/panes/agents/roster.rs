@@ -44,11 +44,13 @@ pub struct Roster {
     /// The human is the first, and its own parent. Each node comes before its descendants.
     pub nodes: Vec<Node>,
     by_name: HashMap<String, usize>,
+    /// The agents and workers past the limit.
+    pub left_out: usize,
 }
 
 impl Roster {
     pub fn of(agents: &[AgentInfo]) -> Self {
-        let mut roster = Self { nodes: Vec::new(), by_name: HashMap::new() };
+        let mut roster = Self { nodes: Vec::new(), by_name: HashMap::new(), left_out: 0 };
         roster.add(HUMAN, Who::Human, 0);
         // The latest node at each depth.
         let mut ancestors = Vec::new();
@@ -65,6 +67,10 @@ impl Roster {
             }
             ancestors.push(at);
         }
+        let count =
+            |agent: &AgentInfo| usize::from(agent.name != HUMAN) + agent.status.workers.len();
+        let with_human = 1 + agents.iter().map(count).sum::<usize>();
+        roster.left_out = with_human.saturating_sub(MAX_NODES);
         roster
     }
 

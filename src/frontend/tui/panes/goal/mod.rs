@@ -51,58 +51,42 @@ impl Goal {
         })
     }
 
-    /// The goal's text, then the items, then how it stands. The items give way last.
-    fn draw_compact(
-        &mut self,
-        buffer: &mut Buffer,
-        mut area: Rect,
-        showing: Showing,
-        look: &Look,
-    ) -> Option<Position> {
-        if let Some(goal) = &self.agenda.goal {
-            let items = self.plan.rows(&self.agenda.items);
-            let mut standing = overview::standing(goal, area.width.into(), &look.theme);
-            if usize::from(area.height) > items + standing.len() {
-                let title = overview::title(goal, area.width.into(), &look.theme);
-                paint_top(buffer, &mut area, &[title]);
-            }
-            let spare = usize::from(area.height).saturating_sub(items.min(3));
-            standing.truncate(spare.max(usize::from(area.height > 1)));
-            area.height =
-                area.height.min(u16::try_from(items + standing.len()).unwrap_or(u16::MAX));
-            paint_bottom(buffer, &mut area, &standing);
+    /// The goal's text above the items, and how it stands below. The items give way last.
+    fn draw_around_plan(&self, buffer: &mut Buffer, area: &mut Rect, look: &Look) {
+        let Some(goal) = &self.agenda.goal else { return };
+        let items = self.plan.rows(&self.agenda.items);
+        let mut standing = overview::standing(goal, area.width.into(), &look.theme);
+        if usize::from(area.height) > items + standing.len() {
+            let title = overview::title(goal, area.width.into(), &look.theme);
+            paint_top(buffer, area, &[title]);
         }
-        self.plan.draw(buffer, area, &self.agenda.items, showing, &look.theme)
+        let spare = usize::from(area.height).saturating_sub(items.min(3));
+        standing.truncate(spare.max(usize::from(area.height > 1)));
+        area.height = area.height.min(u16::try_from(items + standing.len()).unwrap_or(u16::MAX));
+        paint_bottom(buffer, area, &standing);
     }
 
-    fn draw_zoomed(
-        &mut self,
-        buffer: &mut Buffer,
-        mut area: Rect,
-        showing: Showing,
-        look: &Look,
-    ) -> Option<Position> {
-        let theme = &look.theme;
-        if let Some(goal) = &self.agenda.goal {
-            if area.width >= BESIDE_COLUMNS {
-                let percent = if area.width > 180 { 33 } else { 42 };
-                let [left, mut right] = list_and_detail(buffer, area, percent, theme);
-                self.pages.draw_tabs(buffer, &mut right, goal, true, theme);
-                self.pages.draw(buffer, right, goal, look);
-                area = left;
-            } else {
-                self.pages.draw_tabs(buffer, &mut area, goal, false, theme);
-                if self.pages.hides_plan() {
-                    self.pages.draw(buffer, area, goal, look);
-                    return None;
-                }
+    /// Gives the room for the plan, unless another page has all of it.
+    fn draw_pages(&mut self, buffer: &mut Buffer, mut area: Rect, look: &Look) -> Option<Rect> {
+        let (Some(goal), theme) = (&self.agenda.goal, &look.theme) else { return Some(area) };
+        if area.width >= BESIDE_COLUMNS {
+            let percent = if area.width > 180 { 33 } else { 42 };
+            let [left, mut right] = list_and_detail(buffer, area, percent, theme);
+            self.pages.draw_tabs(buffer, &mut right, goal, true, theme);
+            self.pages.draw(buffer, right, goal, look);
+            area = left;
+        } else {
+            self.pages.draw_tabs(buffer, &mut area, goal, false, theme);
+            if self.pages.hides_plan() {
+                self.pages.draw(buffer, area, goal, look);
+                return None;
             }
-            let mut head = overview::in_full(goal, area, look);
-            let items = self.plan.rows(&self.agenda.items).clamp(1, 4);
-            head.truncate(usize::from(area.height).saturating_sub(items));
-            paint_top(buffer, &mut area, &head);
         }
-        self.plan.draw(buffer, area, &self.agenda.items, showing, theme)
+        let mut head = overview::in_full(goal, area, look);
+        let items = self.plan.rows(&self.agenda.items).clamp(1, 4);
+        head.truncate(usize::from(area.height).saturating_sub(items));
+        paint_top(buffer, &mut area, &head);
+        Some(area)
     }
 }
 
@@ -148,12 +132,14 @@ impl Pane for Goal {
         if self.vacancy().is_some() {
             let rows: Vec<Row> = words(INVITATION, look.theme.muted, area.width.into());
             paint_top(buffer, &mut area, &rows);
-            None
-        } else if showing.is_zoomed {
-            self.draw_zoomed(buffer, area, showing, look)
-        } else {
-            self.draw_compact(buffer, area, showing, look)
+            return None;
         }
+        if showing.is_zoomed {
+            area = self.draw_pages(buffer, area, look)?;
+        } else {
+            self.draw_around_plan(buffer, &mut area, look);
+        }
+        self.plan.draw(buffer, area, &self.agenda.items, showing, &look.theme)
     }
 
     fn zoomed(&mut self, _: &mut Vec<Effect>) {

@@ -52,6 +52,21 @@ impl Draft {
         Self { answers: Some(letter.id.clone()), fields, at: BODY, ..Self::to("") }
     }
 
+    /// A line for the letter that it answers and for each field, and then the body.
+    pub fn to_text(&self) -> String {
+        let head = self.fields.iter().map(Field::text);
+        let head = std::iter::once(self.answers.as_deref().unwrap_or_default()).chain(head);
+        head.flat_map(|line| [line, "\n"]).collect::<String>() + &self.body.text()
+    }
+
+    pub fn from_text(text: &str) -> Self {
+        let mut parts = text.splitn(LABELS.len() + 2, '\n');
+        let mut next = || parts.next().unwrap_or_default();
+        let answers = Some(next()).filter(|id| !id.is_empty()).map(String::from);
+        let fields = LABELS.map(|_| Field::holding(next()));
+        Self { answers, fields, body: Editor::holding(next()), at: BODY, ..Self::to("") }
+    }
+
     /// Takes over what was written for the same letter before.
     pub fn resume(self, kept: Self) -> Self {
         if self.answers.is_some() { Self { body: kept.body, ..self } } else { kept }

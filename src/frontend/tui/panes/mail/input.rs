@@ -21,7 +21,7 @@ impl Controls for Mail {
             (_, _) if is_cancel(key) => {
                 let kept = self.kept.len();
                 self.leave_mode();
-                let hint = "The draft is kept until you quit. The same key brings it back";
+                let hint = "The draft is kept. The same key brings it back";
                 effects.extend((self.kept.len() > kept).then(|| Effect::Hint(hint.into())));
             }
             (Mode::Searching, KeyCode::Enter | KeyCode::Tab) => self.leave_mode(),
@@ -91,6 +91,7 @@ impl Controls for Mail {
             Mode::Browsing | Mode::Reading => {
                 let is_reading = matches!(self.mode, Mode::Reading);
                 let mut hints = vec![("r", "reply"), ("c", "compose"), ("f", "find")];
+                hints.extend((!self.kept.is_empty()).then_some(("d", "draft")));
                 hints.extend((self.threads.held > 0).then_some(("w", "wake")));
                 hints.push(("Enter", if is_reading { "list" } else { "open" }));
                 hints.extend([("a", "agent"), ("R", "reply to all"), ("y", "copy")]);
@@ -121,6 +122,9 @@ impl Mail {
             }
             (KeyCode::Char(how @ ('r' | 'R')), _, Some(letter)) => {
                 self.write(Draft::reply(letter, how == 'R'));
+            }
+            (KeyCode::Char('d'), ..) if !self.kept.is_empty() => {
+                self.mode = Mode::Writing(Box::new(self.kept.remove(0)));
             }
             (KeyCode::Char('f'), ..) => self.mode = Mode::Searching,
             (KeyCode::Char('a'), ..) => {

@@ -19,7 +19,7 @@ use self::compose::Draft;
 use self::listing::Listing;
 use self::reader::Reader;
 use self::threads::Threads;
-use super::parts::{paint_bottom, paint_top};
+use super::parts::{paint_find, paint_top};
 use super::{Pane, Showing};
 use crate::capability::network::HUMAN;
 use crate::frontend::tui::app::Effect;
@@ -34,6 +34,8 @@ use crate::protocol::{Command, Event, EventKind, Letter, MailCommand, MailEvent,
 const NAME: &str = "Mail";
 /// In place of counts, which are not known yet.
 const LOADING: &str = "reading";
+/// Between the drafts that are kept for the next run. It cannot be typed or pasted.
+const DRAFT_END: &str = "\0";
 const MINUTE: i64 = 60_000;
 const HOUR: i64 = 60 * MINUTE;
 
@@ -135,8 +137,7 @@ impl Mail {
         let is_searching = matches!(self.mode, Mode::Searching);
         let mut caret = None;
         if is_searching || !self.search.text().is_empty() {
-            let row = paint_bottom(buffer, &mut area, &[Row::default()]);
-            caret = self.search.draw(buffer, row, Span::styled("Find: ", theme.accent));
+            caret = paint_find(buffer, &mut area, &self.search, theme);
         }
         if !showing.is_zoomed {
             self.listing.draw(buffer, area, &self.threads, showing, look);
@@ -184,6 +185,8 @@ impl Pane for Mail {
         let parts = [
             self.listing.agent.as_ref().map(|agent| Span::raw(format!("of {}", names([agent])))),
             (*unread > 0).then(|| Span::styled(format!("{unread} unread"), theme.keyword)),
+            (!self.kept.is_empty())
+                .then(|| Span::styled(counted(self.kept.len(), "draft"), theme.accent)),
             (*held > 0).then(|| Span::styled(format!("{held} held"), theme.warning)),
             (*unread == 0 && letters > 0)
                 .then(|| Span::styled(counted(letters, "letter"), theme.muted)),
@@ -213,7 +216,19 @@ impl Pane for Mail {
     }
 
     fn vacancy(&self) -> Option<&'static str> {
-        (self.threads.letters() == 0).then_some("/mail writes to an agent")
+        let invitation =
+            if self.kept.is_empty() { "/mail writes to an agent" } else { "/mail has your draft" };
+        (self.threads.letters() == 0).then_some(invitation)
+    }
+
+    fn unsent(&self) -> Option<String> {
+        let open = if let Mode::Writing(draft) = &self.mode { Some(&**draft) } else { None };
+        let drafts = open.filter(|it| it.is_worth_keeping()).into_iter().chain(&self.kept);
+        Some(drafts.map(|draft| draft.to_text() + DRAFT_END).collect())
+    }
+
+    fn recover(&mut self, unsent: &str) {
+        self.kept.extend(unsent.split_terminator(DRAFT_END).map(Draft::from_text));
     }
 
     fn is_loading(&self) -> bool {

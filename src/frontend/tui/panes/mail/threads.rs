@@ -1,8 +1,10 @@
 //! The network's letters, by thread. A thread keeps its number until the mail is loaded anew.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
+
+use foldhash::{HashMap, HashMapExt};
 
 use crate::capability::network::HUMAN;
 use crate::protocol::Letter;
@@ -47,10 +49,11 @@ impl Threads {
     /// Adds a letter, or replaces the one with its id.
     pub fn put(&mut self, letter: &Arc<Letter>) {
         self.remove(&letter.id);
-        let number = *self.by_key.entry(letter.thread.clone()).or_insert_with(|| {
+        let number = self.by_key.get(&letter.thread).copied().unwrap_or(self.threads.len());
+        if number == self.threads.len() {
+            self.by_key.insert(letter.thread.clone(), number);
             self.threads.push(Thread::new());
-            self.threads.len() - 1
-        });
+        }
         self.by_letter.insert(letter.id.clone(), number);
         self.unread += usize::from(letter.is_unread_by(HUMAN));
         self.held += usize::from(!letter.held_for.is_empty());
