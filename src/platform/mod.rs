@@ -6,6 +6,7 @@ pub mod accounts;
 pub mod config;
 mod contain;
 pub mod dirs;
+pub mod early;
 pub mod floor;
 pub mod fs;
 pub mod limits;

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use super::agents::{Birth, Crew, Lent, Life, Parts, Role};
 use super::senses::Senses;
-use super::{Capability, Settings, link};
+use super::{Capability, Settings};
 use crate::agent::{AnyTool, Approvals, Body, Emitter, Hook, Inbox, Toolbox};
 use crate::capability::briefing::Briefing;
 use crate::capability::checkpoint::{Checkpoints, OfParent};
@@ -92,7 +92,7 @@ pub fn equip(settings: &Settings, emitter: &Emitter) -> anyhow::Result<(Body, Eq
     let senses = Arc::new(Senses(settings.clone()));
     hooks.push(Some(media::sight(&config.media, senses.clone(), &meter, emitter)));
     tools.push(of(Capability::Media, media::tools(&config.media, senses, &sandbox, &meter)));
-    let web = web::tools(&config.web, link::program, |name| settings.key_variable(name));
+    let web = web::tools(&config.web, |name| settings.key_variable(name));
     tools.push(of(Capability::Web, web));
     if settings.worker.is_some() {
         hooks.extend([

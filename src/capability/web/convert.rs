@@ -6,46 +6,53 @@
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
 use std::process::{ExitCode, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
-use clap::ValueEnum;
 use reqwest::Url;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use super::{html, pdf};
-use crate::platform::{blocking, contained, limits};
+use crate::platform::machine::find_program;
+use crate::platform::{contained, early, limits};
 use crate::protocol::text::one_line;
 
 const MAX_MEMORY_BYTES: u64 = 2 << 30;
 const MAX_TEXT_BYTES: usize = 32 << 20;
 
-/// Gives troop's own program.
-pub type FindProgram = fn() -> Option<PathBuf>;
+/// Whether this program answers to the flags of [`Format`].
+static CAN_CONVERT: AtomicBool = AtomicBool::new(false);
 
-#[derive(Debug, Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy)]
 pub enum Format {
     Html,
     Pdf,
 }
 
-/// HTML is given as UTF-8. With no `program`, as when troop is only a library, a thread does it.
+impl Format {
+    fn flag(self) -> &'static str {
+        match self {
+            Self::Html => "--troop-convert-html",
+            Self::Pdf => "--troop-convert-pdf",
+        }
+    }
+}
+
+/// HTML is given as UTF-8.
 pub async fn convert(
-    program: Option<PathBuf>,
     format: Format,
     url: &Url,
-    input: Vec<u8>,
+    input: &[u8],
     limit: Duration,
 ) -> anyhow::Result<String> {
-    let url = url.clone();
-    let work = async {
-        match program {
-            Some(program) => in_process(program, format, &url, &input, limit).await,
-            None => blocking(move || to_text(format, url, input)).await,
-        }
-    };
+    let own = CAN_CONVERT.load(Relaxed).then(early::own_program).flatten();
+    let program = own
+        .or_else(|| find_program("troop"))
+        .context("HTML and PDF need the troop program. The user can put it on the PATH")?;
     let late = || anyhow!("it could not be turned into text in {limit:?}. Try another source");
+    let work = in_process(program, format, url, input, limit);
     tokio::time::timeout(limit, work).await.map_err(|_| late())?
 }
 
@@ -57,7 +64,7 @@ async fn in_process(
     limit: Duration,
 ) -> anyhow::Result<String> {
     let mut command = Command::new(&program);
-    command.args(["convert", &format!("{format:?}").to_lowercase(), url.as_str()]);
+    command.args([format.flag(), url.as_str()]);
     command.arg((limit.as_secs() + 1).to_string()).kill_on_drop(true);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child =
@@ -74,13 +81,28 @@ async fn in_process(
     }
 }
 
-/// The other end: stdin to stdout. `seconds` ends it even if its parent is gone.
-pub fn serve(format: Format, url: &Url, seconds: u64) -> io::Result<ExitCode> {
+/// Runs this process as the other end, if it was started as that.
+pub fn run_as_converter() -> Option<ExitCode> {
+    CAN_CONVERT.store(true, Relaxed);
+    let mut arguments = std::env::args_os().skip(1);
+    let mut next = || arguments.next()?.into_string().ok();
+    let flag = next()?;
+    let format = [Format::Html, Format::Pdf].into_iter().find(|it| it.flag() == flag)?;
+    Some(serve(format, next()?.parse().ok()?, next()?.parse().ok()?).unwrap_or(ExitCode::FAILURE))
+}
+
+early::before_main!(run_as_converter);
+
+/// From stdin to stdout. `seconds` ends it even if its parent is gone.
+fn serve(format: Format, url: Url, seconds: u64) -> io::Result<ExitCode> {
     limits::restrict_self(MAX_MEMORY_BYTES, seconds);
     let mut input = Vec::new();
     io::stdin().read_to_end(&mut input)?;
-    match to_text(format, url.clone(), input) {
-        Ok(text) => io::stdout().write_all(text.as_bytes()).map(|()| ExitCode::SUCCESS),
+    match to_text(format, url, input) {
+        Ok(text) => {
+            let mut out = io::stdout();
+            out.write_all(text.as_bytes()).and_then(|()| out.flush()).map(|()| ExitCode::SUCCESS)
+        }
         Err(error) => write!(io::stderr(), "{error:#}").map(|()| ExitCode::FAILURE),
     }
 }

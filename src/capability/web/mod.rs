@@ -14,7 +14,7 @@ mod search;
 
 pub use admit::names_private_address;
 pub use config::WebConfig;
-pub use convert::{FindProgram, Format, serve as serve_conversion};
+pub use convert::run_as_converter;
 pub use fetch::body;
 
 use crate::agent::AnyTool;
@@ -22,12 +22,11 @@ use crate::agent::AnyTool;
 /// `key` gives the value of a variable that holds a key.
 pub fn tools(
     config: &WebConfig,
-    program: FindProgram,
     key: impl FnOnce(&str) -> Option<String>,
 ) -> Vec<Box<dyn AnyTool>> {
     let key = config.search.and_then(search::Engine::key_variable).and_then(key);
     vec![
-        Box::new(read::WebRead::new(config.clone(), program)),
+        Box::new(read::WebRead::new(config.clone())),
         Box::new(search::WebSearch { config: config.clone(), key }),
     ]
 }

@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::WebConfig;
-use super::convert::{FindProgram, Format, convert};
+use super::convert::{Format, convert};
 use super::fetch::{Download, fetch};
 use crate::agent::{Effect, Tool, ToolContext, ToolError, ToolOutput};
 use crate::platform::{blocking, lock};
@@ -25,7 +25,6 @@ const HEAD_BYTES: usize = 1024;
 
 pub struct WebRead {
     config: WebConfig,
-    program: FindProgram,
     /// The latest texts that were too long for one result, newest first.
     kept: Mutex<VecDeque<Arc<Text>>>,
 }
@@ -44,8 +43,8 @@ pub struct Args {
 }
 
 impl WebRead {
-    pub fn new(config: WebConfig, program: FindProgram) -> Self {
-        Self { config, program, kept: Mutex::default() }
+    pub fn new(config: WebConfig) -> Self {
+        Self { config, kept: Mutex::default() }
     }
 
     async fn text_of(&self, download: Download) -> Result<String, ToolError> {
@@ -68,7 +67,7 @@ impl WebRead {
                 }
             }
         };
-        let converted = convert((self.program)(), format, &url, input, self.config.time_limit());
+        let converted = convert(format, &url, &input, self.config.time_limit());
         converted.await.map_err(|why| ToolError::failed(format!("Cannot read {url}: {why:#}.")))
     }
 }

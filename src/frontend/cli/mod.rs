@@ -98,9 +98,6 @@ enum Subcommand {
     /// Hosts a detached session, as told on stdin
     #[command(hide = true)]
     Host { label: Option<String> },
-    /// Turns a page on stdin into text, for web_read
-    #[command(hide = true)]
-    Convert { format: web::Format, url: reqwest::Url, seconds: u64 },
     /// List and download models
     #[command(subcommand)]
     Model(model::Verb),
@@ -130,7 +127,7 @@ enum Subcommand {
 }
 
 pub fn main() -> ExitCode {
-    if let Some(status) = sandbox::run_as_helper() {
+    if let Some(status) = sandbox::run_as_helper().or_else(web::run_as_converter) {
         return status;
     }
     runtime::be_the_program();
@@ -203,9 +200,6 @@ async fn subcommand(
         Subcommand::Serve(args) => apart(serve::run(args, trust::warn(settings()?))).await,
         Subcommand::Channel(verb) => channel::run(verb, &settings()?.dirs).await,
         Subcommand::Host { .. } => apart(host::run()).await,
-        Subcommand::Convert { format, url, seconds } => {
-            Ok(web::serve_conversion(format, &url, seconds)?)
-        }
         Subcommand::Model(verb) => model::run(verb, &settings()?).await,
         Subcommand::Provider(verb) => provider::run(*verb, model, &settings()?).await,
         Subcommand::Trust(args) => trust::run(&args, &settings()?),

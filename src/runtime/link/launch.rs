@@ -42,7 +42,7 @@ pub fn be_the_program() {
     IS_THE_PROGRAM.store(true, Relaxed);
 }
 
-pub fn program() -> Option<PathBuf> {
+fn program() -> Option<PathBuf> {
     let own = std::env::current_exe().ok().filter(|it| IS_THE_PROGRAM.load(Relaxed) && it.exists());
     own.or_else(|| machine::find_program("troop"))
 }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 pub(super) use self::client::relay;
-pub use self::launch::{Launch, be_the_program, detach, detached_session, program};
+pub use self::launch::{Launch, be_the_program, detach, detached_session};
 pub(super) use self::launch::{Mark, launch};
 pub(super) use self::server::Server;
 use super::Settings;

@@ -255,3 +255,20 @@ fn a_page_that_only_leads_elsewhere_says_where() {
         assert_has(&text_of("text/html", page), "[One](SITE/guide/one)");
     }
 }
+
+#[test]
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn a_program_that_embeds_troop_converts_in_a_process_too() {
+    let rig = Rig::new();
+    let servers = [pdf(&[""], "/Parent 2 0 R"), b"<p>Hello".into()];
+    let servers = servers.map(|body| serving("text/html", body));
+    let read = |server: &Server| Say::call("web_read", json!({"url": server.url()}));
+    rig.model.say(servers.iter().map(read).chain([Say::text("Done.")]));
+    let mut live = crate::kit::Live::start(&rig, |options| {
+        options.allow.push("address:127.0.0.1".parse().unwrap());
+    });
+    live.turn("go");
+    let results = rig.model.tool_results();
+    assert_has(&results[0], "too complex");
+    assert_has(&results[1], "Hello");
+}

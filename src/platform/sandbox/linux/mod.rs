@@ -43,29 +43,7 @@ pub fn run_as_helper() -> Option<ExitCode> {
     (arguments.next()? == HELPER_FLAG).then(|| helper::run(arguments))
 }
 
-/// A program that embeds troop has its own `main`, so the flag is answered before that starts.
-/// Only glibc makes the arguments known so early.
-#[cfg(target_env = "gnu")]
-#[used]
-#[unsafe(link_section = ".init_array")]
-static BEFORE_MAIN: extern "C" fn() = {
-    extern "C" fn answer_flag() {
-        // SAFETY: `dladdr` only fills in the structure, for which zeroes are valid.
-        let file_of = |address| unsafe {
-            let mut found: libc::Dl_info = std::mem::zeroed();
-            libc::dladdr(address, &mut found);
-            found.dli_fbase
-        };
-        // SAFETY: this reads a number that the kernel passed at start.
-        let program = unsafe { libc::getauxval(libc::AT_PHDR) };
-        // In a shared library, starting the program again might not load this code.
-        let is_in_program = file_of(program as _) == file_of(answer_flag as _);
-        if is_in_program && let Some(status) = run_as_helper() {
-            std::process::exit((status != ExitCode::SUCCESS).into());
-        }
-    }
-    answer_flag
-};
+crate::platform::early::before_main!(run_as_helper);
 
 pub struct Enforcer {
     skips_namespaces: bool,
