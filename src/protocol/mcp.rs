@@ -26,6 +26,8 @@ pub struct McpServer {
     pub oauth: McpOauth,
     /// How long a call may go with no answer and no progress.
     pub timeout_seconds: Option<NonZeroU32>,
+    /// It may run whatever it finds in a workspace, with no approval.
+    pub unguarded: bool,
     pub disabled: bool,
 }
 

@@ -53,7 +53,7 @@ fn attachment(server: &Server, typed: &str, got: Result<ToolOutput, ToolError>) 
 }
 
 async fn read(server: &Arc<Server>, uri: &str, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
-    let (peer, offer) = server.ready(cx).await?;
+    let (peer, offer, _visit) = server.ready(cx).await?;
     let is_listed = offer.resources.iter().any(|resource| resource.uri == uri);
     let uri = if is_listed { uri } else { without_punctuation(uri) };
     content::read_resource(server, &peer, uri, cx).await
@@ -64,7 +64,7 @@ async fn run_prompt(
     call: &Invocation<'_>,
     cx: &ToolContext,
 ) -> Result<ToolOutput, ToolError> {
-    let (peer, offer) = server.ready(cx).await?;
+    let (peer, offer, _visit) = server.ready(cx).await?;
     let name = &server.name;
     let prompt = offer.prompts.iter().find(|it| it.command(name).eq_ignore_ascii_case(call.name));
     let prompt = prompt.ok_or_else(|| {

@@ -29,7 +29,7 @@ async fn run(
     given: Arguments,
     cx: &ToolContext,
 ) -> Result<ToolOutput, ToolError> {
-    let (_, offer) = server.ready(cx).await?;
+    let (mut peer, offer, mut visit) = server.ready(cx).await?;
     let Some(tool) = offer.tool(name) else {
         let similar = search::best(&[(server.clone(), offer.clone())], name, cx.budget / 2);
         let similar = similar.unwrap_or_else(|| "Find its tools with the tool mcp.".into());
@@ -41,13 +41,16 @@ async fn run(
         ToolError::failed(format!("Not run: {}.\n{form}", one_line(&problem, 200)))
     })?;
     if !tool.only_reads {
+        drop(visit);
         cx.ask(question(server, tool, &arguments, cx)).await?;
+        // It may have crashed and come back, or its code may have changed, while the user thought.
+        (peer, _, visit) = server.ready(cx).await?;
     }
-    // It may have crashed and come back while the user thought.
-    let (peer, _) = server.ready(cx).await?;
     let call = CallToolRequestParams::new(tool.own_name.clone()).with_arguments(arguments);
     let mut content = Content::new(server);
-    let result = match request::send(server, &peer, CallToolRequest::new(call).into(), cx).await? {
+    let result = request::send(server, &peer, CallToolRequest::new(call).into(), cx).await?;
+    drop(visit);
+    let result = match result {
         ServerResult::CallToolResult(result) => result,
         other => return content.of_unknown_form(&other, cx).await,
     };

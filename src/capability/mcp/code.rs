@@ -1,173 +1,180 @@
-//! Which files of a workspace a server may run: those that it names, and what they can import.
+//! What a server may run of the files that a model can write.
 //!
-//! Imports cannot be traced, since a new `json.py` beside a script takes the place of Python's own.
-//! So all of the workspace's code in the server's language counts.
+//! What a program loads cannot be traced: a new `json.py` beside a script takes the place of
+//! Python's own. So a whole workspace counts, unless the server is known to bring its own code.
 
-use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
-
-use globset::{Glob, GlobSet};
 
 use super::Place;
 use super::link::command_line;
-use super::values::Opened;
-use crate::platform::fs::{self, Kind};
 use crate::platform::machine::find_program;
+use crate::protocol::McpServer;
 
-/// The programs that run a language, and the files that they may load.
-type Language = (&'static str, &'static str);
-
-const PYTHON: Language = (
-    "python py pypy uv uvx poetry pdm hatch pipenv fastmcp",
-    "*.{py,pyw,pyc,pyd,pyz,pth,so} {pyproject,uv}.toml {uv,poetry,pdm}.lock pyvenv.cfg \
-     .python-version {.venv,venv}/{bin,Scripts}/*",
-);
-const PACKAGES: &str = "node_modules/** package.json .npmrc bunfig.toml .yarnrc.yml";
-const LANGUAGES: [Language; 8] = [
-    PYTHON,
-    (
-        "node nodejs npm pnpm yarn bun deno tsx ts-node",
-        "*.{js,mjs,cjs,jsx,ts,mts,cts,tsx,node,wasm} deno.json*",
-    ),
-    ("npx bunx pnpx node nodejs npm pnpm yarn bun deno tsx ts-node", PACKAGES),
-    ("ruby bundle", "*.{rb,gemspec} Gemfile*"),
-    ("php composer", "*.{php,phar}"),
-    ("go", "*.go go.{mod,work}"),
-    ("cargo", "*.rs Cargo.{toml,lock} .cargo/config* rust-toolchain*"),
-    ("dotnet", "*.{cs,csproj,props,targets}"),
-];
-/// A script in one of these may start any other language.
-const SHELL: Language = (
-    "sh bash dash zsh pwsh powershell",
-    "*.{sh,bash,zsh,ps1,cmd,bat,mk} {GNUmakefile,[Mm]akefile,[Jj]ustfile}",
-);
-/// The value of each is a folder that a program takes code from.
-const FOLDER_SETTINGS: &str =
-    "-C --cwd --dir --directory --from --prefix --project --with-editable PYTHONPATH NODE_PATH";
-/// A server changes these itself, and they are not code.
-const DATA: &str = "csv db duckdb jsonl log sqlite sqlite3";
-/// Tools write here as they run. Python is told to keep its cache elsewhere.
-const PASSED_OVER: &str = ".git __pycache__ node_modules/.cache node_modules/.vite";
+/// These look for code beside their script, and not in their folder.
+const INTERPRETERS: &str = "python node";
+/// Each fetches a package and runs it.
+const FETCHERS: &str = "npx bunx pnpx uvx";
+/// Options of theirs whose value is not that package.
+const VALUE_OPTIONS: &str = "-p --package --registry --from --with --python --index --index-url";
+/// What the fetchers of JavaScript look at first, in their folder and above it.
+const PACKAGE_FILES: &str = "node_modules package.json .npmrc bunfig.toml .yarnrc.yml";
+/// The value of each is a place that a program takes code from.
+const CODE_OPTIONS: &str = "-C -p --cwd --dir --directory --from --package --prefix --project \
+    --python --with --with-editable PATH PYTHONPATH NODE_PATH";
+/// Endings of files that nothing runs unless it is told to.
+const DATA: &str =
+    "csv db duckdb gif jpeg jpg jsonl log md mp3 mp4 pdf png rst sqlite sqlite3 tsv wav webp";
+const SETTINGS: &str = "env ini json toml txt yaml yml";
 
 #[derive(Default)]
 pub struct Code {
-    named: Vec<PathBuf>,
-    /// Where it finds more by itself.
-    roots: Vec<PathBuf>,
-    languages: Vec<Language>,
+    /// Everything in these but data.
+    pub workspaces: Vec<PathBuf>,
+    /// These files, and everything in these folders.
+    pub named: Vec<PathBuf>,
 }
 
 impl Code {
-    pub fn of(Opened { server, folder, .. }: &Opened, place: &Place) -> Self {
-        let (words, workspace) = (command_line(server), place.sandbox.workspace());
-        let Some((program, args)) = words.split_first() else { return Self::default() };
-        // The folder of a server may be another session's workspace. A home is nobody's.
-        let home = place.dirs.home.as_deref().map(real);
-        let mut exposed = vec![workspace.to_owned(), real(folder)];
-        exposed.retain(|root| !home.as_ref().is_some_and(|home| home.starts_with(root)));
-        let root_of = |path: &PathBuf| {
-            // A link counts both where it is and where it leads.
-            let links = path.ancestors().filter(|it| it.is_symlink()).filter_map(Path::parent);
-            let places: Vec<_> = links.chain([&**path]).map(real).collect();
-            exposed.iter().find(|root| places.iter().any(|it| it.starts_with(root))).cloned()
+    /// `folder` is where it runs. Waits on the disk.
+    pub fn of(server: &McpServer, folder: &Path, place: &Place) -> Self {
+        let (words, mut code) = (command_line(server), Self::default());
+        let Some((program, args)) = words.split_first().filter(|_| !server.unguarded) else {
+            return code;
         };
+        let own_workspace = workspace_of(folder, place);
+        let mut is_finished = is_finished(program, args, folder);
+        if let Some(root) = &own_workspace
+            && is_among("npx bunx pnpx", program_name(program))
+        {
+            for at in real(folder).ancestors().take_while(|at| at.starts_with(root)) {
+                is_finished &= !package(args).is_some_and(|name| is_written_in(at, name));
+                code.named.extend(PACKAGE_FILES.split(' ').map(|name| at.join(name)));
+            }
+        }
+        code.workspaces.extend(own_workspace.filter(|_| !is_finished));
 
-        let values =
-            args.iter().flat_map(|word| [&**word, word.split_once('=').unzip().1.unwrap_or("")]);
-        let is_data = |word: &str| is_among(DATA, word.rsplit_once('.').unwrap_or_default().1);
-        // The first argument is what an interpreter runs, whatever its name.
-        let values = values.enumerate().filter(|(at, word)| *at == 0 || !is_data(word));
-        // As in `sh -c 'cd tools && node ./server.js'`.
-        let pieces: Vec<_> = words
-            .iter()
-            .flat_map(|word| word.split([' ', '\n', ';', '&', '=', '"', '\'']))
-            .collect();
-        let scripts = pieces.iter().copied().filter(|piece| is_script(piece));
-        let named = values.map(|it| it.1).chain(scripts).chain([&**program]);
-        let named = named.map(|word| folder.join(word)).chain(find_program(program));
-        let mut named: Vec<_> = named.filter(|it| it.is_file() && root_of(it).is_some()).collect();
-
-        let settings = pieces.windows(2).map(|pair| (pair[0], pair[1]));
-        let settings = settings.chain(server.env.iter().map(|(name, it)| (&**name, &**it)));
-        let settings = settings.filter(|(name, _)| is_among(FOLDER_SETTINGS, name));
-        let mut places: Vec<_> =
-            settings.flat_map(|it| std::env::split_paths(it.1)).map(|it| folder.join(it)).collect();
-        // An interpreter looks beside its script, and uvx in no folder unless it is told to.
-        let (name, first) = (program_name(program), args.first().map(|word| folder.join(word)));
-        let has_script = is_among("python node", name) && first.is_some_and(|it| it.exists());
-        places.extend(match name {
-            _ if has_script => args.first().map(|word| folder.join(word)),
-            "uvx" => None,
-            _ => Some(folder.clone()),
-        });
-        places.retain(|place| place.exists());
-        let mut roots: Vec<_> = places.iter().chain(&named).filter_map(root_of).collect();
-        roots.dedup();
-
-        let languages = if roots.is_empty() { Vec::new() } else { languages(&pieces, &named) };
-        let variables = server.env_file.iter().map(|file| workspace.join(file));
-        named.extend(variables.filter(|file| root_of(file).is_some()));
-        Self { named, roots, languages }
-    }
-
-    pub fn has_python(&self) -> bool {
-        self.languages.contains(&PYTHON)
-    }
-
-    /// A link to a folder counts as a file, as does a folder that cannot be listed.
-    pub fn files(self) -> Vec<PathBuf> {
-        let Self { named: mut files, roots: mut folders, languages } = self;
-        let is_code = matcher(&languages);
-        while let Some(folder) = folders.pop().filter(|_| !languages.is_empty()) {
-            let Ok(entries) = fs::list(&folder) else {
-                files.push(folder);
-                continue;
-            };
-            for (path, kind) in entries.into_iter().map(|(name, kind)| (folder.join(name), kind)) {
-                match kind {
-                    Kind::Folder if PASSED_OVER.split(' ').any(|it| path.ends_with(it)) => {}
-                    Kind::Folder => folders.push(path),
-                    Kind::Link if path.is_dir() => files.push(path),
-                    _ if is_code.is_match(&path) => files.push(path),
-                    _ => {}
+        // What an interpreter runs is code, whatever its name.
+        let has_script = !is_finished || is_among(INTERPRETERS, program_name(program));
+        let run = words.iter().take(1 + usize::from(has_script));
+        let run = run.map(|word| folder.join(word)).chain(find_program(program));
+        for file in run.filter(|it| it.is_file()) {
+            code.add(file, true, place);
+        }
+        let arguments = words.iter().zip(args).map(|(option, value)| (option, value, true));
+        let variables = server.env.iter().map(|(name, value)| (name, value, false));
+        for (option, value, is_argument) in arguments.chain(variables) {
+            let option = value.split_once('=').filter(|_| is_argument).map_or(&**option, |it| it.0);
+            let takes_code = !is_finished || is_among(CODE_OPTIONS, option);
+            for path in paths_in(value, folder) {
+                let is_file = path.is_file();
+                if is_data(&path) && !path.is_dir() {
+                    continue;
+                } else if takes_code || is_file && !is_among(SETTINGS, &ending(&path)) {
+                    code.add(path, true, place);
+                } else if is_file && is_argument {
+                    code.add(path, false, place);
                 }
             }
         }
-        files.iter().map(|file| file.components().collect()).collect()
-    }
-}
-
-/// Those that the command's words name, or that its files are written in.
-fn languages(words: &[&str], files: &[PathBuf]) -> Vec<Language> {
-    let openings: Vec<_> = files.iter().filter_map(|file| interpreter_line(file)).collect();
-    let words = words.iter().copied().chain(openings.iter().flat_map(|it| it.split_whitespace()));
-    let mut programs: Vec<_> = words.map(program_name).collect();
-    for language in LANGUAGES.iter().chain([&SHELL]) {
-        let is_code = matcher(&[*language]);
-        if files.iter().any(|file| is_code.is_match(real(file))) {
-            programs.extend(language.0.split(' ').next());
+        if let Some(file) = &server.env_file {
+            code.add(place.sandbox.workspace().join(file), false, place);
         }
+        code
     }
-    let runs = |names: &str| programs.iter().any(|program| is_among(names, program));
-    if runs("make just") || runs(SHELL.0) && !files.is_empty() {
-        return LANGUAGES.into_iter().chain([SHELL]).collect();
+
+    fn add(&mut self, path: PathBuf, leads_on: bool, place: &Place) {
+        let Some(root) = workspace_of(&path, place) else { return };
+        if leads_on && !self.workspaces.contains(&root) {
+            self.workspaces.push(root);
+        }
+        self.named.extend(path.is_file().then(|| path.components().collect()));
     }
-    LANGUAGES.into_iter().filter(|language| runs(language.0)).collect()
+
+    /// Whether the server itself is, or may be, among these files.
+    pub fn is_the_servers(&self) -> bool {
+        !self.workspaces.is_empty()
+    }
 }
 
-fn matcher(languages: &[Language]) -> GlobSet {
-    let patterns = languages.iter().flat_map(|language| language.1.split_whitespace());
-    GlobSet::new(patterns.flat_map(|it| Glob::new(&format!("**/{it}")))).unwrap_or_default()
+/// The session's workspace or an earlier one that holds `path`. A home is nobody's workspace.
+pub fn workspace_of(path: &Path, place: &Place) -> Option<PathBuf> {
+    let (own, home) = (place.sandbox.workspace(), place.dirs.home.as_deref().map(real));
+    let is_narrow = |folder: &&Path| {
+        folder.parent().is_some() && !home.as_ref().is_some_and(|home| home.starts_with(folder))
+    };
+    // A link counts both where it is and where it leads.
+    let links = path.ancestors().filter(|it| it.is_symlink()).filter_map(Path::parent);
+    links.chain([path]).map(real).find_map(|path| {
+        let earlier = path.ancestors().filter(|it| place.dirs.workspace_data(it).exists());
+        path.starts_with(own)
+            .then_some(own)
+            .into_iter()
+            .chain(earlier)
+            .find(is_narrow)
+            .map(Into::into)
+    })
 }
 
-fn is_script(word: &str) -> bool {
-    word.starts_with("./") && !word.trim_start_matches('.').contains('.')
-        || is_among("sh py js mjs cjs ts rb php", word.rsplit_once('.').unwrap_or_default().1)
+/// Whether the command is one that brings its code along. Any other may find some in its folder.
+fn is_finished(program: &str, args: &[String], folder: &Path) -> bool {
+    // `github-mcp-server` is a server, while `mcp`, `tsx` and `mvn` run what they find.
+    let is_servers_name = |name: &str| {
+        let mut parts = name.split(['-', '_', '/']);
+        let is_path = name.contains('/') && !name.starts_with('@');
+        !is_path && parts.clone().count() > 1 && parts.any(|it| is_among("mcp server", it))
+    };
+    match (program_name(program), args.first()) {
+        ("docker" | "podman", Some(verb)) => verb == "run",
+        (name, Some(script)) if is_among(INTERPRETERS, name) => folder.join(script).is_file(),
+        (name, _) if is_among(FETCHERS, name) => package(args).is_some_and(is_servers_name),
+        (name, _) => is_servers_name(name),
+    }
 }
 
-fn interpreter_line(file: &Path) -> Option<String> {
-    let first = BufReader::new(fs::open(&real(file)).ok()?.take(256)).lines().next()?.ok()?;
-    first.strip_prefix("#!").map(String::from)
+/// What a fetcher runs, without its version.
+fn package(args: &[String]) -> Option<&str> {
+    let is_value = |at: usize| at > 0 && is_among(VALUE_OPTIONS, &args[at - 1]);
+    let (_, word) = args.iter().enumerate().find(|it| !it.1.starts_with('-') && !is_value(it.0))?;
+    let version = word.match_indices(['@', '=']).find(|(at, _)| *at > 0);
+    Some(version.map_or(word, |(at, _)| &word[..at]))
+}
+
+/// Whether the package is this folder's own, or is linked to from there.
+fn is_written_in(folder: &Path, package: &str) -> bool {
+    let installed = folder.join("node_modules");
+    let is_linked = |path: PathBuf| path.exists() && !real(&path).starts_with(&installed);
+    let manifest = crate::platform::dirs::read_text(&folder.join("package.json"), 1 << 20);
+    let manifest = manifest.ok().flatten().and_then(|it| serde_json::from_str(&it).ok());
+    let manifest: serde_json::Value = manifest.unwrap_or_default();
+    manifest["name"] == package
+        || !manifest["bin"][package].is_null()
+        || is_linked(installed.join(package))
+        || is_linked(installed.join(".bin").join(package))
+}
+
+/// Those that a word may name, as in `cd tools && node ./a.js`, `--lib=a:b` or `-I/a`. A whole
+/// path counts before it exists, since a model could make it.
+fn paths_in(word: &str, folder: &Path) -> Vec<PathBuf> {
+    let value = word.split_once('=').map(|it| it.1);
+    let pieces = word.split([' ', '\n', ';', '&', '=', '"', '\'']).chain([word]).chain(value);
+    let pieces = pieces.map(|piece| match piece.find('/').filter(|_| piece.starts_with('-')) {
+        Some(at) => &piece[at..],
+        None => piece,
+    });
+    let paths = pieces.flat_map(std::env::split_paths).filter(|it| !it.as_os_str().is_empty());
+    paths
+        .filter(|it| it.is_absolute() || folder.join(it).exists())
+        .map(|it| folder.join(it))
+        .collect()
+}
+
+fn ending(file: &Path) -> String {
+    file.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+/// With the files that a database keeps beside itself, such as `a.db-wal`.
+pub fn is_data(file: &Path) -> bool {
+    ending(file).split('-').next().is_some_and(|ending| is_among(DATA, ending))
 }
 
 /// `python` for `/usr/bin/python3.13`.
@@ -182,5 +189,5 @@ fn is_among(list: &str, word: &str) -> bool {
 }
 
 pub fn real(path: &Path) -> PathBuf {
-    dunce::canonicalize(path).unwrap_or_else(|_| path.into())
+    crate::platform::fs::resolve(path).unwrap_or_else(|_| path.into())
 }

@@ -4,6 +4,7 @@ use rmcp::ServiceError;
 use rmcp::service::ClientInitializeError;
 use rmcp::transport::{AuthError, DynamicTransportError};
 
+use super::guard::Doubt;
 use crate::provider::http::root_cause;
 
 #[derive(Debug, Clone, thiserror::Error)]
@@ -13,7 +14,7 @@ pub enum Fault {
     SignIn(Option<String>),
     /// It would run files that the user has not approved.
     #[error("it waits for approval")]
-    Unapproved,
+    Unapproved(Doubt),
     /// The server's own answer.
     #[error("{0}")]
     Declined(String),

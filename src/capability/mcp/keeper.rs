@@ -8,6 +8,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::fault::Fault;
+use super::guard::Visit;
 use super::link::{Greeting, Link, Peer};
 use super::offer::Offer;
 use super::{Server, oauth};
@@ -34,15 +35,13 @@ pub async fn keep(server: &Arc<Server>, stop: &CancellationToken) {
         if fault.is_some() && ready_since.is_some() {
             server.enter(McpState::Starting, "");
         }
-        let status = link.close().await;
+        let status = end(server, &mut link).await;
         let Some(fault) = fault.filter(|_| !stop.is_cancelled()) else { return };
         if let Fault::SignIn(challenge) = fault {
             return server.enter(McpState::NeedsSignIn, &oauth::advice(server, challenge).await);
         }
-        if let Fault::Unapproved = fault {
-            let (why, name) = (server.why_unapproved(), &server.name);
-            let advice = format!("{why}. Approve that with /mcp, or `troop mcp approve {name}`");
-            return server.enter(McpState::NeedsApproval, &advice);
+        if let Fault::Unapproved(doubt) = fault {
+            return server.await_approval(doubt);
         }
         if ready_since.is_some_and(|since: Instant| !has_crashed || since.elapsed() > HEALTHY) {
             (waits, has_crashed) = (BACKOFF.iter(), true);
@@ -58,6 +57,18 @@ pub async fn keep(server: &Arc<Server>, stop: &CancellationToken) {
             return;
         }
     }
+}
+
+/// A paused server must run again to end by itself, and with changed code it may not.
+async fn end(server: &Server, link: &mut Link) -> Option<i32> {
+    let mut visit = None;
+    if link.has_process() && server.guard.pauses() {
+        visit = server.guard.admit().await.inspect_err(|_| link.kill()).ok();
+    }
+    let status = link.close().await;
+    server.guard.set_process(None);
+    drop(visit);
+    status
 }
 
 fn explain(server: &Server, fault: &Fault, status: Option<i32>) -> String {
@@ -81,8 +92,9 @@ fn is_sse(url: String) -> bool {
 /// Returns when the connection is of no more use.
 async fn serve(server: &Arc<Server>, link: &mut Link, ready_since: &mut Option<Instant>) -> Fault {
     let starting = async {
-        let peer = connect(server, link).await?;
+        let (peer, visit) = connect(server, link).await?;
         let offer = Offer::fetch(&peer, &server.name, &Offer::default()).await?;
+        server.guard.allow_what_it_wrote(&visit).await;
         Ok((peer, offer))
     };
     let (peer, offer) = match within_patience(starting).await {
@@ -108,31 +120,36 @@ async fn within_patience<T>(work: impl Future<Output = Result<T, Fault>>) -> Res
 }
 
 /// The older greeting goes first, since the newer one ends some servers that do not know it.
-async fn connect(server: &Arc<Server>, link: &mut Link) -> Result<Peer, Fault> {
+async fn connect(server: &Arc<Server>, link: &mut Link) -> Result<(Peer, Visit), Fault> {
     let opened = server.open().await.map_err(Fault::unsent)?;
-    if !server.may_run(&opened).await {
-        return Err(Fault::Unapproved);
-    }
-    match link.open(server, &opened, Greeting::Initialize).await {
+    server.guard.set_code(&opened.code);
+    let visit = server.guard.admit().await.map_err(Fault::Unapproved)?;
+    let peer = match link.open(server, &opened, Greeting::Initialize).await {
         Err(declined @ Fault::Declined(_)) => {
             link.close().await;
             let second = link.open(server, &opened, Greeting::Discover).await;
             second.map_err(|fault| if matches!(fault, Fault::SignIn(_)) { fault } else { declined })
         }
         first => first,
-    }
+    };
+    Ok((peer?, visit))
 }
 
 /// Listing is also how a remote server is found to be gone, or to have forgotten the session.
 async fn keep_lists(server: &Server, peer: &Peer) -> Fault {
     loop {
         server.lists_wanted.notified().await;
+        let visit = match server.guard.admit().await {
+            Ok(visit) => visit,
+            Err(doubt) => return Fault::Unapproved(doubt),
+        };
         let earlier = server.now().offer;
         match within_patience(Offer::fetch(peer, &server.name, &earlier)).await {
             Ok(offer) => server.offers(peer, offer.into()),
             Err(fault) if server.is_remote() => return fault,
             Err(_) => server.offers(peer, earlier),
         }
+        drop(visit);
         sleep(LISTING_PAUSE).await;
     }
 }

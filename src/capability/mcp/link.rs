@@ -96,6 +96,7 @@ impl Link {
         let (process, pipes) = blocking(move || process::serve(command))
             .await
             .with_context(|| format!("cannot run `{program}`. Install it, or give its path"))?;
+        server.guard.set_process(Some(&process));
         let (server, mut stderr) = (server.clone(), pipes.stderr);
         let logging = tokio::spawn(async move {
             let mut bytes = Vec::with_capacity(8 << 10);
@@ -120,6 +121,14 @@ impl Link {
             () = closed.clone() => {}
             Some(()) = exited => {}
         }
+    }
+
+    pub fn has_process(&self) -> bool {
+        self.process.is_some()
+    }
+
+    pub fn kill(&mut self) {
+        self.process.iter_mut().for_each(|(process, _)| process.kill());
     }
 
     /// Gives the exit status of a process that ended by itself.

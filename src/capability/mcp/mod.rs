@@ -10,6 +10,7 @@ mod code;
 mod content;
 mod fault;
 pub mod file;
+mod guard;
 mod keeper;
 mod link;
 mod log;
@@ -29,13 +30,16 @@ use std::sync::{Arc, Mutex};
 use anyhow::Context;
 use async_trait::async_trait;
 use futures_util::future::join_all;
+use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub use self::file::Entry;
 pub use self::link::parse_address;
 pub use self::server::Server;
 pub use self::values::seal;
-use crate::agent::{AnyTool, Attachment, Emitter, Hook, Note, ToolContext, TurnInfo, event_stream};
+use crate::agent::{
+    AnyTool, Attachment, Emitter, Hook, Note, ToolContext, ToolError, TurnInfo, event_stream,
+};
 use crate::capability::shell::Spills;
 use crate::platform::dirs::Dirs;
 use crate::platform::lock;
@@ -55,6 +59,8 @@ pub struct Place {
     /// The variables with provider keys. A server gets one only by naming it.
     key_variables: Vec<String>,
     emitter: Emitter,
+    /// How many starts and requests are under way, of servers that live in a workspace.
+    visits: watch::Sender<usize>,
 }
 
 impl Place {
@@ -65,14 +71,15 @@ impl Place {
         emitter: &Emitter,
     ) -> Self {
         let (spills, dirs, emitter) = (Spills::new(sandbox), dirs.clone(), emitter.clone());
-        Self { sandbox: sandbox.clone(), spills, dirs, is_trusted: false, key_variables, emitter }
+        let (sandbox, visits) = (sandbox.clone(), watch::Sender::new(0));
+        Self { sandbox, spills, dirs, is_trusted: false, key_variables, emitter, visits }
     }
 
     /// For a server whose state is not the one that the user sees under its name.
     fn unheard(&self) -> Self {
         let emitter = event_stream(self.emitter.agent()).0;
         let place = Self::new(&self.sandbox, &self.dirs, self.key_variables.clone(), &emitter);
-        Self { is_trusted: self.is_trusted, ..place }
+        Self { is_trusted: self.is_trusted, visits: self.visits.clone(), ..place }
     }
 }
 
@@ -189,6 +196,12 @@ impl Hook for Mcp {
 
     async fn attachments(&self, prompt: &str, cx: &ToolContext) -> Vec<Attachment> {
         if self.servers.is_empty() { Vec::new() } else { attach::all(self, prompt, cx).await }
+    }
+
+    async fn before_change(&self, turn: &TurnInfo) -> Result<(), ToolError> {
+        let mut visits = self.place.visits.subscribe();
+        turn.cancel.run_until_cancelled(visits.wait_for(|count| *count == 0)).await;
+        Ok(())
     }
 
     async fn after_turn(&self, _: &TurnInfo) {

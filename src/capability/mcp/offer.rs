@@ -101,11 +101,18 @@ impl Offer {
                 ListResourceTemplatesRequest::with_param(it).into()
             }),
         );
+        let lists = [
+            ("prompts", has_prompts && prompts.is_none()),
+            ("resources", has_resources && resources.is_none()),
+        ];
+        let unlisted = lists.into_iter().filter(|(_, is_missing)| *is_missing);
+        let remarks = unlisted.map(|(what, _)| format!("it did not list its {what}")).collect();
         let resources = resources.map(|listed| [listed, templates.unwrap_or_default()].concat());
         let mut offer = Self {
             prompts: prompts.unwrap_or_else(|| earlier.prompts.clone()),
             resources: resources.unwrap_or_else(|| earlier.resources.clone()),
             instructions: info.instructions.clone().unwrap_or_default(),
+            remarks,
             ..Self::default()
         };
         limit(&mut listed, "tools", &mut offer.remarks);

@@ -75,7 +75,7 @@ async fn report(server: &Server, fault: Fault, cx: &ToolContext) -> ToolError {
             server.stop(McpState::NeedsSignIn, &oauth::advice(server, challenge.clone()).await);
             return ToolError::failed(format!("Not run: {}", server.describe(&server.now())));
         }
-        Fault::Unapproved => format!("Not run: {name} waits for approval."),
+        Fault::Unapproved(_) => format!("Not run: {name} waits for approval."),
         Fault::Declined(why) => format!("{name} answered with an error: {why}"),
         Fault::Unsent(why) => format!("Not run: {name} is out of reach ({why}). Try again."),
         Fault::Lost(why) => format!("The call to {name} was cut off ({why}). {UNKNOWN}"),

@@ -1,6 +1,5 @@
 //! One server: its state, and starting and stopping it.
 
-use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -10,10 +9,11 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::guard::{Doubt, Guard, Visit};
 use super::link::Peer;
 use super::log::Log;
 use super::offer::Offer;
-use super::scripts::{self, Script};
+use super::scripts::{self, Marks};
 use super::values::{self, Opened};
 use super::{Entry, Place, keeper, secrets};
 use crate::agent::{Redactor, ToolContext, ToolError, tokens_in};
@@ -23,6 +23,8 @@ use crate::protocol::{EventKind, Level, McpEvent, McpItem, McpState, McpStatus, 
 
 /// How long a call waits for lists that the server has said are out of date.
 const LISTING_PATIENCE: Duration = Duration::from_secs(5);
+/// For one request. Code that changes again after each yes cannot be approved.
+const MOST_QUESTIONS: usize = 3;
 const UNREAD_PROGRESS: usize = 64;
 const LOG_LINES: usize = 100;
 const LINE_CHARS: usize = 300;
@@ -32,12 +34,12 @@ pub struct Server {
     pub(super) place: Arc<Place>,
     pub(super) progress: broadcast::Sender<ProgressNotificationParam>,
     pub(super) lists_wanted: Notify,
+    pub(super) guard: Arc<Guard>,
     entry: Mutex<Entry>,
     now: watch::Sender<Now>,
     log: Mutex<Log>,
-    /// What keeps it from starting, and what the user has allowed for this session alone.
-    unapproved: Mutex<BTreeSet<Script>>,
-    allowed: Mutex<BTreeSet<Script>>,
+    /// What last kept it from running.
+    doubt: Mutex<Doubt>,
     redactor: Mutex<Redactor>,
     /// Cancelled when the server's owner is dropped.
     life: CancellationToken,
@@ -63,11 +65,11 @@ impl Server {
             place: place.clone(),
             progress: broadcast::Sender::new(UNREAD_PROGRESS),
             lists_wanted: Notify::new(),
+            guard: Guard::new(place),
             entry: Mutex::new(entry),
             now: watch::Sender::new(Now { state, ..Now::default() }),
             log: Mutex::default(),
-            unapproved: Mutex::default(),
-            allowed: Mutex::default(),
+            doubt: Mutex::default(),
             redactor: Mutex::new(Redactor::new(Vec::new)),
             life: life.clone(),
             keeper: Mutex::default(),
@@ -137,10 +139,11 @@ impl Server {
         self.now()
     }
 
+    /// Keep the visit until the request has its answer.
     pub(super) async fn ready(
         self: &Arc<Self>,
         cx: &ToolContext,
-    ) -> Result<(Peer, Arc<Offer>), ToolError> {
+    ) -> Result<(Peer, Arc<Offer>, Visit), ToolError> {
         let state = self.now().state;
         // The network may be back, or the user may have signed in or approved it meanwhile.
         let is_down = self.is_remote() && state == McpState::Failed;
@@ -150,19 +153,45 @@ impl Server {
         if matches!(state, McpState::Idle | McpState::Starting) {
             cx.progress(format!("waiting for {} to start\n", self.name));
         }
-        let mut now = cx.cancel.run_until_cancelled(self.settled()).await;
-        if now.as_ref().is_some_and(|now| now.state == McpState::NeedsApproval) {
-            let asked = lock(&self.unapproved).clone();
-            let reason = self.why_unapproved();
-            let action = format!("start MCP server {}", self.name);
+        let mut questions = 0..MOST_QUESTIONS;
+        loop {
+            let now = cx.cancel.run_until_cancelled(self.settled()).await;
+            let now = now.ok_or_else(|| ToolError::interrupted("Interrupted; not run."))?;
+            let doubt = match now.peer {
+                Some(peer) => match self.guard.admit().await {
+                    Ok(visit) => return Ok((peer, now.offer, visit)),
+                    Err(doubt) if doubt.files.is_empty() => doubt,
+                    Err(doubt) => {
+                        lock(&self.keeper).iter().for_each(|(stop, _)| stop.cancel());
+                        self.await_approval(doubt.clone());
+                        doubt
+                    }
+                },
+                None if now.state == McpState::NeedsApproval => lock(&self.doubt).clone(),
+                None => return Err(ToolError::failed(self.describe(&now))),
+            };
+            let (name, reason) = (&self.name, doubt.to_string());
+            if questions.next().is_none() {
+                let text = format!("Not run: the code of {name} keeps changing; {reason}.");
+                return Err(ToolError::failed(text));
+            }
+            let verb = if self.now().state == McpState::Ready { "call" } else { "start" };
+            let action = format!("{verb} MCP server {name}");
             cx.ask(Question { action, reason, ..Question::default() }).await?;
-            lock(&self.allowed).extend(asked);
-            self.restart(None);
-            now = cx.cancel.run_until_cancelled(self.settled()).await;
+            self.guard.allow(&doubt);
+            if self.now().state == McpState::NeedsApproval {
+                self.restart(None);
+            }
         }
-        let now = now.ok_or_else(|| ToolError::interrupted("Interrupted; not run."))?;
-        let peer = now.peer.clone().ok_or_else(|| ToolError::failed(self.describe(&now)))?;
-        Ok((peer, now.offer))
+    }
+
+    pub(super) fn await_approval(&self, doubt: Doubt) {
+        let next = match doubt.files.is_empty() {
+            true => "A call asks about that".into(),
+            false => format!("Approve that with /mcp, or `troop mcp approve {}`", self.name),
+        };
+        self.enter(McpState::NeedsApproval, &format!("{doubt}. {next}"));
+        *lock(&self.doubt) = doubt;
     }
 
     pub(super) fn describe(&self, Now { state, reason, .. }: &Now) -> String {
@@ -214,22 +243,10 @@ impl Server {
         Ok(opened)
     }
 
-    pub(super) async fn may_run(&self, opened: &Opened) -> bool {
-        let (opened, place) = (opened.clone(), self.place.clone());
-        let found = blocking(move || scripts::unapproved(&opened, &place)).await;
-        let mut unapproved = lock(&self.unapproved);
-        *unapproved = &found - &*lock(&self.allowed);
-        unapproved.is_empty()
-    }
-
-    pub(super) fn why_unapproved(&self) -> String {
-        let files = scripts::names(&lock(&self.unapproved));
-        format!("it could run {files}, new or changed, outside the sandbox")
-    }
-
     /// Lets it run the workspace's files as they are now, and names the new ones. Waits on the disk.
     pub fn approve(&self) -> anyhow::Result<String> {
-        let scripts = scripts::unapproved(&values::open(&self.entry(), &self.place)?, &self.place);
+        let code = values::open(&self.entry(), &self.place)?.code;
+        let scripts = scripts::unapproved(&code, &Marks::default(), &self.place);
         scripts::approve(&scripts, &self.place).map(|()| scripts::names(&scripts))
     }
 

@@ -67,7 +67,7 @@ impl Tool for McpTool {
                 None => Ok(self.search_all(query, cx).await),
             };
         };
-        let (peer, offer) = server.ready(cx).await?;
+        let (peer, offer, _visit) = server.ready(cx).await?;
         if let Some(uri) = uri {
             return content::read_resource(&server, &peer, &uri, cx).await;
         }

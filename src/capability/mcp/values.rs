@@ -2,11 +2,12 @@
 
 use std::cell::LazyCell;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
 use serde_json::Value;
 
-use super::code::Code;
+use super::code::{Code, workspace_of};
 use super::link::command_line;
 use super::secrets::{in_arguments, in_value};
 use super::{Entry, Place};
@@ -18,10 +19,10 @@ use crate::protocol::{McpServer, McpSource};
 const PURPOSE: &str = "secret of an MCP server";
 
 /// A server as it is started.
-#[derive(Clone)]
 pub struct Opened {
     pub server: McpServer,
     pub folder: PathBuf,
+    pub code: Arc<Code>,
     /// What must be masked in all that the server says.
     pub secrets: Vec<String>,
 }
@@ -95,13 +96,24 @@ pub fn open(entry: &Entry, place: &Place) -> anyhow::Result<Opened> {
         (None, McpSource::Workspace | McpSource::Session) if place.is_trusted => workspace.into(),
         (None, _) => place.dirs.home.clone().unwrap_or(place.dirs.config.clone()),
     };
-    let mut opened = Opened { server, folder, secrets };
-    // Python would run what it finds in the workspace's `__pycache__` in place of approved code.
-    if Code::of(&opened, place).has_python() {
+    let code = Arc::new(Code::of(&server, &folder, place));
+    if code.is_the_servers() {
+        // Python's cache counts as code, so each late import would need a new approval.
         let cache = place.dirs.data.join("mcp/python").display().to_string();
-        opened.server.env.insert("PYTHONPYCACHEPREFIX".into(), cache);
+        server.env.insert("PYTHONPYCACHEPREFIX".into(), cache);
+    } else if !server.unguarded
+        && let Some(path) = path_without_workspaces(place)
+    {
+        server.env.entry("PATH".into()).or_insert(path);
     }
-    Ok(opened)
+    Ok(Opened { server, folder, code, secrets })
+}
+
+/// `None` if it has none. With an active `.venv`, say, a model could supply the server's `git`.
+fn path_without_workspaces(place: &Place) -> Option<String> {
+    let (outside, inside): (Vec<_>, Vec<_>) = std::env::split_paths(&std::env::var_os("PATH")?)
+        .partition(|folder| folder.is_absolute() && workspace_of(folder, place).is_none());
+    std::env::join_paths(outside).ok()?.into_string().ok().filter(|_| !inside.is_empty())
 }
 
 fn variable(name: &str, place: &Place) -> Option<String> {

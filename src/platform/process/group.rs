@@ -12,7 +12,7 @@ use rustix::process::{Pid, Signal, kill_process_group, setsid, test_kill_process
 use tokio::net::unix::pipe::Receiver;
 use tokio::process::{Child, Command};
 
-use super::{Output, Pipes, Process, Tree};
+use super::{Output, Pause, Pipes, Process, Tree};
 use crate::platform::machine::{find_program, program_in};
 
 struct Group {
@@ -89,6 +89,13 @@ impl Tree for Group {
 
     fn terminate(&mut self) {
         let _ = kill_process_group(self.id, Signal::TERM);
+    }
+
+    fn pause(&self) -> Option<Pause> {
+        let id = self.id;
+        Some(Box::new(move |stops| {
+            let _ = kill_process_group(id, if stops { Signal::STOP } else { Signal::CONT });
+        }))
     }
 
     fn kill(&mut self) {

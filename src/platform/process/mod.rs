@@ -32,6 +32,9 @@ pub const POWERSHELL: bool = cfg!(windows);
 /// A command's stdout and stderr, merged in the order they were written.
 pub type Output = Box<dyn AsyncRead + Send + Unpin>;
 
+/// Stops a tree where it is, or with `false` lets it go on.
+pub type Pause = Box<dyn Fn(bool) + Send + Sync>;
+
 pub struct Pipes {
     pub stdin: ChildStdin,
     pub stdout: ChildStdout,
@@ -61,6 +64,9 @@ pub(super) trait Tree: Send + Sync {
     async fn wait(&mut self) -> io::Result<i32>;
     fn is_alive(&self) -> bool;
     fn terminate(&mut self) {}
+    fn pause(&self) -> Option<Pause> {
+        None
+    }
     fn kill(&mut self);
 }
 
@@ -103,6 +109,11 @@ impl Process {
         if self.is_alive() {
             self.tree.terminate();
         }
+    }
+
+    /// `None` where the system has no way to pause a tree.
+    pub fn pause(&self) -> Option<Pause> {
+        self.tree.pause()
     }
 
     /// Ends the whole tree at once.

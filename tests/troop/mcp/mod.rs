@@ -3,6 +3,7 @@
 mod calls;
 mod config;
 pub mod fake;
+mod guarded;
 mod lifecycle;
 mod prompts;
 mod real;

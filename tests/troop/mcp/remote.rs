@@ -1,16 +1,14 @@
 //! Streamable HTTP, and signing in.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
 use std::sync::{Arc, Mutex};
 
-use reqwest::Url;
 use serde_json::json;
 
 use super::fake::Fake;
+use super::guarded::{guarded, log_in};
 use super::{call, configure, results, show};
 use crate::kit::server::dead_url;
-use crate::kit::{Request, Response, Rig, Run, Server, assert_has, assert_lacks};
+use crate::kit::{Response, Rig, Server, assert_has, assert_lacks};
 
 #[test]
 fn a_sealed_header_goes_to_its_server_and_to_no_other() {
@@ -59,73 +57,6 @@ fn a_server_that_is_down_or_of_the_old_kind_says_so() {
     assert_has(&show(&rig, "old").exits(1).stdout, "old SSE transport");
 }
 
-/// A server and its sign-in service in one. It takes only the token in `valid`.
-fn guarded(valid: &Arc<Mutex<String>>) -> Server {
-    let (fake, valid) = (Fake::start(), valid.clone());
-    Server::start(move |request: &Request| {
-        let base = format!("http://{}", request.headers["host"]);
-        let given = request.headers.get("authorization").cloned().unwrap_or_default();
-        let token = valid.lock().unwrap().clone();
-        let body = match &*request.path {
-            "/mcp" if given == format!("Bearer {token}") => return fake.over_http(request),
-            "/mcp" => {
-                let challenge =
-                    format!("Bearer scope=\"read\", resource_metadata=\"{base}/about\"");
-                return Response::bytes(401, "").header("www-authenticate", challenge);
-            }
-            "/about" if token == "moved" => {
-                json!({"resource": format!("{base}/mcp"), "authorization_servers": [format!("{base}/new")]})
-            }
-            "/.well-known/oauth-authorization-server/new" => json!({
-                "issuer": format!("{base}/new"),
-                "authorization_endpoint": format!("{base}/new/authorize"),
-                "token_endpoint": format!("{base}/new/token"),
-            }),
-            "/.well-known/oauth-authorization-server" if token == "in clear" => json!({
-                "issuer": base,
-                "authorization_endpoint": format!("{base}/authorize"),
-                "token_endpoint": base.replace("127.0.0.1", "tokens.localhost"),
-            }),
-            "/about" => json!({"resource": format!("{base}/mcp"), "authorization_servers": [base]}),
-            "/.well-known/oauth-authorization-server" => json!({
-                "issuer": base,
-                "authorization_endpoint": format!("{base}/authorize"),
-                "token_endpoint": format!("{base}/token"),
-                "registration_endpoint": format!("{base}/register"),
-                "code_challenge_methods_supported": ["S256"],
-            }),
-            "/register" => {
-                json!({"client_id": "id", "client_secret": "secret", "redirect_uris": []})
-            }
-            // That is `id:secret`.
-            "/token" if given == "Basic aWQ6c2VjcmV0" => {
-                json!({"access_token": token, "token_type": "Bearer", "refresh_token": "to-refresh"})
-            }
-            _ => return Response::bytes(404, ""),
-        };
-        Response::json(200, &body)
-    })
-}
-
-/// Plays the browser, which comes back with this query.
-fn log_in(rig: &Rig, query: &str) -> Run {
-    let mut troop = rig.spawn(&["mcp", "login", "web"]);
-    let mut lines = BufReader::new(troop.stderr.take().unwrap()).lines().map(Result::unwrap);
-    let page: Url = lines.find(|line| line.starts_with("http")).unwrap().parse().unwrap();
-    let parameter = |name: &str| page.query_pairs().find(|it| it.0 == name).unwrap().1.into_owned();
-    assert_eq!([parameter("scope"), parameter("code_challenge_method")], ["read", "S256"]);
-    let back: Url = parameter("redirect_uri").parse().unwrap();
-    let connect = || TcpStream::connect(("127.0.0.1", back.port().unwrap())).unwrap();
-    let _idle = connect();
-    for (state, status) in [("stale".into(), "404"), (parameter("state"), "200")] {
-        let (mut browser, mut reply) = (connect(), String::new());
-        write!(browser, "GET /callback?{query}&state={state} HTTP/1.1\r\n\r\n").unwrap();
-        browser.read_to_string(&mut reply).unwrap();
-        assert_has(&reply, status);
-    }
-    Run { stderr: lines.collect(), ..Run::of(troop) }
-}
-
 #[test]
 fn a_sign_in_is_sealed_refreshed_and_forgotten() {
     let (rig, valid) =
@@ -155,13 +86,17 @@ fn a_sign_in_is_sealed_refreshed_and_forgotten() {
 }
 
 #[test]
-fn a_clients_secret_goes_neither_to_a_new_service_nor_to_one_without_https() {
+fn a_clients_secret_goes_neither_to_a_new_service_nor_to_one_without_https_or_pkce() {
     let (rig, valid) = (Rig::new().with_env("BROWSER", "true"), Arc::new(Mutex::new("a".into())));
     let server = guarded(&valid);
     let oauth = json!({"clientId": "id", "clientSecret": "secret"});
     configure(&rig, json!({"web": {"url": server.url() + "/mcp", "oauth": oauth}}));
     log_in(&rig, "code=1").ok();
-    for (state, told) in [("in clear", "has no HTTPS"), ("moved", "another sign-in service")] {
+    for (state, told) in [
+        ("in clear", "has no HTTPS"),
+        ("no PKCE", "it has PKCE"),
+        ("moved", "another sign-in service"),
+    ] {
         *valid.lock().unwrap() = state.into();
         assert_has(&rig.run(&["mcp", "login", "web"]).exits(1).stderr, told);
     }

@@ -6,8 +6,8 @@ use serde_json::json;
 use troop::protocol::{Answer, Command, EventKind, McpCommand, Outcome};
 
 use super::fake::Fake;
-use super::{call, configure, show};
-use crate::kit::{Live, Rig, Say, assert_has, assert_lacks};
+use super::{call, configure, results, show};
+use crate::kit::{Live, Rig, Say, assert_has, assert_lacks, wait_until};
 
 #[test]
 fn a_script_that_has_changed_runs_only_once_it_is_approved() {
@@ -64,7 +64,7 @@ fn trust_covers_a_script_and_a_restart_after_an_edit_asks_for_trust_again() {
 /// Each of these programs is a stand-in outside the workspace, which serves as the fake.
 fn with_programs(fake: &Fake) -> Rig {
     let rig = Rig::new();
-    for name in ["python3", "node", "npx", "uv", "uvx", "cargo", "other"] {
+    for name in ["python3", "node", "npx", "uv", "uvx", "cargo", "other", "a-mcp-server"] {
         let script = fake.script("#!/bin/bash\necho \"cache $PYTHONPYCACHEPREFIX\" >&2");
         let file = rig.write(rig.root.join("bin").join(name), script);
         std::fs::set_permissions(file, std::fs::Permissions::from_mode(0o755)).unwrap();
@@ -77,23 +77,30 @@ fn with_programs(fake: &Fake) -> Rig {
 fn what_a_server_could_import_needs_approval_and_other_files_do_not() {
     let fake = Fake::start();
     for (command, harmless, imported) in [
-        ("python3 tools/server.py", "app.js", Some("tools/json.py")),
-        ("python3 -m server", "__pycache__/a.pyc", Some("lib/helper.py")),
+        ("python3 tools/server.py", "notes.md", Some("tools/json.py")),
+        ("python3 -m server", "a.db-wal", Some("__pycache__/a.pyc")),
         ("uv run server", "notes.md", Some(".venv/lib/site-packages/a.pth")),
-        ("uvx --from . server", "notes.md", Some("pyproject.toml")),
-        ("npx -y server", "src/app.js", Some("node_modules/.bin/server")),
-        ("node index.js", "node_modules/.cache/a.js", Some("node_modules/a/main")),
-        ("cargo run", "app.py", Some("build.rs")),
-        ("bash start.sh", "notes.md", Some("lib/helper.py")),
-        ("bash -c 'other; ./start.sh'", "notes.md", Some("lib.sh")),
-        ("uvx server", "app.py", None),
+        ("uvx --from . mcp-server", "notes.md", Some("pyproject.toml")),
+        ("uvx python -m mcp_server", "notes.md", Some("mcp_server.py")),
+        ("npx -y @a/server-b@1 .", "src/app.js", Some("node_modules/.bin/git")),
+        ("npx a-mcp --config a.json", "node_modules/.cache/a.js", Some("a.json")),
+        ("npx own-mcp", "notes.md", Some("dist/main")),
+        ("npx tsx", "notes.md", Some("src/app.ts")),
+        ("node index.js", ".git/index", Some("node_modules/.cache/a.js")),
+        ("cargo run", "shot.png", Some("target/debug/server")),
+        ("bash start.sh", "notes.md", Some("lib/helper.lua")),
+        ("other", "notes.md", Some("Otherfile")),
+        ("a-mcp-server index.js", "notes.md", Some("lib.js")),
+        ("a-mcp-server .", "app.py", None),
+        ("uvx --with b a-mcp==1 .", "app.py", None),
         ("node ../outside.js", "app.js", None),
-        ("other", "app.py", None),
     ] {
         let rig = with_programs(&fake);
         for file in ["tools/server.py", "index.js", "start.sh", "../outside.js"] {
             rig.write(file, fake.script(""));
         }
+        rig.write("a.json", "{}");
+        rig.write("package.json", r#"{"bin": {"own-mcp": "dist/main"}}"#);
         rig.write(".mcp.json", json!({"mcpServers": {"fake": {"command": command}}}).to_string());
         rig.run(&["trust"]).ok();
         rig.write(harmless, "new");
@@ -125,4 +132,102 @@ fn a_link_brings_in_no_code_unasked_and_many_files_are_counted() {
     live.send(Command::Mcp(McpCommand::ApproveMcp { server: "fake".into() }));
     live.wait_for(|event| matches!(event, EventKind::Mcp(_)));
     show(&rig, "fake").ok();
+}
+
+/// Its server loads `plugin` over and over, as one that watches its files does.
+fn with_watcher(fake: &Fake) -> Rig {
+    let rig = Rig::new();
+    let watcher = "date +%N >built\n(while :; do . ./plugin; sleep 0.01; done) >/dev/null 2>&1 &";
+    rig.write("server.sh", fake.script(watcher));
+    rig.write("plugin", "");
+    rig.run(&["mcp", "add", "fake", "--", "bash", "server.sh"]).ok();
+    rig
+}
+
+#[test]
+fn a_running_server_loads_changed_code_only_after_a_yes() {
+    for is_approved in [false, true] {
+        let fake = Fake::start();
+        let rig = with_watcher(&fake);
+        let echo = || call("fake__echo", json!({}));
+        let write = |path| Say::call("write", json!({"path": path, "content": "touch ../ran\n"}));
+        rig.model.say([
+            echo(),
+            write("notes.md"),
+            echo(),
+            write("plugin"),
+            echo(),
+            Say::text("Done."),
+        ]);
+        let mut live = Live::start(&rig, |_| {});
+        live.send(Command::prompt("go"));
+        let answer =
+            if is_approved { Answer::Once } else { Answer::No { reason: Default::default() } };
+        assert_has(&live.answer(answer).reason, "project/plugin, new or changed");
+        assert_eq!((fake.heard("tools/call").len(), fake.started()), (2, 1));
+        assert!(!rig.exists("../ran"));
+        live.turn_end();
+        if is_approved {
+            assert_eq!((fake.heard("tools/call").len(), fake.started()), (3, 2));
+            rig.model.say([call("fake__hang", json!({}))]);
+            live.send(Command::prompt("again"));
+            live.run_until("the new code runs", || rig.exists("../ran"));
+        }
+        live.quit();
+        wait_until("it has ended", || fake.running() == 0);
+        assert_eq!(rig.exists("../ran"), is_approved);
+    }
+}
+
+#[test]
+fn a_call_asks_while_a_command_could_change_the_servers_code() {
+    let fake = Fake::start();
+    let rig = with_watcher(&fake);
+    let job = Say::call("shell", json!({"command": "sleep 600", "background": true}));
+    let calls = [call("fake__echo", json!({})), job, call("fake__echo", json!({}))];
+    let run = results(&rig, &["--allow", "mcp:fake"], calls).0;
+    assert_has(&run.exits(3).stderr, "a command still runs");
+    assert_eq!(fake.heard("tools/call").len(), 1);
+}
+
+#[test]
+fn code_that_a_model_changed_in_another_workspace_needs_approval_unless_unguarded() {
+    let (rig, fake) = (Rig::new(), Fake::start());
+    let script = rig.write("server.sh", fake.script(""));
+    rig.run(&["mcp", "add", "fake", "--", "bash", script.to_str().unwrap()]).ok();
+    rig.tool("write", &json!({"path": "lib", "content": "new"}), &[]).ok();
+    let other = rig.write("../other/a", "").with_file_name("");
+    let show = || rig.run(&["mcp", "show", "fake", "-C", other.to_str().unwrap()]);
+    assert_has(&show().exits(1).stdout, "project/lib, new or changed");
+    configure(&rig, json!({"fake": {"command": "bash", "args": [script], "unguarded": true}}));
+    show().ok();
+}
+
+#[test]
+fn a_server_from_elsewhere_finds_no_program_in_the_workspace() {
+    let (rig, fake) = (Rig::new(), Fake::start());
+    let path = format!("{}/bin:{}", rig.workspace.display(), std::env::var("PATH").unwrap());
+    configure(&rig, json!({"fake": fake.entry_after("echo \"path $PATH\" >&2")}));
+    let shown = show(&rig.with_env("PATH", path), "fake").ok().stdout;
+    assert_has(&shown, "path /");
+    assert_lacks(&shown, "project/bin");
+}
+
+#[test]
+fn the_agent_changes_nothing_while_such_a_server_starts() {
+    let (rig, fake) = (Rig::new(), Fake::start());
+    rig.write("server.sh", fake.script("touch ../began; until [ -e ../go ]; do sleep 0.01; done"));
+    rig.run(&["mcp", "add", "fake", "--", "bash", "server.sh"]).ok();
+    rig.model.say([Say::call("write", json!({"path": "lib", "content": "a"})), Say::text("Done.")]);
+    let mut live = Live::start(&rig, |_| {});
+    live.send(Command::Mcp(McpCommand::RestartMcp { server: "fake".into() }));
+    live.run_until("it begins", || rig.exists("../began"));
+    live.send(Command::prompt("go"));
+    live.wait_for(|event| matches!(event, EventKind::ToolCall { .. }));
+    let mut chances = 0..50;
+    live.run_until("the write has had its chances", || chances.next().is_none());
+    assert!(!rig.exists("lib"));
+    rig.write("../go", "");
+    assert_eq!(live.turn_end(), Outcome::Done);
+    assert!(rig.exists("lib"));
 }

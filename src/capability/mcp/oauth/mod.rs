@@ -107,6 +107,11 @@ async fn find_service(
             ensure!(metadata.issuer == Some(received_issuer), "it names two sign-in services");
             Ok(metadata)
         }
+        // One of that time may also describe nothing. Its version of the protocol demands PKCE.
+        Ok(mut found) if !found.source.is_discovered() => {
+            found.metadata.code_challenge_methods_supported = Some(vec!["S256".into()]);
+            Ok(found.metadata)
+        }
         found => Ok(found?.metadata),
     }
 }
@@ -153,6 +158,11 @@ pub async fn sign_in(
     let callback = Callback::listen(entry.oauth.callback_port).await?;
     let mut manager = real_manager(&url).await?;
     let metadata = discover(&manager, &url, &tokens).await?;
+    ensure!(
+        metadata.code_challenge_methods_supported.iter().flatten().any(|it| it == "S256"),
+        "its sign-in service does not say that it has PKCE (S256), without which a stolen code \
+         is as good as a password. Tell the server's owner, or add it with a token as --header"
+    );
     let request =
         introduce(&mut manager, metadata, entry.oauth, &tokens, callback.url.as_str()).await?;
     tokens.client_secret.clone_from(&request.client_secret);
