@@ -71,7 +71,9 @@ impl Hook for Sight {
             }
         }
         if surplus > 0 {
-            say(format!("[{} left out: the limit is {MAX_IMAGES}.]", counted(surplus, "image")));
+            let told = format!("{} left out: the limit is {MAX_IMAGES}", counted(surplus, "image"));
+            say(format!("[{told}.]"));
+            self.emitter.notice(Level::Warning, told);
         }
     }
 }

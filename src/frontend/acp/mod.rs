@@ -21,7 +21,7 @@ use agent_client_protocol::{
     Agent, Client, Error, ErrorCode, UntypedMessage, on_receive_notification, on_receive_request,
 };
 use serde::Serialize;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 use tokio_util::task::TaskTracker;
 
 use self::sessions::Sessions;
@@ -40,8 +40,9 @@ pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
     let mut signals = StopSignals::listen()?;
     let (requests, mut incoming) = mpsc::unbounded_channel();
     let (cancels, threads) = (requests.clone(), TaskTracker::new());
+    let (counter, written) = watch::channel(0);
     let serve = async |editor: Editor| {
-        let mut sessions = Sessions::new(options, editor.clone(), threads.clone());
+        let mut sessions = Sessions::new(options, editor.clone(), written, threads.clone());
         loop {
             tokio::select! {
                 biased;
@@ -69,7 +70,7 @@ pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
             },
             on_receive_notification!(),
         )
-        .connect_with(stdio::transport(), serve)
+        .connect_with(stdio::transport(counter), serve)
         .await;
     // Each session is saved before the process ends.
     threads.close();

@@ -9,12 +9,12 @@ use agent_client_protocol::v1::schema::{self as acp, SessionId};
 use agent_client_protocol::{Error, UntypedMessage};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json, to_value};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
 use tokio_util::task::TaskTracker;
 
 use super::thread::{Request, Thread};
-use super::{Editor, Incoming, answer, failure, input, invalid};
+use super::{Editor, Incoming, answer, failure, input, invalid, stdio};
 use crate::capability::network::LEAD;
 use crate::protocol::text::one_line;
 use crate::runtime::{ApprovalMode, Options, Resume, Settings};
@@ -24,6 +24,8 @@ const PAGE: usize = 100;
 pub struct Sessions {
     options: Options,
     editor: Editor,
+    /// How many messages the editor has taken.
+    written: watch::Receiver<usize>,
     shows_notices: bool,
     threads: TaskTracker,
     /// Dropping the sender ends the session.
@@ -46,11 +48,16 @@ enum Next {
 }
 
 impl Sessions {
-    pub fn new(mut options: Options, editor: Editor, threads: TaskTracker) -> Self {
+    pub fn new(
+        mut options: Options,
+        editor: Editor,
+        written: watch::Receiver<usize>,
+        threads: TaskTracker,
+    ) -> Self {
         if options.approvals == ApprovalMode::Refuse {
             options.approvals = ApprovalMode::Ask;
         }
-        Self { options, editor, shows_notices: false, threads, open: HashMap::new() }
+        Self { options, editor, written, shows_notices: false, threads, open: HashMap::new() }
     }
 
     pub async fn take(&mut self, message: Incoming) {
@@ -119,6 +126,7 @@ impl Sessions {
                 let option = it.config_id.to_string();
                 Next::Pass(it.session_id, Box::new(|to| Request::SetOption(option, value, to)))
             }
+            stdio::TOO_LONG => return Err(stdio::too_long()),
             _ => return Err(Error::method_not_found()),
         })
     }
@@ -175,8 +183,8 @@ impl Sessions {
             options.resume = Resume::Id(id.to_string());
         }
         let settings = Settings::load(options).map_err(failure)?;
-        let shows_past = matches!(opening, Opening::Load(_));
-        Thread::open(settings, self.editor.clone(), self.shows_notices, shows_past).await
+        let past = matches!(opening, Opening::Load(_)).then(|| self.written.clone());
+        Thread::open(settings, self.editor.clone(), self.shows_notices, past).await
     }
 
     async fn close(&mut self, id: &SessionId) {

@@ -2,11 +2,13 @@
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use agent_client_protocol::Error;
 use agent_client_protocol::v1::Responder;
 use agent_client_protocol::v1::schema::{self as acp, SessionId, SessionUpdate, StopReason};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
+use tokio::time::timeout;
 
 use super::choices::Choices;
 use super::permission::Asking;
@@ -17,7 +19,11 @@ use crate::protocol::{
     Command, Event, EventKind, GoalEvent, GoalOutcome, Level, McpEvent, Outcome, ProfileCommand,
     SkillCommand,
 };
-use crate::runtime::{self, Session, Settings};
+use crate::runtime::{self, Resume, Session, Settings};
+
+/// The connection queues without end, so the past goes no further ahead of the editor than this.
+const MOST_UNREAD: usize = 256;
+const READING_PATIENCE: Duration = Duration::from_secs(5);
 
 pub enum Request {
     Prompt(Vec<acp::ContentBlock>, Responder),
@@ -48,17 +54,24 @@ struct Prompt {
 
 impl Thread {
     /// Sends no update but those of the past, since the editor does not know a new session's id yet.
+    /// Those go only with `written`, the count of messages that the editor has taken.
     pub async fn open(
         settings: Settings,
         editor: Editor,
         shows_notices: bool,
-        shows_past: bool,
+        mut written: Option<watch::Receiver<usize>>,
     ) -> Result<Self, Error> {
         let (workspace, wants_trust) = (settings.workspace().to_owned(), settings.wants_trust());
+        // The past comes before the event that has the id.
+        let mut id = SessionId::new(match &settings.options.resume {
+            Resume::Id(id) => id.clone(),
+            _ => String::new(),
+        });
         let mut session = runtime::start(settings);
         session.commands.send(Command::WarmUp);
         let (mut updates, mut choices) = (Updates::new(&workspace, shows_notices), Choices::new());
-        let mut id = SessionId::new("");
+        let shows_past = written.is_some();
+        let mut sent = written.as_ref().map_or(0, |count| *count.borrow());
         loop {
             let event = session.events.next().await.ok_or_else(|| failure("the session ended"))?;
             choices.hear(&event.kind);
@@ -69,6 +82,15 @@ impl Thread {
                 EventKind::Sandbox(_) => break,
                 EventKind::SessionStart { session, .. } => id = session.into(),
                 _ => updates.fold(&event),
+            }
+            for update in updates.take().into_iter().filter(|_| shows_past) {
+                let _ = editor.send_notification(acp::SessionNotification::new(id.clone(), update));
+                sent += 1;
+            }
+            if let Some(count) = written.as_mut().filter(|it| *it.borrow() + MOST_UNREAD < sent)
+                && timeout(READING_PATIENCE, count.wait_for(|count| *count >= sent)).await.is_err()
+            {
+                written = None;
             }
         }
         let mut thread = Self {
@@ -81,9 +103,6 @@ impl Thread {
             prompts: VecDeque::new(),
             asking: None,
         };
-        if shows_past {
-            thread.flush();
-        }
         thread.updates.go_live();
         if wants_trust {
             let text = "This folder's own settings are ignored until you run `troop trust` in it";

@@ -49,7 +49,6 @@ impl Updates {
     }
 
     pub fn go_live(&mut self) {
-        self.ready.clear();
         self.is_live = true;
     }
 

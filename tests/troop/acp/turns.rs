@@ -199,3 +199,30 @@ fn a_goals_link_joins_its_text_and_an_image_is_refused() {
     assert_has(&report, "$ true\n");
     editor.quit();
 }
+
+#[test]
+fn a_message_that_is_too_long_is_refused_and_the_session_goes_on() {
+    let rig = Rig::new();
+    rig.model.say([Say::text("Hello.")]);
+    let mut editor = Editor::in_session(&rig, &[]);
+    let text = format!(r#"\"}}{}"#, "x".repeat(64 << 20));
+    editor.write(format!(
+        r#"{{"params":{{"id":1,"a":["{text}"]}},"method":"session/prompt","id":99}}"#
+    ));
+    assert_has(&editor.response(99)["error"].to_string(), "64 MiB");
+    assert_eq!(editor.turn("hi"), "end_turn");
+    editor.quit();
+}
+
+#[test]
+fn a_prompt_takes_sixteen_images() {
+    let rig = Rig::new();
+    rig.model.say([Say::text("Seen.")]);
+    let mut editor = Editor::in_session(&rig, &["--model", crate::kit::model::VISION_MODEL]);
+    let image = json!({"type": "image", "mimeType": "image/png", "data": crate::mcp::fake::PNG});
+    editor.call("session/prompt", json!({"prompt": vec![image; 17]}));
+    let sent = rig.model.chats()[0].text();
+    assert_eq!(sent.matches("iVBOR").count(), 16);
+    assert_has(&sent, "1 image left out: the limit is 16");
+    assert_has(&editor.text("agent_message_chunk"), "the limit is 16");
+}
