@@ -42,7 +42,7 @@ impl Entry {
 impl fmt::Display for Entry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if !self.title.is_empty() {
-            write!(f, "# {}\n\n", one_line(&self.title, 200))?;
+            write!(f, "# {}\n\n", one_line(&self.title, usize::MAX))?;
         }
         f.write_str(&self.content)?;
         if !self.tags.is_empty() {
@@ -72,10 +72,11 @@ pub fn tags_of(lists: impl IntoIterator<Item = impl AsRef<str>>) -> BTreeSet<Str
 impl Shelf {
     /// Every entry that can be read, the latest changed first.
     pub fn entries(&self) -> impl Iterator<Item = (Page, Entry)> {
-        self.knowledge().into_iter().filter_map(|page| {
-            let text = self.read(&page).ok().filter(|text| !text.is_empty())?;
-            Some((page, Entry::parse(&text)))
-        })
+        self.knowledge().into_iter().filter_map(|page| self.entry(&page).map(|it| (page, it)))
+    }
+
+    pub(super) fn entry(&self, page: &Page) -> Option<Entry> {
+        self.read(page).ok().filter(|text| !text.is_empty()).map(|text| Entry::parse(&text))
     }
 
     /// Never replaces another entry: one with the same title gets a number.

@@ -83,7 +83,6 @@ fn act(shelf: &Shelf, args: Args, budget: usize) -> anyhow::Result<String> {
         content: content.unwrap_or_default(),
         tags: tags_of(tags),
     };
-    let tagged = || shelf.entries().filter(|(_, entry)| entry.tags.is_superset(&given.tags));
     let named = || {
         let id = id.as_deref().context("give the entry's `id`; view lists them")?.trim();
         let page =
@@ -95,20 +94,17 @@ fn act(shelf: &Shelf, args: Args, budget: usize) -> anyhow::Result<String> {
     Ok(match action {
         Action::Submit => format!("Saved as {}", shelf.submit(&given)?),
         Action::View if id.is_some() => clip_middle(&shelf.read(&named()?)?, budget).into_owned(),
-        Action::View => {
-            listing(tagged().map(|(page, entry)| format!("{page}: {}", entry.heading())), budget)
-        }
+        Action::View => listing(shelf, shelf.knowledge(), budget, &|text| {
+            let entry = Entry::parse(text);
+            entry.tags.is_superset(&given.tags).then(|| entry.heading())
+        }),
         Action::Search => {
             let query = query.context("give the words to look for as `query`")?.to_lowercase();
-            let matching = shelf.knowledge().into_iter().chain(shelf.days()).filter_map(|page| {
-                let text = shelf.read(&page).ok()?;
+            listing(shelf, [shelf.knowledge(), shelf.days()].concat(), budget, &|text| {
                 let (lower, mut words) = (text.to_lowercase(), query.split_whitespace());
                 let first = words.clone().next()?;
-                words
-                    .all(|word| lower.contains(word))
-                    .then(|| format!("{page}: {}", excerpt(&text, first, EXCERPT_CHARS)))
-            });
-            listing(matching, budget)
+                words.all(|word| lower.contains(word)).then(|| excerpt(text, first, EXCERPT_CHARS))
+            })
         }
         Action::Tag => {
             let page = named()?;
@@ -120,7 +116,8 @@ fn act(shelf: &Shelf, args: Args, budget: usize) -> anyhow::Result<String> {
         Action::Consolidate => {
             let first_tag =
                 given.tags.first().context("give the `tags` of the entries to merge")?;
-            let parts: Vec<_> = tagged().collect();
+            let parts: Vec<_> =
+                shelf.entries().filter(|(_, entry)| entry.tags.is_superset(&given.tags)).collect();
             ensure!(
                 parts.len() > 1,
                 "fewer than two entries have those tags, so nothing was merged"
@@ -138,6 +135,17 @@ fn act(shelf: &Shelf, args: Args, budget: usize) -> anyhow::Result<String> {
     })
 }
 
-fn listing(lines: impl Iterator<Item = String>, budget: usize) -> String {
+/// A line for each page that `describe` takes, and for each that cannot be read.
+fn listing(
+    shelf: &Shelf,
+    pages: Vec<Page>,
+    budget: usize,
+    describe: &dyn Fn(&str) -> Option<String>,
+) -> String {
+    let lines = pages.into_iter().filter_map(|page| match shelf.read(&page) {
+        Ok(text) if text.is_empty() => None,
+        Ok(text) => describe(&text).map(|about| format!("{page}: {about}")),
+        Err(error) => Some(format!("{page}: {error:#}")),
+    });
     lines_within(lines, budget).unwrap_or_else(|| "No entry matches.".into())
 }

@@ -1,9 +1,9 @@
 //! Chooses what of the memory goes in the prompt.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashMap;
 
 use super::knowledge::Entry;
-use super::shelf::{Page, Shelf};
+use super::shelf::{MAX_PAGE_BYTES, Page, Shelf};
 use crate::protocol::ModelInfo;
 use crate::protocol::order::Order;
 use crate::protocol::text::clip_middle;
@@ -20,6 +20,7 @@ const STANDING: [(Page, &str, usize); 6] = [
 const DAILY_SHARE: usize = 10;
 const ENTRY_SHARE: usize = 25;
 const MOST_RELATED: usize = 3;
+const MOST_PROBLEMS: usize = 3;
 
 #[derive(Default)]
 pub struct Recalled {
@@ -45,7 +46,14 @@ pub fn covenant(shelf: &Shelf) -> Recalled {
 }
 
 pub fn standing(shelf: &Shelf, budget: usize) -> Recalled {
+    standing_among(shelf, &shelf.sized_knowledge(), budget)
+}
+
+fn standing_among(shelf: &Shelf, knowledge: &[(Page, u64)], budget: usize) -> Recalled {
     let mut recalled = covenant(shelf);
+    let too_long = knowledge.iter().filter(|(_, size)| *size > MAX_PAGE_BYTES as u64);
+    let problems = too_long.filter_map(|(page, _)| shelf.read(page).err()).take(MOST_PROBLEMS);
+    recalled.problems.extend(problems.map(|error| format!("{error:#}")));
     let mut used = 0;
     for (page, heading, share) in STANDING {
         used += recalled.add(shelf, page, heading, budget * share / 100);
@@ -58,14 +66,15 @@ pub fn standing(shelf: &Shelf, budget: usize) -> Recalled {
             budget * DAILY_SHARE / 100,
         );
     }
-    for (page, entry) in shelf.entries() {
+    for (page, _) in knowledge {
+        let Some(entry) = shelf.entry(page) else { continue };
         let text = fact(&entry, budget);
         used += text.len();
         if used > budget {
             recalled.footnote = Some("You remember more: search with the knowledge tool.".into());
             break;
         }
-        recalled.notes.push((page, text));
+        recalled.notes.push((page.clone(), text));
     }
     recalled
 }
@@ -96,35 +105,39 @@ fn fact(entry: &Entry, budget: usize) -> String {
 
 /// The newest entries, and a few older ones that share rare words with what the user wrote.
 pub fn facts(shelf: &Shelf, prompt: &str, budget: usize) -> Vec<(Page, String)> {
-    let mut facts = standing(shelf, budget).notes;
+    let knowledge = shelf.sized_knowledge();
+    let mut facts = standing_among(shelf, &knowledge, budget).notes;
     facts.retain(|(page, _)| page.is_knowledge());
-    let present: BTreeSet<_> = facts.iter().map(|(page, _)| page.clone()).collect();
-    let asked = words_of(prompt);
-    let entries: Vec<_> = shelf
-        .entries()
-        .map(|(page, entry)| (&words_of(&entry.to_string()) & &asked, page, entry))
-        .collect();
-    let is_rare = |word: &&String| {
-        entries.iter().filter(|(shared, ..)| shared.contains(*word)).count() <= MOST_RELATED
-    };
-    let rare: HashSet<_> = asked.iter().filter(is_rare).cloned().collect();
-    let mut scored: Vec<_> = entries
-        .iter()
-        .map(|(shared, page, entry)| (shared.intersection(&rare).count(), page, entry))
-        .filter(|(score, page, _)| *score > 0 && !present.contains(page))
-        .collect();
-    scored.order_by_key(|(score, ..)| std::cmp::Reverse(*score));
-    scored.truncate(MOST_RELATED);
-    facts.extend(scored.into_iter().map(|(_, page, entry)| (page.clone(), fact(entry, budget))));
+    // For each word of the prompt, the entries that have it.
+    let prompt = searched(prompt);
+    let mut holders: HashMap<_, Vec<usize>> =
+        words_of(&prompt).map(|it| (it, Vec::new())).collect();
+    if holders.is_empty() {
+        return facts;
+    }
+    for (at, (page, _)) in knowledge.iter().enumerate() {
+        for word in words_of(&searched(&shelf.read(page).unwrap_or_default())) {
+            if let Some(holders) = holders.get_mut(word).filter(|it| it.last() != Some(&at)) {
+                holders.push(at);
+            }
+        }
+    }
+    let mut scored: Vec<_> = knowledge.iter().map(|(page, _)| (0_usize, page)).collect();
+    let rare = holders.values().filter(|holders| holders.len() <= MOST_RELATED);
+    rare.flatten().for_each(|at| scored[*at].0 += 1);
+    scored.retain(|(score, page)| *score > 0 && !facts.iter().any(|(present, _)| present == *page));
+    scored.order_by_key(|(score, _)| std::cmp::Reverse(*score));
+    for (_, page) in scored.into_iter().take(MOST_RELATED) {
+        facts.extend(shelf.entry(page).map(|entry| (page.clone(), fact(&entry, budget))));
+    }
     facts
 }
 
+fn searched(text: &str) -> String {
+    text[..text.floor_char_boundary(8 << 10)].to_lowercase()
+}
+
 /// Short words say little about a subject.
-fn words_of(text: &str) -> HashSet<String> {
-    let start = &text[..text.floor_char_boundary(8 << 10)];
-    start
-        .split(|c: char| !c.is_alphanumeric())
-        .filter(|word| word.len() > 4)
-        .map(str::to_lowercase)
-        .collect()
+fn words_of(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 4)
 }

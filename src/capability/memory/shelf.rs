@@ -142,13 +142,18 @@ impl Shelf {
 
     /// The latest changed first.
     pub fn knowledge(&self) -> Vec<Page> {
-        let mut entries: Vec<_> = files_in(&self.agent.join("knowledge"))
-            .map(|(id, file)| {
-                (std::cmp::Reverse(file.metadata().and_then(|it| it.modified()).ok()), id)
-            })
-            .collect();
+        self.sized_knowledge().into_iter().map(|(page, _)| page).collect()
+    }
+
+    pub(super) fn sized_knowledge(&self) -> Vec<(Page, u64)> {
+        let describe = |(id, file): (String, fs::DirEntry)| {
+            let facts = file.metadata().ok();
+            let changed = facts.as_ref().and_then(|it| it.modified().ok());
+            (std::cmp::Reverse(changed), id, facts.map_or(0, |it| it.len()))
+        };
+        let mut entries: Vec<_> = files_in(&self.agent.join("knowledge")).map(describe).collect();
         entries.sort();
-        entries.into_iter().map(|(_, id)| Page::Knowledge(id)).collect()
+        entries.into_iter().map(|(_, id, size)| (Page::Knowledge(id), size)).collect()
     }
 
     /// The latest day first.

@@ -11,6 +11,7 @@ use yaml_rust2::parser::Parser;
 use yaml_rust2::{Event, ScanError};
 
 use crate::platform::fs;
+use crate::protocol::text::printable;
 
 pub const MAX_FILE_BYTES: usize = 1 << 20;
 const MAX_FRONT_BYTES: usize = 32 << 10;
@@ -59,18 +60,19 @@ impl<'a> Document<'a> {
     }
 }
 
-/// The text of a file whose path has no links, with Unix line ends.
+/// The text of a file whose path has no links, with Unix line ends and no colour codes.
 pub fn read(file: &Path) -> anyhow::Result<String> {
     let mut bytes = Vec::with_capacity(16 << 10);
     fs::open(file)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() <= MAX_FILE_BYTES, "it is larger than 1 MiB");
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!is_malformed, "it is not UTF-8 text; save it as UTF-8");
-    Ok(if text.contains('\r') {
-        text.replace("\r\n", "\n").replace('\r', "\n")
+    let text = if text.contains('\r') {
+        text.replace("\r\n", "\n").replace('\r', "\n").into()
     } else {
-        text.into()
-    })
+        text
+    };
+    Ok(printable(&text).into())
 }
 
 /// A name as it is typed after `/`: lower case, with `-` for spaces and most punctuation.

@@ -52,7 +52,7 @@ pub fn search<'a>(catalog: &'a Catalog, query: &str) -> Vec<&'a Arc<Skill>> {
     let wanted = terms(query);
     let score = |skill: &Skill| {
         let shared = |text: &str| terms(text).intersection(&wanted).count();
-        3 * shared(&skill.name) + shared(&skill.description) + usize::from(wanted.is_empty())
+        if wanted.is_empty() { 1 } else { 3 * shared(&skill.name) + shared(&skill.description) }
     };
     ranked(catalog, score).into_iter().map(|(_, skill)| skill).collect()
 }

@@ -19,7 +19,7 @@ pub const SKILL_FILE: &str = "SKILL.md";
 pub const VERSIONS: &str = ".versions";
 /// Folders that belong to no skill.
 pub const PASSED_OVER: [&str; 2] = [".git", VERSIONS];
-const MAX_DEPTH: usize = 6;
+const MAX_DEPTH: usize = 64;
 const MAX_ENTRIES: usize = 200_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -121,7 +121,8 @@ struct Search<'a> {
 
 impl Search<'_> {
     fn enter(&mut self, folder: &Path, title: &str, depth: usize) -> anyhow::Result<()> {
-        if depth > MAX_DEPTH || !self.visited.insert(folder.into()) {
+        ensure!(depth <= MAX_DEPTH, "it is more than {MAX_DEPTH} folders deep");
+        if !self.visited.insert(folder.into()) {
             return Ok(());
         }
         let holds_skills = self.shelf.form == Form::Skill;

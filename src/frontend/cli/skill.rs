@@ -96,9 +96,14 @@ fn show(library: &Library, name: &str, json: bool) -> anyhow::Result<()> {
     let skill = catalog.find(name).with_context(|| {
         let is_meant =
             |path: &Path| path.with_extension("").iter().rev().take(2).any(|it| it == name);
-        match catalog.broken.iter().find(|broken| is_meant(&broken.path)) {
-            Some(broken) => broken.to_string(),
-            None => format!("there is no skill {name}. See `troop skill list`"),
+        // A broken skill's own name is unknown, and need not be its folder's.
+        match (catalog.broken.iter().find(|broken| is_meant(&broken.path)), catalog.broken.first())
+        {
+            (Some(broken), _) => broken.to_string(),
+            (_, Some(broken)) => {
+                format!("there is no skill {name}, and {broken}. See `troop skill list`")
+            }
+            _ => format!("there is no skill {name}. See `troop skill list`"),
         }
     })?;
     let instructions = skill.instructions()?;

@@ -1,4 +1,4 @@
-//! The limits of skills, the web, media, MCP and editors.
+//! The limits of memory, skills, the web, media, MCP and editors.
 
 use std::fs::{self, File};
 
@@ -21,6 +21,28 @@ fn grow(rig: &Rig, name: &str, bytes: usize) {
 }
 
 #[test]
+fn memory() {
+    let rig = Rig::new();
+    let run =
+        |tool: &str, call: Value| capped(&rig, &format!("tool run {tool} -"), call.to_string());
+    // With its line feed, the file is at the limit.
+    for (bytes, told) in [(256 << 10, "256 KiB"), ((256 << 10) - 1, "Saved")] {
+        let call = json!({"action": "replace", "file": "identity", "content": past(bytes - 1)});
+        assert_has(&run("memory", call), told);
+    }
+    run("memory", json!({"action": "replace", "file": "nickname", "content": past(64)}));
+    assert_eq!(run("memory", json!({"action": "read", "file": "nickname"})).trim().len(), 64);
+
+    let workspace = fs::read_dir(rig.troop_home.join("data/workspaces")).unwrap().next().unwrap();
+    rig.write(workspace.unwrap().path().join("network/lead/knowledge/long.md"), past(256 << 10));
+    let told = "long.md: it is longer than 256 KiB";
+    assert_has(&run("knowledge", json!({"action": "view"})), told);
+    assert_has(&run("knowledge", json!({"action": "search", "query": "x"})), told);
+    rig.model.say([Say::text("Hello.")]);
+    assert_has(&capped(&rig, "-p hello", ""), told);
+}
+
+#[test]
 fn skills() {
     let rig = Rig::new();
     let skill = |folder: &str, front: &str| {
@@ -36,9 +58,25 @@ fn skills() {
         skill("one", &front);
         assert_has(&capped(&rig, "skill add one", ""), told);
     }
-    skill("nested/1/2/3/4/5/sixth", "");
-    skill("nested/1/2/3/4/5/6/seventh", "");
-    assert_eq!(capped(&rig, "skill add nested", ""), "Added sixth\n");
+    skill(&format!("nested/{}last", "a/".repeat(63)), "");
+    skill(&format!("nested/{}beyond", "a/".repeat(64)), "");
+    let said = capped(&rig, "skill add nested", "");
+    ["Added last", "beyond is left out: it is more than 64"]
+        .iter()
+        .for_each(|it| assert_has(&said, it));
+    let long = format!("---\nname: {}\ndescription: {}\n---\nb", past(63), past(2048));
+    rig.write(".troop/skills/long/SKILL.md", long);
+    let said = capped(&rig, "skill show long", "");
+    assert_has(&said, &format!("\n{}...\n", past(2044)));
+    let write =
+        json!({"action": "write", "name": "own", "description": past(1024), "content": "b"});
+    capped(&rig, "tool run skill -", write.to_string());
+    assert_has(&capped(&rig, "skill show own", ""), &format!("\n{}...\n", past(1020)));
+    for (bytes, told) in [(MIB, "more bytes"), (MIB + 1, "1 MiB")] {
+        rig.write(".troop/skills/long/data", past(bytes - 1));
+        let load = json!({"action": "load", "name": "long", "file": "data"});
+        assert_has(&capped(&rig, "tool run skill -", load.to_string()), told);
+    }
     skill("large", "");
     grow(&rig, "large/data", 256 * MIB);
     assert_has(&capped(&rig, "skill add large", ""), "256 MiB");
@@ -59,6 +97,11 @@ fn the_web() {
     let site = Server::start(|request| match &*request.path {
         "/large" => Response::bytes(200, past(32 * MIB)),
         "/deep" => Response::bytes(200, "<div>".repeat(513)),
+        // Each link is made whole.
+        "/links" => {
+            let base = format!("<base href=http://a.example/{}/><main>", past(MIB));
+            Response::bytes(200, base + &"<p><a href=a>b</a>".repeat(32))
+        }
         "/search?q=a&format=json" => Response::bytes(200, past(8 * MIB)),
         _ => Response::bytes(302, "").header("location", "/"),
     });
@@ -67,6 +110,7 @@ fn the_web() {
     let long = past(4095 - url.len());
     for (name, key, value, told) in [
         ("web_read", "url", format!("{url}/large"), "32 MiB"),
+        ("web_read", "url", format!("{url}/links"), "text is over 32 MiB"),
         ("web_read", "url", format!("{url}/deep"), "512 deep"),
         ("web_read", "url", url.clone(), "10 redirects"),
         ("web_read", "url", format!("{url}/{long}"), "4096 bytes"),
@@ -107,6 +151,9 @@ fn mcp() {
             (Some("prompts/list"), _) => {
                 json!({"prompts": many(5001, |at| json!({"name": format!("p{at}")}))})
             }
+            (Some("resources/list"), _) => {
+                json!({"resources": many(5001, |at| json!({"uri": format!("r:{at}"), "name": "r"}))})
+            }
             (_, Some("t0")) => json!({"content": [{"type": "text", "text": past(16 * MIB)}]}),
             (_, Some("t1")) => {
                 json!({"content": many(41, |_| json!({"type": "image", "mimeType": "image/png", "data": PNG}))})
@@ -117,9 +164,10 @@ fn mcp() {
     });
     rig.run(&["mcp", "add", "web", "--url", &server.url()]).ok();
     let said = capped(&rig, "tool run web__t0 -", "{}");
-    for told in ["tools after the first 5000", "prompts after the first 5000", "than 16 MiB"] {
-        assert_has(&said, told);
+    for list in ["tools", "prompts", "resources"] {
+        assert_has(&said, &format!("{list} after the first 5000"));
     }
+    assert_has(&said, "than 16 MiB");
     let said = capped(&rig, "tool run web__t1 -", "{}");
     assert_eq!([" saved as ", " left out]"].map(|it| said.matches(it).count()), [32, 1]);
     rig.model.say([Say::text("Seen.")]);
@@ -127,6 +175,18 @@ fn mcp() {
     let said = capped(&rig, "-p", mentions);
     assert_has(&said, "only 16 resources");
     assert_lacks(&said, "memo://26");
+}
+
+#[test]
+fn mcp_over_stdio() {
+    let (rig, entry) = (Rig::new(), Fake::start().entry());
+    let list = json!({"mcpServers": {"fake": entry}});
+    rig.write(rig.troop_home.join("config/mcp.json"), list.to_string());
+    // Each line takes 11 bytes of JSON.
+    let flood = json!({"count": 16 * MIB / 11 + 1}).to_string();
+    assert_has(&capped(&rig, "tool run fake__flood -", flood), "than 16 MiB");
+    assert_has(&capped(&rig, &format!("mcp add {} -- a", past(32)), ""), "up to 32");
+    assert_has(&capped(&rig, &format!("mcp add {} -- a", past(31)), ""), "Added");
 }
 
 #[test]

@@ -125,3 +125,14 @@ fn the_users_own_links_are_followed_but_not_to_keys() {
     }
     assert_eq!(names(&rig), ["commit", "debug-test", "review", "ship", "write-skill"]);
 }
+
+#[test]
+fn colour_codes_change_nothing_and_show_names_a_broken_skill_under_any_name() {
+    let rig = Rig::new();
+    let lines = ["---", "name: two", "description: d", "---", "Body"];
+    let coloured = lines.map(|line| format!("\u{1b}[32m{line}\u{1b}[0m\n")).concat();
+    rig.write(".claude/skills/one/SKILL.md", coloured);
+    assert_eq!(instructions(&rig, "two"), "Body");
+    rig.write(".claude/skills/one/SKILL.md", "---\nname: two\n---\nBody");
+    assert_has(&rig.run(&["skill", "show", "two"]).exits(1).stderr, "has no description");
+}
