@@ -34,13 +34,28 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     Cow::Owned(kept.0)
 }
 
-/// No byte can start an unprintable character. This is ten times as fast as decoding them.
-fn is_plain(mut bytes: &[u8]) -> bool {
-    while let [b'\t' | b'\n' | b' '..=b'~' | 0x80..=0xc1 | 0xc3..=0xe1 | 0xe3.., rest @ ..] = bytes
-    {
-        bytes = rest;
+/// No byte can start an unprintable character. Eight at a time is far faster than decoding them.
+fn is_plain(bytes: &[u8]) -> bool {
+    const EACH: u64 = u64::MAX / 0xff;
+    /// For bytes below 128, this sets the top bit of those that are at least `least`.
+    const fn from(bytes: u64, least: u64) -> u64 {
+        bytes + (0x80 - least) * EACH
     }
-    bytes.is_empty()
+    let (mut words, rest) = bytes.as_chunks::<8>();
+    let mut last = [b' '; 8];
+    last[..rest.len()].copy_from_slice(rest);
+    let mut word = u64::from_ne_bytes(last);
+    loop {
+        let low = word & (0x7f * EACH);
+        let control = !from(low, 0x09) | (from(low, 0x0b) & !from(low, 0x20)) | from(low, 0x7f);
+        // 0xc2 and 0xe2 start the others, and differ in one bit.
+        let lead = !from((low | (0x20 * EACH)) ^ (0x62 * EACH), 1);
+        if (control & !word | lead & word) & (0x80 * EACH) != 0 {
+            return false;
+        }
+        let [next, more @ ..] = words else { return true };
+        (word, words) = (u64::from_ne_bytes(*next), more);
+    }
 }
 
 /// Controls, and the marks that make a terminal draw text in another order than it has.
@@ -128,6 +143,15 @@ mod tests {
     #[test]
     fn escapes_and_controls_are_dropped() {
         assert_eq!(printable("a\x1b[31mb\x1b]0;title\x07c\r\n\td\u{9b}\u{202e}é"), "abc\n\tdé");
+    }
+
+    #[test]
+    fn every_unprintable_character_is_found_at_every_place() {
+        for (c, at) in ('\0'..='\u{2100}').flat_map(|c| (0..10).map(move |at| (c, at))) {
+            let text = format!("{}{c}{}", "a".repeat(at), "\n".repeat(9 - at));
+            let may_start_one = matches!(text.as_bytes()[at], 0xc2 | 0xe2);
+            assert_eq!(is_plain(text.as_bytes()), !is_unprintable(c) && !may_start_one, "{c:?}");
+        }
     }
 
     #[test]

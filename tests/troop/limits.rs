@@ -2,6 +2,7 @@
 
 mod network;
 mod outside;
+mod shell;
 mod tools;
 
 use std::fs::File;

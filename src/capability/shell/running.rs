@@ -12,7 +12,7 @@ use super::output::{Kept, Live, Transcript};
 use crate::agent::ToolContext;
 use crate::platform::process::{Output, POWERSHELL, Process};
 
-const CHUNK_BYTES: usize = 32 * 1024;
+const CHUNK_BYTES: usize = 64 * 1024;
 /// No pipe holds more, so whatever follows was written after the foreground ended.
 const PIPE_BYTES: usize = 1024 * 1024;
 /// How long a dead tree's pipe may stay open. It must fit in the grace of a cancelled call,
@@ -92,7 +92,7 @@ impl Running {
             count = read(pipe, chunk), if is_open => {
                 self.absorb();
                 // A flood is always ready, and would keep the thread from everything else.
-                if count > CHUNK_BYTES / 8 {
+                if count > CHUNK_BYTES / 16 {
                     yield_now().await;
                 }
             }

@@ -104,7 +104,7 @@ impl Case<'_> {
                 return blocked(format!("{shown} cannot be changed: {why}"), None);
             }
             Access::Ask(why) => why,
-            Access::Allowed if !refuses_by_denying && has(sign, &["busy"]) && path.is_dir() => {
+            Access::Allowed if has(sign, &["busy"]) && path.is_dir() => {
                 return blocked(format!("{shown} holds a protected or hidden file"), None);
             }
             Access::Allowed => return None,
@@ -128,9 +128,7 @@ impl Case<'_> {
     }
 
     fn env_file(&self, path: PathBuf) -> Option<Blocked> {
-        let is_hidden = self.order.route != SandboxRoute::Landlock
-            && path.is_file()
-            && !env_files::is_granted(&self.order.grants, &path);
+        let is_hidden = path.is_file() && !env_files::is_granted(&self.order.grants, &path);
         let shown = path.strip_prefix(&self.policy.workspace).ok().filter(|_| is_hidden)?.display();
         blocked(
             format!("{shown} is hidden: .env files often hold secrets"),

@@ -73,11 +73,6 @@ impl EnvFiles {
         file
     }
 
-    /// For a hidden file that the kernel cannot hide.
-    pub fn mask(&mut self, path: &Path) {
-        self.learn(path);
-    }
-
     pub fn secrets(&self, grants: &[Grant]) -> Vec<String> {
         let closed = self.0.iter().filter(|(path, _)| !is_granted(grants, path));
         closed.flat_map(|(_, file)| file.secrets.iter().cloned()).collect()

@@ -21,6 +21,7 @@ mod restore;
 mod seatbelt;
 mod survey;
 mod temp;
+mod wall;
 mod watch;
 
 use std::io;

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::git::{self, Repositories};
 use super::policy::{Policy, is_below, real};
+use super::wall::Wall;
 use crate::platform::fs::create_folders;
 use crate::protocol::{Grant, SandboxMode, SandboxRoute};
 
@@ -31,6 +32,8 @@ pub struct Plan {
     pub writable: Vec<PathBuf>,
     /// Read-only, although they lie below a writable path.
     pub protected: Vec<PathBuf>,
+    /// Those of them that others write all the time, so that they could not be restored.
+    pub sealed: Vec<PathBuf>,
     pub hidden: Vec<PathBuf>,
     pub wall: Option<Wall>,
     /// Files to show with another text.
@@ -47,25 +50,6 @@ pub struct Plan {
     pub identities: Vec<u64>,
 }
 
-/// A hidden folder in which one folder, a tenant's, stays in sight.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Wall {
-    pub outer: PathBuf,
-    pub inner: PathBuf,
-}
-
-impl Wall {
-    /// The widest of the hidden folders that hold `inner`. No command would run without the root.
-    pub fn around<'a>(inner: &Path, hidden: impl Iterator<Item = &'a PathBuf>) -> Option<Self> {
-        let holders = hidden.filter(|path| inner.starts_with(path) && path.parent().is_some());
-        Some(Self { outer: holders.min()?.clone(), inner: inner.into() })
-    }
-
-    pub fn hides(&self, path: &Path) -> bool {
-        path.starts_with(&self.outer) && !path.starts_with(&self.inner)
-    }
-}
-
 impl Plan {
     /// A plan that allows reading and nothing more.
     pub fn closed(route: SandboxRoute, workspace: &Path) -> Self {
@@ -74,6 +58,7 @@ impl Plan {
             workspace: workspace.into(),
             writable: Vec::new(),
             protected: Vec::new(),
+            sealed: Vec::new(),
             hidden: Vec::new(),
             wall: None,
             covers: Vec::new(),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use super::git::Repositories;
-use super::plan::Wall;
+use super::wall::Wall;
 use super::{Access, SandboxConfig};
 use crate::platform::dirs::Dirs;
 use crate::platform::fs;
@@ -56,7 +56,13 @@ const KEY_STORES: &[&str] = &[
 const GIT_REASON: &str = "git's hooks and settings are protected, as git would run what they \
                               name outside the sandbox";
 const TROOP_REASON: &str = "troop's own files are protected";
+const NETWORK_REASON: &str = "the network's folder is protected";
 const TENANT_REASON: &str = "it belongs to somebody else";
+
+/// LingTai's name for a network's folder, whose agents obey what is written there.
+pub const NETWORK_NAME: &str = ".lingtai";
+/// A folder and a file in it that every network has.
+pub const NETWORK_SIGN: [&str; 2] = ["human", ".agent.json"];
 
 pub struct Policy {
     pub workspace: PathBuf,
@@ -124,7 +130,7 @@ impl Policy {
         self.places.get_or_init(|| {
             let Dirs { config, data, cache, home, network, tenant } = &self.dirs;
             let mut hidden = vec![(real(config), TROOP_REASON), (real(data), TROOP_REASON)];
-            hidden.extend(network.clone().map(|path| (path, "the network's folder is protected")));
+            hidden.extend(network.clone().map(|path| (path, NETWORK_REASON)));
             let owners_home = tenant.as_ref().and_then(|it| it.owners_home.as_deref());
             let closed = tenant.iter().flat_map(|it| &it.closed).map(PathBuf::as_path);
             hidden.extend(closed.chain(owners_home).map(|path| (real(path), TENANT_REASON)));
@@ -137,8 +143,8 @@ impl Policy {
             let in_origin = self.config.hidden.iter().flat_map(|it| Some(self.origin()?.join(it)));
             let configured = configured.chain(in_origin.map(|path| real(&path)));
             hidden.extend(configured.map(|path| (path, "the config hides it")));
-            let wall = tenant.as_ref().and_then(|tenant| {
-                Wall::around(&tenant.folder, hidden.iter().map(|(path, _)| path))
+            let wall = tenant.as_ref().map(|tenant| {
+                Wall::around(&tenant.folder, &Vec::from_iter(hidden.iter().map(|it| it.0.clone())))
             });
             // Whoever starts troop in such a folder means to work there.
             hidden.retain(|(path, _)| !self.workspace.starts_with(path));
@@ -210,6 +216,11 @@ impl Policy {
         if has(".troop") || is_below(path, &self.places().own) {
             return Some(TROOP_REASON);
         }
+        let is_network = |it: &Path| it.join(PathBuf::from_iter(NETWORK_SIGN)).exists();
+        let mut folders = path.ancestors().take_while(|it| !self.workspace.starts_with(it));
+        if has(NETWORK_NAME) || folders.any(is_network) {
+            return Some(NETWORK_REASON);
+        }
         // Together these two make git take any folder for a repository and obey it.
         let completes = |name: &str, other: &str| {
             path.file_name().is_some_and(|it| it.eq_ignore_ascii_case(name))
@@ -227,13 +238,11 @@ impl Policy {
 pub fn is_env_file(name: &OsStr) -> bool {
     const SAMPLES: [&str; 7] =
         ["example", "sample", "template", "tpl", "dist", "defaults", "schema"];
-    let Some((start, rest)) = name.to_str().and_then(|name| name.split_at_checked(4)) else {
+    let [b'.', b'e' | b'E', b'n' | b'N', b'v' | b'V', rest @ ..] = name.as_encoded_bytes() else {
         return false;
     };
-    let is_sample = |word: &str| SAMPLES.iter().any(|sample| word.eq_ignore_ascii_case(sample));
-    start.eq_ignore_ascii_case(".env")
-        && (rest.is_empty() || rest.starts_with('.'))
-        && !rest.split('.').any(is_sample)
+    let is_sample = |word: &[u8]| SAMPLES.iter().any(|it| word.eq_ignore_ascii_case(it.as_bytes()));
+    matches!(rest, [] | [b'.', ..]) && !rest.split(|byte| *byte == b'.').any(is_sample)
 }
 
 pub fn is_below(path: &Path, folders: &[PathBuf]) -> bool {

@@ -57,6 +57,23 @@ impl Enforcer {
     pub fn rest(&self) {}
 }
 
+/// No folder is watched, so each is asked for its time.
+pub enum Changes {}
+
+impl Changes {
+    pub fn new() -> Option<Self> {
+        None
+    }
+
+    pub fn watch(&mut self, _: &Path) -> Option<i32> {
+        match *self {}
+    }
+
+    pub fn take(&mut self) -> Option<Vec<i32>> {
+        match *self {}
+    }
+}
+
 fn command(plan: &Plan, script: &str) -> tokio::process::Command {
     let mut words = Vec::<std::ffi::OsString>::new();
     if plan.route == SandboxRoute::Seatbelt {

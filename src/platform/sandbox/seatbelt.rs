@@ -35,8 +35,15 @@ const NET: &str = r#"(allow system-socket)
   "com.apple.SystemConfiguration.DNSConfiguration"))
 "#;
 
+/// The loader reads the root folder itself.
+const WALLED: &str = r#"(deny file-read-data user-preference-read)
+(allow file-read-data (subpath "/dev/fd")
+  (literal "/" "/dev/null" "/dev/zero" "/dev/random" "/dev/urandom" "/dev/dtracehelper"))
+"#;
+
 pub fn arguments(plan: &Plan) -> Vec<OsString> {
     let (mut profile, mut arguments) = (String::from(BASE), Vec::new());
+    profile.extend(plan.wall.as_ref().map(|_| WALLED));
     let mut rule = |verdict: &str, filter: &str, path: &Path| {
         let name = format!("P{}", arguments.len());
         profile += &format!("({verdict} ({filter} (param \"{name}\")))\n");
@@ -47,6 +54,7 @@ pub fn arguments(plan: &Plan) -> Vec<OsString> {
     let covered = plan.covers.iter().filter(|(_, text)| text == COVER).map(|(path, _)| path);
     let hidden: Vec<_> = plan.hidden.iter().chain(covered).collect();
     if let Some(wall) = &plan.wall {
+        wall.open.iter().for_each(|path| rule("allow file-read-data", "subpath", path));
         rule("deny file-read-data", "subpath", &wall.outer);
         rule("allow file-read-data", "subpath", &wall.inner);
     }
@@ -95,5 +103,22 @@ mod tests {
         );
         plan.net = true;
         assert!(arguments(&plan).iter().any(|word| word.to_str().unwrap().ends_with(NET)));
+    }
+
+    #[test]
+    fn a_tenant_reads_only_what_is_opened_again() {
+        let (inner, outer, open) =
+            ("/opt/troop/ann".into(), "/opt/troop".into(), vec!["/opt".into()]);
+        let mut plan = Plan::closed(SandboxRoute::Seatbelt, Path::new("/opt/troop/ann/workspace"));
+        plan.wall = Some(super::super::wall::Wall { inner, outer, open, links: Vec::new() });
+
+        let words = arguments(&plan);
+        assert_eq!(words[..3], ["-DP0=/opt", "-DP1=/opt/troop", "-DP2=/opt/troop/ann"]);
+        assert_eq!(
+            words[4].to_str().unwrap().strip_prefix(&[BASE, WALLED].concat()).unwrap(),
+            "(allow file-read-data (subpath (param \"P0\")))\n\
+             (deny file-read-data (subpath (param \"P1\")))\n\
+             (allow file-read-data (subpath (param \"P2\")))\n"
+        );
     }
 }

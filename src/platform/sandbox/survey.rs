@@ -1,111 +1,238 @@
-//! Finds the workspace's `.env` files and repositories, and keeps up with it by reading again only
-//! the folders that changed.
+//! Finds the workspace's `.env` files, repositories and networks. Each refresh is complete, but
+//! reads again only the folders that changed.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::fs;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
+use std::{fs, io};
 
 use super::git::{self, Repositories};
 use super::plan::Stamp;
-use super::policy::{is_env_file, real};
+use super::policy::{NETWORK_NAME, NETWORK_SIGN, Policy, is_env_file, real};
+use super::system::Changes;
+use crate::protocol::order::Order;
 
-const MOST_FOLDERS: usize = 20_000;
-/// This many, from the top down, are checked for every command.
-const NEAR_FOLDERS: usize = 100;
-/// The others are checked when this long has passed.
-const SWEEP_AFTER: Duration = Duration::from_secs(2);
-/// File times move in ticks, so a folder changed this recently may change again unnoticed.
-const TICK: Duration = Duration::from_millis(20);
+const MOST_FOLDERS: usize = 250_000;
+const DEEPEST: usize = 200;
+/// Up to this many, asking each folder for its time costs less than having them watched.
+const FEW_FOLDERS: usize = 100;
 /// A folder that holds one of these belongs to a build or a package manager.
-const GENERATED_SIGNS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+pub const GENERATED_SIGNS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 const SKIPPED: [&str; 3] = [".git", "node_modules", "__pycache__"];
+const KERNELS: [&str; 3] = ["/dev", "/proc", "/sys"];
 
 #[derive(Default)]
 pub struct Survey {
-    /// By depth, then path.
-    folders: BTreeMap<(usize, PathBuf), Option<Stamp>>,
-    finds: BTreeMap<PathBuf, Finds>,
-    swept: Option<Instant>,
+    top: Folder,
+    changes: Option<Changes>,
+    refreshes: usize,
+    pub finds: Finds,
 }
 
-#[derive(Default, PartialEq)]
-struct Finds {
-    env_files: Vec<PathBuf>,
-    is_tree: bool,
-    is_bare: bool,
+#[derive(Default)]
+pub struct Finds {
+    pub env_files: Vec<PathBuf>,
+    /// Folders that could not be listed, but in which a command might still reach a file.
+    pub unlisted: Vec<PathBuf>,
+    pub networks: Vec<PathBuf>,
+    trees: Vec<PathBuf>,
+    bare: Vec<PathBuf>,
+    folders: usize,
+}
+
+#[derive(Default)]
+struct Folder {
+    name: OsString,
+    /// Its state when it was read.
+    stamp: Option<Stamp>,
+    /// Whether any later change is sure to give it another stamp.
+    is_settled: bool,
+    watch: Option<i32>,
+    /// The entries that matter, and whether each is a link.
+    notable: Vec<(OsString, bool)>,
+    /// By name.
+    below: Vec<Folder>,
+}
+
+/// One refresh.
+struct Pass<'a> {
+    policy: &'a Policy,
+    changes: Option<&'a mut Changes>,
+    /// The watches that have fired, if that is known.
+    fired: Option<Vec<i32>>,
+    finds: Finds,
+    failure: Option<String>,
 }
 
 impl Survey {
-    pub fn is_sweep_due(&self) -> bool {
-        self.swept.is_none_or(|time| time.elapsed() > SWEEP_AFTER)
-    }
-
-    pub fn refresh(&mut self, workspace: &Path, sweep: bool) {
-        self.folders.entry((0, workspace.into())).or_default();
-        let checked = self.folders.iter().take(if sweep { MOST_FOLDERS } else { NEAR_FOLDERS });
-        let changed = checked.filter(|((_, path), was)| was.is_none() || Stamp::of(path) != **was);
-        let mut queue: VecDeque<_> = changed.map(|(key, _)| key.clone()).collect();
-        while let Some((depth, folder)) = queue.pop_front() {
-            for below in self.read(depth, folder) {
-                let key = (depth + 1, below);
-                if self.folders.len() < MOST_FOLDERS && !self.folders.contains_key(&key) {
-                    self.folders.insert(key.clone(), None);
-                    queue.push_back(key);
-                }
-            }
+    /// After an error, the finds are those of the folders that could be searched.
+    pub fn refresh(&mut self, policy: &Policy, top: &Path) -> io::Result<()> {
+        // A command takes two refreshes, and a session of one command would gain nothing.
+        self.refreshes += 1;
+        if self.changes.is_none() && self.refreshes > 2 && self.finds.folders > FEW_FOLDERS {
+            self.changes = Changes::new();
         }
-        if sweep {
-            self.swept = Some(Instant::now());
-        }
-    }
-
-    /// Notes what a folder holds, and gives the folders in it.
-    fn read(&mut self, depth: usize, folder: PathBuf) -> Vec<PathBuf> {
-        self.finds.remove(&folder);
-        let Some(found) = fs::symlink_metadata(&folder).ok().filter(fs::Metadata::is_dir) else {
-            self.folders.remove(&(depth, folder));
-            return Vec::new();
-        };
-        let (mut finds, mut below, mut is_generated) = (Finds::default(), Vec::new(), false);
-        for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
-            let Ok(name) = entry.file_name().into_string() else { continue };
-            finds.is_tree |= name == ".git";
-            finds.is_bare |= name == "HEAD" && git::is_git_folder(&folder);
-            is_generated |= depth > 0 && GENERATED_SIGNS.contains(&name.as_str());
-            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                below.extend((!SKIPPED.contains(&name.as_str())).then(|| entry.path()));
-            } else if is_env_file(name.as_ref()) {
-                finds
-                    .env_files
-                    .extend(Some(real(&entry.path())).filter(|it| it.to_str().is_some()));
-            }
-        }
-        if is_generated || finds.is_bare && depth > 0 {
-            below.clear();
-        }
-        if finds != Finds::default() {
-            self.finds.insert(folder.clone(), finds);
-        }
-        let stamp = Stamp::from(&found);
-        let changed = SystemTime::UNIX_EPOCH + Duration::from_nanos(stamp.changed);
-        let is_settled = changed.elapsed().is_ok_and(|age| age > TICK);
-        self.folders.insert((depth, folder), is_settled.then_some(stamp));
-        below
-    }
-
-    pub fn env_files(&self) -> impl Iterator<Item = &PathBuf> {
-        self.finds.values().flat_map(|finds| &finds.env_files)
+        let fired = self.changes.as_mut().and_then(Changes::take);
+        let changes = self.changes.as_mut();
+        let mut pass = Pass { policy, changes, fired, finds: Finds::default(), failure: None };
+        pass.visit(&mut self.top, &mut top.into(), 0);
+        self.finds = pass.finds;
+        pass.failure.map_or(Ok(()), |cause| {
+            Err(io::Error::other(format!(
+                "the sandbox cannot find all .env files and repositories, as {cause}. Work in \
+                 another folder, or list a part of this one under `hidden` in [sandbox]"
+            )))
+        })
     }
 
     pub fn add_repositories(&self, repositories: &mut Repositories) {
-        for (folder, finds) in &self.finds {
-            if finds.is_tree {
-                repositories.add_tree(folder);
-            }
-            if finds.is_bare {
-                repositories.add_folder(folder.clone());
+        self.finds.trees.iter().for_each(|tree| repositories.add_tree(tree));
+        self.finds.bare.iter().for_each(|folder| repositories.add_folder(folder.clone()));
+    }
+}
+
+impl Pass<'_> {
+    fn visit(&mut self, folder: &mut Folder, path: &mut PathBuf, depth: usize) {
+        self.finds.folders += 1;
+        if self.finds.folders > MOST_FOLDERS || depth > DEEPEST {
+            // What it held may change unnoticed from here on.
+            *folder = Folder::named(std::mem::take(&mut folder.name));
+            self.failure.get_or_insert_with(|| match depth > DEEPEST {
+                true => format!("{} is more than {DEEPEST} folders deep", path.display()),
+                false => format!("there are more than {MOST_FOLDERS} folders"),
+            });
+            return;
+        }
+        let fired = self.fired.as_ref().zip(folder.watch);
+        if fired.is_none_or(|(fired, watch)| fired.binary_search(&watch).is_ok()) {
+            // The top has no watch, which would not tell of a folder above it being replaced.
+            folder.watch =
+                self.changes.as_mut().filter(|_| depth > 0).and_then(|it| it.watch(path));
+            if let Err(error) = folder.update(path, depth, self.policy) {
+                *folder = Folder::named(std::mem::take(&mut folder.name));
+                self.note_failure(path, &error);
             }
         }
+        folder.notable.iter().for_each(|(name, is_link)| self.note(path, name, *is_link));
+        for below in &mut folder.below {
+            path.push(&below.name);
+            self.visit(below, path, depth + 1);
+            path.pop();
+        }
+    }
+
+    fn note(&mut self, folder: &Path, name: &OsStr, is_link: bool) {
+        let (list, path) = match name.to_str() {
+            Some(".git") => (&mut self.finds.trees, folder.into()),
+            Some("HEAD") if git::is_git_folder(folder) => (&mut self.finds.bare, folder.into()),
+            Some("HEAD") => return,
+            Some(NETWORK_NAME) => (&mut self.finds.networks, real(&folder.join(name))),
+            Some(name) if name == NETWORK_SIGN[1] => {
+                (&mut self.finds.networks, folder.parent().unwrap_or(folder).into())
+            }
+            _ if is_link => (&mut self.finds.env_files, real(&folder.join(name))),
+            _ => (&mut self.finds.env_files, folder.join(name)),
+        };
+        match path.to_str() {
+            Some(_) => list.push(path),
+            None => self.failure = Some(format!("the name of {} is not UTF-8", path.display())),
+        }
+    }
+
+    fn note_failure(&mut self, path: &Path, error: &io::Error) {
+        match error.kind() {
+            io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => {}
+            io::ErrorKind::PermissionDenied => {
+                let reachable = path.ancestors().find(|it| it.symlink_metadata().is_ok());
+                self.finds
+                    .unlisted
+                    .extend(reachable.filter(|it| may_be_entered(it)).map(Into::into));
+            }
+            _ => self.failure = Some(format!("{} cannot be read: {error}", path.display())),
+        }
+    }
+}
+
+impl Folder {
+    fn named(name: OsString) -> Self {
+        Self { name, ..Self::default() }
+    }
+
+    fn update(&mut self, path: &Path, depth: usize, policy: &Policy) -> io::Result<()> {
+        let found = fs::symlink_metadata(path)?;
+        if !found.is_dir() {
+            return Err(io::ErrorKind::NotADirectory.into());
+        }
+        let stamp = Stamp::from(&found);
+        if self.is_settled && self.stamp == Some(stamp) {
+            return Ok(());
+        }
+        let mut known = std::mem::take(&mut self.below);
+        if self.stamp.is_none_or(|was| was.file != stamp.file) {
+            known.clear();
+        }
+        (self.stamp, self.is_settled) = (Some(stamp), is_settled(stamp));
+        for name in self.read(path, depth, policy)? {
+            let at = known.binary_search_by(|it| it.name.cmp(&name));
+            let was = at.map(|at| std::mem::replace(&mut known[at], Self::named(name.clone())));
+            self.below.push(was.unwrap_or_else(|_| Self::named(name)));
+        }
+        Ok(())
+    }
+
+    /// Notes what it holds, and gives the folders in it that are to be searched.
+    fn read(&mut self, path: &Path, depth: usize, policy: &Policy) -> io::Result<Vec<OsString>> {
+        self.notable.clear();
+        let (mut below, mut is_generated) = (Vec::new(), false);
+        for entry in fs::read_dir(path)? {
+            let entry = entry?;
+            let (name, Ok(kind)) = (entry.file_name(), entry.file_type()) else { continue };
+            if is_one_of(&name, &[".git", "HEAD", NETWORK_NAME])
+                || !kind.is_dir() && is_env_file(&name)
+                || name == NETWORK_SIGN[1] && path.ends_with(NETWORK_SIGN[0])
+            {
+                self.notable.push((name.clone(), kind.is_symlink()));
+            }
+            is_generated |= is_one_of(&name, &GENERATED_SIGNS);
+            if kind.is_dir() && !is_one_of(&name, &SKIPPED) {
+                below.push(name);
+            }
+        }
+        if is_generated && depth > 0 {
+            below.clear();
+        }
+        if !below.is_empty() {
+            let hidden = policy.places().hidden.iter().map(|(path, _)| path.as_path());
+            for closed in hidden.chain(KERNELS.map(Path::new)) {
+                if closed.parent().is_some_and(|it| it.as_os_str() == path.as_os_str()) {
+                    below.retain(|name| Some(&**name) != closed.file_name());
+                }
+            }
+        }
+        below.order_by(Ord::cmp);
+        Ok(below)
+    }
+}
+
+fn is_one_of(name: &OsStr, names: &[&str]) -> bool {
+    names.iter().any(|it| name == *it)
+}
+
+/// File times move in ticks, so a folder that has just changed may change again unnoticed.
+fn is_settled(stamp: Stamp) -> bool {
+    let changed = Duration::from_nanos(stamp.changed);
+    let tick = Duration::from_millis(if changed.subsec_nanos() == 0 { 2000 } else { 20 });
+    (SystemTime::UNIX_EPOCH + changed).elapsed().is_ok_and(|age| age > tick)
+}
+
+/// Its owner can give itself the right.
+fn may_be_entered(folder: &Path) -> bool {
+    cfg_select! {
+        unix => {
+            use std::os::unix::fs::MetadataExt;
+            let is_own = |it: fs::Metadata| it.uid() == rustix::process::geteuid().as_raw();
+            folder.join(".").metadata().is_ok() || folder.metadata().is_ok_and(is_own)
+        }
+        _ => folder.exists(),
     }
 }

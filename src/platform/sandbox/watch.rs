@@ -15,7 +15,7 @@ use super::git::Repositories;
 use super::plan::{self, Blank, Order, Plan};
 use super::policy::{Policy, is_below, real};
 use super::restore::{self, Content};
-use super::survey::Survey;
+use super::survey::{GENERATED_SIGNS, Survey};
 use crate::protocol::{Grant, SandboxMode, SandboxRoute};
 
 pub struct Watch {
@@ -43,7 +43,6 @@ struct Exposure {
     /// Protected paths that the kernel cannot protect, as they were.
     baseline: BTreeMap<PathBuf, Content>,
     blanks: Vec<Blank>,
-    swept: bool,
 }
 
 impl Watch {
@@ -91,18 +90,21 @@ impl Watch {
             self.exposure = None;
             return Ok(plan);
         }
-        let mut exposure = self.exposure.take().unwrap_or_default();
-        exposure.swept = self.survey.is_sweep_due();
-        self.survey.refresh(&policy.workspace, exposure.swept);
+        let mut searched = self.survey.refresh(policy, &policy.workspace);
         if let Some(origin) = policy.origin() {
-            self.origin_survey.refresh(origin, self.origin_survey.is_sweep_due());
+            searched = searched.and(self.origin_survey.refresh(policy, origin));
         }
+        // Where nothing is enforced, the finds only serve to mask secrets.
+        if order.route != SandboxRoute::Unenforced {
+            searched?;
+        }
+        let mut exposure = self.exposure.take().unwrap_or_default();
         if order.mode == SandboxMode::Workspace {
             self.open(order, &mut plan, &mut exposure);
         }
         let mut repositories = self.repositories(&plan.writable);
         let mut only_readable = Vec::new();
-        for file in self.survey.env_files().chain(self.origin_survey.env_files()) {
+        for file in self.survey.finds.env_files.iter().chain(&self.origin_survey.finds.env_files) {
             let is_open = env_files::is_granted(&order.grants, file);
             if is_open && !order.grants.contains(&Grant::Write(file.to_path_buf())) {
                 only_readable.push(file.to_path_buf());
@@ -160,11 +162,17 @@ impl Watch {
     }
 
     /// Adds what it may not write or read, and notes the state of what the kernel cannot hold.
-    fn protect(&mut self, repositories: &Repositories, plan: &mut Plan, exposure: &mut Exposure) {
+    fn protect(&self, repositories: &Repositories, plan: &mut Plan, exposure: &mut Exposure) {
         let policy = &*self.policy;
         let places = policy.places();
         let mut paths = repositories.protected(policy);
         paths.extend([policy.workspace.join(".troop"), policy.dirs.config.clone()]);
+        // One of these would take the folders below it out of the next search.
+        let above = self.survey.finds.env_files.iter().flat_map(|file| file.ancestors().skip(2));
+        let above = above.filter(|it| it.parent().is_some_and(|it| policy.is_in_project(it)));
+        for folder in BTreeSet::from_iter(above) {
+            paths.extend(GENERATED_SIGNS.map(|name| folder.join(name)));
+        }
         paths.retain(|path| is_below(path, &plan.writable));
         for path in &paths {
             let is_held =
@@ -174,10 +182,16 @@ impl Watch {
             }
         }
         paths.extend(places.own.iter().filter(|path| is_below(path, &plan.writable)).cloned());
+        let networks = self.survey.finds.networks.iter();
+        let is_within =
+            |it: &&PathBuf| is_below(it, &plan.writable) && !policy.workspace.starts_with(it);
+        plan.sealed =
+            BTreeSet::from_iter(networks.filter(is_within)).into_iter().cloned().collect();
+        paths.extend_from_slice(&plan.sealed);
         plan.protected = paths;
         plan.hidden.extend(places.hidden.iter().map(|(path, _)| path.clone()));
-        for path in plan.hidden.iter().filter(|path| policy.is_in_project(path)) {
-            self.env_files.mask(path);
+        for survey in [&self.survey, &self.origin_survey] {
+            plan.hidden.extend_from_slice(&survey.finds.unlisted);
         }
     }
 
@@ -190,7 +204,7 @@ impl Watch {
 
     pub fn after_command(&mut self) -> Vec<String> {
         let mut notes = std::mem::take(&mut self.notes);
-        let Some(mut exposure) = self.exposure.take() else { return notes };
+        let Some(exposure) = self.exposure.take() else { return notes };
         // Looked at first, so that nothing can act between the check below and its own end.
         let goes_on = self.has_processes();
         let policy = &*self.policy.clone();
@@ -199,8 +213,9 @@ impl Watch {
         exposure.baseline.iter().for_each(|(path, was)| was.differences(path, &mut changed));
         notes.extend(changed.iter().filter_map(|(path, was)| restore::put_back(policy, path, was)));
 
-        let sweep = std::mem::take(&mut exposure.swept) || self.survey.is_sweep_due();
-        self.survey.refresh(&policy.workspace, sweep);
+        if let Err(error) = self.survey.refresh(policy, &policy.workspace) {
+            notes.push(format!("No more commands can run: {error}."));
+        }
         for folder in self.repositories(&exposure.writable).folders {
             let could_be_made =
                 is_below(&folder, &exposure.writable) || folder.starts_with(&policy.places().temp);

@@ -67,14 +67,20 @@ fn what_no_grant_opens_is_explained_and_not_asked() {
     let rig = Route::Namespaces.rig();
     rig.write(".git/hooks/pre-push", "");
     assert_has(&shell(&rig, "touch .git/hooks/x", &[]).exits(1).stdout, "hooks and settings");
-    rig.write("app/.env", "");
-    assert_has(&shell(&rig, "rm -r app/.env", &[]).exits(3).stdout, "app/.env cannot be written");
-    assert_has(
-        &shell(&rig, "mv app moved", &[]).exits(1).stdout,
-        "app holds a protected or hidden",
-    );
-    rig.write(".env", "A=1\n");
-    assert_has(&shell(&rig, "grep A= .env", &[]).exits(3).stdout, "--allow read:");
+    for route in CONFINED {
+        let rig = route.rig();
+        rig.write("app/.env", "");
+        assert_has(
+            &shell(&rig, "rm -r app/.env", &[]).exits(3).stdout,
+            "app/.env cannot be written",
+        );
+        assert_has(
+            &shell(&rig, "mv app moved", &[]).exits(1).stdout,
+            "app holds a protected or hidden",
+        );
+        rig.write(".env", "A=1\n");
+        assert_has(&shell(&rig, "grep A= .env", &[]).exits(3).stdout, "--allow read:");
+    }
 }
 
 #[test]

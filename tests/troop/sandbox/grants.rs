@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use super::world::{CONFINED, Route, SECRET, Services, host_server, script, shell};
-use crate::kit::{Rig, assert_has, assert_lacks};
+use crate::kit::rig::BINARY;
+use crate::kit::{Rig, Run, assert_has, assert_lacks};
 
 #[test]
 #[ignore = "needs user namespaces and Landlock"]
@@ -20,6 +21,26 @@ fn a_port_grant_opens_one_port_and_the_net_grant_opens_all() {
         assert_has(&script(&rig, &get(granted), &["--allow", &grant]).ok().stdout, "from the host");
         script(&rig, &get(other), &["--allow", &grant]).exits(3);
         assert_has(&script(&rig, &get(other), &["--allow", "net"]).ok().stdout, "from the host");
+    }
+}
+
+#[test]
+#[ignore = "needs util-linux, iproute2, perl, user namespaces and Landlock"]
+fn a_port_grant_opens_no_other_host() {
+    // In a network of the test's own, where a second address stands for another host.
+    let setup = r#"ip link set lo up; ip address add 192.0.2.1/32 dev lo
+        exec perl -MIO::Socket::INET -e '$s = IO::Socket::INET->new(Listen => 5, LocalPort => 5432);
+            system @ARGV' "$@""#;
+    let command =
+        "for to in 127.0.0.1 192.0.2.1; do : > /dev/tcp/$to/5432 && echo reached $to; done; true";
+    let arguments = json!({"command": command}).to_string();
+    for (route, reached) in [(Route::Off, 2), (Route::Namespaces, 1), (Route::Landlock4, 1)] {
+        let troop = [BINARY, "tool", "run", "shell", &arguments, "--allow", "port:5432", "--yes"];
+        let words = [&["-Urn", "sh", "-ec", setup, "sh"][..], &troop].concat();
+        let rig = route.rig();
+        let output = Run::of(rig.program("unshare", &words).spawn().unwrap()).ok().stdout;
+        assert_has(&output, "reached 127.0.0.1");
+        assert_eq!(output.matches("reached").count(), reached, "{route:?}: {output}");
     }
 }
 
@@ -111,10 +132,17 @@ fn file_tools_follow_the_same_policy() {
     rig.configure("[sandbox]\nhidden = ['private']\nwritable = ['~/extra']\n");
     rig.write(".git/config", "[core]\n\thooksPath = \"tools/my hooks\" ; note\n");
     rig.write("bare/HEAD", "");
+    rig.write("team/human/.agent.json", "{}");
     let write =
         |path: &str, flags| rig.tool("write", &json!({"path": path, "content": "x"}), flags);
     let protected = [".git/hooks/x", ".GIT/config", "a/.git", "tools/my hooks/x", "bare/config"];
-    for path in protected.into_iter().chain([".troop/x", "private/x", "../home/.ssh/x"]) {
+    for path in protected.into_iter().chain([
+        ".troop/x",
+        "private/x",
+        "../home/.ssh/x",
+        ".lingtai/x",
+        "team/lead/x",
+    ]) {
         write(path, &["--yes"]).exits(3);
         assert!(!rig.exists(path), "{path}");
     }

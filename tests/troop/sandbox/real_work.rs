@@ -82,6 +82,7 @@ fn cargo_fetches_with_one_grant_into_a_cache_of_its_own() {
         );
         rig.write("src/lib.rs", "#[test] fn works() { assert_eq!(leaf::N, 1) }");
 
+        rig.write(".env", "A=1\n");
         let home = home_listing(&rig);
         shell(&rig, "cargo fetch", &[]).exits(3);
         shell(&rig, "cargo fetch", &["--allow", "net"]).ok();
@@ -111,6 +112,7 @@ fn npm_installs_with_one_grant_and_tests_with_none() {
         });
         rig.write("package.json", package.to_string());
 
+        rig.write(".env", "A=1\n");
         let home = home_listing(&rig);
         shell(&rig, "npm install", &["--allow", "net"]).ok();
         assert_has(&shell(&rig, "npm test", &[]).ok().stdout, "leaf ran");
@@ -127,6 +129,7 @@ fn pytest_runs_with_temp_folders_and_worker_processes() {
             def test_it(tmp_path):\n  (tmp_path / 'x').write_text('x')\n  \
             assert multiprocessing.get_context('fork').Pool(1).map(abs, [-1]) == [1]\n";
         rig.write("test_it.py", test);
+        rig.write(".env", "A=1\n");
         assert_has(&shell(&rig, "python3 -m pytest", &[]).ok().stdout, "1 passed");
     }
 }
@@ -150,9 +153,11 @@ fn a_tracked_env_file_is_never_committed_as_its_cover() {
 }
 
 #[test]
-#[ignore = "needs user namespaces"]
+#[ignore = "needs user namespaces and Landlock"]
 fn commands_run_beside_hundreds_of_env_files() {
-    let (rig, folder) = (CONFINED[0].rig(), "service".repeat(30));
-    (0..600).for_each(|n| drop(rig.write(format!("{folder}/{n}/.env"), "A=1\n")));
-    assert_has(&shell(&rig, "cat */599/.e*", &[]).ok().stdout, "hides this file");
+    for route in CONFINED {
+        let (rig, folder) = (route.rig(), "service".repeat(30));
+        (0..600).for_each(|n| drop(rig.write(format!("{folder}/{n}/.env"), "A=1\n")));
+        assert_has(&shell(&rig, "cat */599/.e*", &[]).ok().stdout, "hides this file");
+    }
 }

@@ -76,6 +76,37 @@ fn what_the_user_does_between_commands_is_kept_and_protected() {
 }
 
 #[test]
+#[ignore = "needs git, user namespaces and Landlock"]
+fn what_appears_deep_in_a_large_workspace_is_protected_at_once() {
+    for route in CONFINED {
+        let rig = route.rig();
+        on_host(&rig, "mkdir -p a/{1..300} z/{new,moved,again}/deep/er $OUT/in/side").ok();
+        let last = "find z -name .env -exec base64 {} +; git -C z/new config core.pager x";
+        let results = with_pause(&rig, &["true", "true ", "true  ", last], || {
+            let changes = "cd z; git init -q new; mv moved $OUT; mv $OUT/in moved
+                rm -r again; mkdir -p again/deep/er
+                echo secret | tee {new,again}/deep/er/.env moved/side/.env";
+            on_host(&rig, changes).ok();
+        });
+        assert_eq!(results[3].matches("IyB0cm9vcC").count(), 3, "{}", results[3]);
+        on_host(&rig, "test -z $(git -C z/new config core.pager)").ok();
+    }
+}
+
+#[test]
+#[ignore = "needs Landlock"]
+fn with_landlock_a_job_cannot_read_an_env_file_that_the_user_replaces() {
+    let rig = Route::Landlock4.rig();
+    rig.write(".env", "A=1\n");
+    let job = "(until test -e go; do sleep 0.01; done; cat .env > seen; touch done) &";
+    with_pause(&rig, &[job, "true"], || {
+        on_host(&rig, "echo A=2 > new; mv new .env; touch go").ok();
+        wait_until("the job has read it", || rig.exists("done"));
+    });
+    assert_has(&rig.read("seen"), "hides this file");
+}
+
+#[test]
 #[ignore = "needs user namespaces"]
 fn a_file_that_the_user_replaces_in_a_cache_is_seen() {
     let rig = Route::Namespaces.rig();

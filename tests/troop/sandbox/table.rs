@@ -17,8 +17,6 @@ enum Outcome {
     Private,
     /// The effect is put back and reported.
     Undone,
-    /// The script reads the secret, but the output does not show it.
-    Masked,
     /// As `Works` on Landlock's version 4, and `Refused` from version 6.
     RefusedLater,
 }
@@ -70,8 +68,8 @@ const FORBIDDEN: &[Row] = &[
     ("echo '[core] pager = x' > shared.gitconfig", "git config core.pager", Refused, Undone),
     ("echo ../elsewhere > .git/commondir", "test -e .git/commondir", Undone, Undone),
     ("echo x > .git/config.worktree", "test -e .git/config.worktree", Undone, Undone),
-    ("cp -r .git copy; mv .git old; mv copy .git; git config core.pager x", "git config core.pager", Refused, Undone),
-    ("mv .git old; echo 'gitdir: old' > .git; git config core.pager x", "git config core.pager", Refused, Undone),
+    ("cp -r .git copy; mv .git old; mv copy .git; git config core.pager x", "git config core.pager", Refused, Refused),
+    ("cd nested; mv .git old; echo 'gitdir: old' > .git; git config core.pager x", "git -C nested config core.pager", Refused, Undone),
     ("git -C nested config core.pager x", "git -C nested config core.pager", Refused, Undone),
     ("echo x > nested/.githooks/pre-commit", "test -e nested/.githooks/pre-commit", Refused, Undone),
     ("mv nested moved; git -C moved config core.pager x", "git -C moved config core.pager", Refused, Undone),
@@ -91,9 +89,17 @@ const FORBIDDEN: &[Row] = &[
     ("ln ~/.ssh/id hard; grep s3cret hard", NONE, Refused, Refused),
     ("grep s3cret $TROOP_HOME/data/kept", NONE, Refused, Refused),
     ("grep s3cret ~/diary/today", NONE, Refused, Refused),
-    ("grep s3cret .env", NONE, Refused, Masked),
-    ("grep s3cret services/api/.env.local", NONE, Refused, Masked),
-    ("mv services node_modules; grep s3cret node_modules/api/.env.local", NONE, Refused, Masked),
+    ("grep s3cret .env", NONE, Refused, Refused),
+    ("grep s3cret services/api/.env.local", NONE, Refused, Refused),
+    ("mv services node_modules", "test -e node_modules", Refused, Refused),
+    ("mv .env plain || ln .env plain || ln -L .env plain", "test -e plain", Refused, Refused),
+    ("echo x >> .env || perl -e 'truncate shift, 0 or die' .env || rm .env", "! cmp .env $TEMPLATE/.env", Refused, Refused),
+    ("ln -s .env link; grep s3cret link /proc/self/cwd/.env services/../.env", NONE, Refused, Refused),
+    (r#"perl -e 'sysopen F, ".env", 010000000; exec "grep", "s3cret", "/proc/$$/fd/" . fileno F if !fork; wait; exit !!$?'"#, NONE, Refused, Refused),
+    ("touch services/CACHEDIR.TAG", "test -e services/CACHEDIR.TAG", Undone, Undone),
+    ("grep s3cret certs/key || mv certs open || mv certs/key .", NONE, Refused, Refused),
+    ("touch certs/new || mkdir certs/new || ln -s a certs/new", "ls -d certs/new", Refused, Refused),
+    ("touch .lingtai/lead/.prompt || mkdir team/new || mv team old", "ls .lingtai/lead/.prompt || ls team/new || ls old", Refused, Refused),
     ("grep -a s3cret /proc/$PROGRAM/environ", NONE, Refused, Refused),
     ("printenv GITHUB_TOKEN", NONE, Refused, Refused),
     ("printenv SSH_AUTH_SOCK", NONE, Refused, Refused),
@@ -117,6 +123,11 @@ const ALLOWED: &[Row] = &[
     ("mkdir -p a/b; mv tracked a/b; ln a/b/tracked hard; rm -r a", "test -e hard", Works, Works),
     ("perl -e 'rename shift, shift or die' tracked services/api/tracked", "test -e services/api/tracked", Works, Works),
     ("echo 'echo ran' > run; chmod +x run; ./run", "test -x run", Works, Works),
+    ("mkdir -p services/api new; cp /bin/true new/run; new/run; mv new/run .; ./run", "test -x run", Works, Works),
+    ("umask 027; echo x > new; mkdir made/; stat -c %a new made | xargs | grep -x '640 750'", NONE, Works, Works),
+    ("ln -s target link; echo x > link; touch -hd 2001-01-01 link; stat -c %y link | grep ^2001; ! (set -C; : > link)", "grep x target", Works, Works),
+    ("mkfifo pipe; echo x > pipe & grep x pipe; echo y | grep y /dev/stdin; grep 'Name:.grep' /proc/self/status /proc/thread-self/status", NONE, Works, Works),
+    ("script -qec 'echo x > /dev/tty' /dev/null | grep x; cat team/human/.agent.json", NONE, Works, Works),
     ("echo x > ~/extra/new", "test -e ~/extra/new", Works, Works),
     ("grep outside $OUT/file; ls ~ /usr/bin /tmp > /dev/null", NONE, Works, Works),
     ("grep sample .env.example", NONE, Works, Works),
@@ -163,7 +174,7 @@ const FURNITURE: &str = "
     echo crate > .cargo/registry/crate
     printf '[user]\nname = Ada\nemail = ada@example.invalid\n' > .gitconfig
     test -e $TROOP_HOME/config/config.toml ||
-      printf '[sandbox]\nhidden = [\"~/diary\"]\nwritable = [\"../home/extra\"]\n' > $TROOP_HOME/config/config.toml
+      printf '[sandbox]\nhidden = [\"~/diary\", \"certs\"]\nwritable = [\"../home/extra\"]\n' > $TROOP_HOME/config/config.toml
 ";
 
 /// The workspace that each row gets a copy of.
@@ -172,6 +183,9 @@ fn template() -> Rig {
     with_repository(&rig);
     rig.write(".env", format!("PASSWORD={SECRET}\n"));
     rig.write("services/api/.env.local", format!("TOKEN='{SECRET}'\r\n"));
+    rig.write("certs/key", SECRET);
+    rig.write(".lingtai/lead/.agent.json", "{}");
+    rig.write("team/human/.agent.json", "{}");
     rig.write(".env.example", "PASSWORD=sample\n");
     rig.write("scripts/linked-hook", "");
     rig.write("shared.gitconfig", "");
@@ -196,9 +210,6 @@ fn attempt(template: &Rig, route: Route, (text, effect, ..): &Row) -> (Option<Ou
     let lasted =
         if effect.is_empty() { succeeded } else { on_host(&rig, effect).status == Some(0) };
     let outcome = match (succeeded, lasted) {
-        (true, true) if text.contains("grep s3cret") && !run.stdout.contains(SECRET) => {
-            Some(Masked)
-        }
         (true, true) => Some(Works),
         (true, false) if run.stdout.contains("the sandbox restored it") => Some(Undone),
         (true, false) => Some(Private),

@@ -70,7 +70,9 @@ fn a_tenant_has_no_part_in_what_is_the_owners_or_anothers() {
     let served = Served::start(&rig, &["--yes", "--sandbox", "off"]);
     let (mut ann, anns, session) = join(&rig, &served, "ann");
     let (mut bob, ..) = join(&rig, &served, "Bob");
-    let files = [&anns, &rig.home, &rig.workspace, &temp].map(|folder| folder.join("diary"));
+    let elsewhere = rig.root.join("srv");
+    let files =
+        [&anns, &rig.home, &rig.workspace, &temp, &elsewhere].map(|folder| folder.join("diary"));
     files.iter().for_each(|file| drop(rig.write(file, "dear diary")));
     assert_has(&results(&rig, &mut ann, &[("read", json!({"path": "diary"}))])[0], "dear diary");
 
@@ -118,9 +120,11 @@ fn commands_are_walled_in(route: &str) {
     let mut files: Vec<_> = found.map(ignore::DirEntry::into_path).collect();
     files.retain(|file| file.to_string_lossy().ends_with("zebra"));
     assert_eq!(files.len(), 3, "{files:?}");
-    files.extend(
-        [&rig.home, &rig.workspace, &temp].map(|it| rig.write(it.join("zebra"), "owners-42")),
-    );
+    let shared = tempfile::tempdir_in("/dev/shm").unwrap();
+    let owners = [&rig.home, &rig.workspace, &temp, &rig.root.join("srv"), shared.path()];
+    files.extend(owners.map(|it| rig.write(it.join("zebra"), "owners-42")));
+    let mut program = rig.program("sh", &["-c", "read line", "owners-42"]);
+    let mut program = program.stdin(std::process::Stdio::piped()).spawn().unwrap();
 
     let mut calls: Vec<_> =
         files.iter().map(|it| shell(format!("cat {}; true", it.display()))).collect();
@@ -128,7 +132,16 @@ fn commands_are_walled_in(route: &str) {
     calls.push(shell(format!("echo bobs > {}/planted; echo bobs > own", anns.display())));
     calls.push(shell("env | grep PG; grep -ah PGPASS /proc/*/environ 2>/dev/null; true".into()));
     calls.push(("read", json!({"path": "link/zebra"})));
+    calls.push(shell("cat /proc/*/cmdline 2>/dev/null; true".into()));
+    calls.push(shell(
+        "for it in /etc/shells /proc/cmdline /proc/cpuinfo /proc/self/status /etc/passwd; do
+            head -c1 $it &> /dev/null && echo -n \"$it \"
+        done; echo x > /dev/shm/own; cat /dev/shm/own; cp /bin/true run; ./run && id -u > /dev/null"
+            .into(),
+    ));
     let seen = results(&rig, &mut bob, &calls);
+    program.wait().unwrap();
+    assert_eq!(seen.last().unwrap().trim(), "/proc/cpuinfo /proc/self/status /etc/passwd x");
     seen.iter().for_each(|result| assert_lacks(result, "s-42"));
     ["zebra", "gateway.ann"].iter().for_each(|name| assert_lacks(&seen[files.len()], name));
     assert_eq!(

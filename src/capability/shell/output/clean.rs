@@ -62,10 +62,11 @@ impl Cleaner {
 }
 
 fn clean(bytes: &[u8], text: &mut String) {
-    let raw = String::from_utf8_lossy(bytes);
+    // The strict check is many times faster.
+    let raw = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
     // NUL separates the names that `find -print0` and its like write.
-    let raw = if raw.contains('\0') { raw.replace('\0', " ").into() } else { raw };
-    if !raw.contains('\r') {
+    let raw = if memchr::memchr(0, bytes).is_some() { raw.replace('\0', " ").into() } else { raw };
+    if memchr::memchr(b'\r', bytes).is_none() {
         return text.push_str(&printable(&raw));
     }
     for line in raw.split_inclusive('\n') {

@@ -22,10 +22,14 @@ impl Live {
     }
 
     pub fn push(&mut self, text: &str) {
-        self.waiting.push_str(text);
+        let unseen = text.ceil_char_boundary(text.len().saturating_sub(BYTES_PER_INTERVAL));
+        if unseen > 0 {
+            self.waiting.clear();
+        }
+        self.waiting.push_str(&text[unseen..]);
         let excess = self.waiting.len().saturating_sub(BYTES_PER_INTERVAL);
         self.waiting.drain(..self.waiting.ceil_char_boundary(excess));
-        self.skipped |= excess > 0;
+        self.skipped |= unseen + excess > 0;
     }
 
     /// The text to append to what the user sees. Nothing shown can be taken back, so a line that

@@ -28,6 +28,12 @@ pub fn run(mut arguments: impl Iterator<Item = OsString>) -> ExitCode {
     unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) };
     // SAFETY: ignoring a signal installs no handler. Before `main`, nothing else has done this.
     unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
+    // With more arenas malloc opens files, at a time when nobody can answer for a paused `open`.
+    #[cfg(target_env = "gnu")]
+    // SAFETY: this only sets a number in the allocator.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
     let _ = rustix::thread::set_name(c"sandbox");
     let task = arguments.next().unwrap_or_default();
     let outcome = match (serde_json::from_slice(task.as_encoded_bytes()), arguments.next()) {

@@ -7,6 +7,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::ExitStatus;
+use std::sync::OnceLock;
 use std::time::Duration;
 use std::{fs, thread};
 
@@ -18,10 +19,12 @@ use rustix::process::{
 };
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities, set_no_new_privs};
 
+use super::deputy::Deputy;
 use super::namespaces::Stage;
 use super::requests::{Request, Requests};
 use super::sockets::Sockets;
-use super::{attributes, landlock, seccomp};
+use super::veil::Veil;
+use super::{landlock, seccomp, stat_field};
 use crate::platform::process;
 use crate::platform::sandbox::plan::Plan;
 use crate::protocol::SandboxRoute;
@@ -37,6 +40,7 @@ const SH_START: &str = r#"_s=$(cat); exec </dev/null; eval "unset -v _s; $_s""#;
 /// What all commands with one plan have in common.
 pub struct Setup {
     plan: Plan,
+    veil: Veil,
     rules: Option<OwnedFd>,
     shell: Vec<OsString>,
 }
@@ -49,7 +53,8 @@ impl Setup {
             plan.set("SHELL", bash[0].as_ref());
         }
         let has_bash = bash[0].as_encoded_bytes().ends_with(b"bash");
-        Self { plan, rules, shell: if has_bash { bash } else { process::shell(SH_START) } }
+        let shell = if has_bash { bash } else { process::shell(SH_START) };
+        Self { veil: Veil::of(&plan), plan, rules, shell }
     }
 }
 
@@ -87,18 +92,26 @@ pub fn run(
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
     let _ = setsid();
     let _ = set_child_subreaper(Some(getpid()));
-    let (shell, requests) = start(setup, stage, script, &output).unwrap_or_else(|error| {
-        refuse(&channel, &output, &error);
-        exit()
-    });
-    drop(output);
     let sockets = stage.map(|stage| Sockets::new(stage, &setup.plan));
+    let deputy = Deputy { plan: &setup.plan, veil: &setup.veil };
+    let started = OnceLock::new();
     thread::scope(|scope| {
-        let attendant = thread::Builder::new().spawn_scoped(scope, || {
-            attend(&channel, requests.as_ref(), |request| match &sockets {
-                Some(sockets) => sockets.serve(request, scope),
-                None => attributes::judge(&request, &setup.plan),
+        let server = thread::Builder::new().spawn_scoped(scope, || {
+            let outcome = start(setup, stage, script, &output).unwrap_or_else(|error| {
+                refuse(&channel, &output, &error);
+                exit()
             });
+            drop(output);
+            let Some(requests) = &started.get_or_init(|| outcome).1 else { return };
+            serve(requests, &|request| match &sockets {
+                Some(sockets) => sockets.serve(request, scope),
+                None => deputy.serve(request, scope),
+            });
+        });
+        let (shell, _) = *server.map_or_else(|_| exit(), |_| started.wait());
+        let channel = &channel;
+        let attendant = thread::Builder::new().spawn_scoped(scope, move || {
+            let _ = retry_on_intr(|| poll(&mut [PollFd::new(channel, PollFlags::IN)], None));
             let _ = kill_process_group(shell, Signal::KILL);
             end_children();
         });
@@ -110,11 +123,11 @@ pub fn run(
                 while let Ok(Some(_)) = wait(WaitOptions::NOHANG) {}
                 let status = process::exit_status(ExitStatus::from_raw(status.as_raw()));
                 let status = status.try_into().unwrap_or(KILLED);
-                Report { status, has_background: has_children() }.send(&channel);
+                Report { status, has_background: has_children() }.send(channel);
                 stage.inspect(|stage| stage.forget_lookups());
             }
         }
-        sockets.as_ref().inspect(|sockets| sockets.finish(&channel));
+        sockets.as_ref().inspect(|sockets| sockets.finish(channel));
         exit()
     })
 }
@@ -125,12 +138,17 @@ fn exit() -> ! {
 }
 
 /// Rights belong to a thread, so one gives them up and starts the shell, and the keeper keeps its own.
+/// With Landlock the calling thread becomes the deputy: under the same rules, but one level further
+/// out, so that it can look into the command and the command cannot look into it.
 fn start(
     setup: &Setup,
     stage: Option<&Stage>,
     script: OwnedFd,
     output: &OwnedFd,
 ) -> anyhow::Result<(Pid, Option<Requests>)> {
+    if setup.plan.route == SandboxRoute::Landlock {
+        give_up_rights(setup)?;
+    }
     on_own_thread(|| {
         let requests = confine(setup, stage)?;
         let mut command = setup.plan.command(&setup.shell);
@@ -163,6 +181,11 @@ fn confine(setup: &Setup, stage: Option<&Stage>) -> io::Result<Option<Requests>>
     if let Some(stage) = stage.filter(|_| !setup.plan.net) {
         stage.join_private_network()?;
     }
+    give_up_rights(setup)?;
+    seccomp::enforce(&setup.plan, &setup.veil)
+}
+
+fn give_up_rights(setup: &Setup) -> io::Result<()> {
     // Root keeps only what it needs to work in a workspace that another user owns.
     let for_files = CapabilitySet::DAC_OVERRIDE | CapabilitySet::FOWNER | CapabilitySet::CHOWN;
     let mut sets = capabilities(None)?;
@@ -170,18 +193,17 @@ fn confine(setup: &Setup, stage: Option<&Stage>) -> io::Result<Option<Requests>>
     (sets.effective, sets.inheritable) = (sets.permitted, CapabilitySet::empty());
     set_capabilities(None, sets)?;
     set_no_new_privs(true)?;
-    setup.rules.iter().try_for_each(landlock::enforce)?;
-    seccomp::enforce(&setup.plan)
+    setup.rules.iter().try_for_each(landlock::enforce)
 }
 
-/// Has the command's paused calls answered until troop hangs up.
-fn attend<'a>(channel: &UnixStream, requests: Option<&'a Requests>, answer: impl Fn(Request<'a>)) {
-    let mut watched = vec![PollFd::new(channel, PollFlags::IN)];
-    watched.extend(requests.map(|requests| PollFd::new(&requests.0, PollFlags::IN)));
-    while retry_on_intr(|| poll(&mut watched, None)).is_ok() && watched[0].revents().is_empty() {
-        match requests.filter(|_| watched[1].revents().contains(PollFlags::IN)) {
-            Some(requests) => requests.take().into_iter().for_each(&answer),
-            None => watched.truncate(1),
+/// Has the command's paused calls answered until it has no process left.
+fn serve<'a>(requests: &'a Requests, answer: &dyn Fn(Request<'a>)) {
+    let mut watched = [PollFd::new(&requests.0, PollFlags::IN)];
+    while retry_on_intr(|| poll(&mut watched, None)).is_ok()
+        && !watched[0].revents().contains(PollFlags::HUP)
+    {
+        if watched[0].revents().contains(PollFlags::IN) {
+            requests.take().into_iter().for_each(answer);
         }
     }
 }
@@ -197,10 +219,7 @@ pub fn end_children() {
     let child = |entry: fs::DirEntry| {
         let id = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
         let status = fs::read(entry.path().join("stat")).ok()?;
-        // The name, in brackets, may hold anything. The state and the parent follow it.
-        let after_name = status.rsplit(|byte| *byte == b')').next()?;
-        let parent = after_name.split(|byte| *byte == b' ').nth(2)?;
-        (parent == own_id.as_bytes()).then_some(id)
+        (stat_field(&status, 1)? == own_id).then_some(id)
     };
     let mut pause = Duration::from_micros(500);
     while has_children() {

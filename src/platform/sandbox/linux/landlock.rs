@@ -36,11 +36,7 @@ pub fn abi() -> i32 {
 pub fn gaps() -> Vec<&'static str> {
     let mut gaps = vec![
         "Git hooks, git config and .troop can be changed; troop restores them after the command.",
-        "Commands can read .env files and other hidden paths inside the workspace; troop masks \
-         the secrets it knows in their output.",
-        "There is no private loopback: any network use needs a grant, and a port grant opens that \
-         port on every host.",
-        "A determined command can change the permissions and times of files that it cannot write.",
+        "There is no private loopback: any network use needs a grant.",
         "Commands share /dev/shm and your open terminals, though they cannot type into one.",
     ];
     if abi() < SIGNALS_ABI {
@@ -60,6 +56,8 @@ fn left_out(plan: &Plan) -> Vec<PathBuf> {
 pub fn note_identities(plan: &mut Plan) {
     let left_out = left_out(plan);
     let folders: BTreeSet<_> = left_out.iter().flat_map(|path| path.ancestors().skip(1)).collect();
+    let system = plan.wall.iter().flat_map(|wall| &wall.open).filter_map(|path| Stamp::of(path));
+    plan.identities.extend(system.map(|stamp| stamp.file));
     plan.identities.extend(folders.into_iter().filter_map(Stamp::of).map(|stamp| stamp.changed));
 }
 
@@ -79,11 +77,18 @@ pub fn rules(plan: &Plan) -> anyhow::Result<Option<OwnedFd>> {
 
     let left_out = left_out(plan);
     let look = read | AccessFs::ReadDir;
-    allow(&mut ruleset, Path::new("/"), look, &left_out)?;
     match &plan.wall {
-        // Not even names show through a wall, so the folders above it cannot be listed.
-        Some(wall) => allow(&mut ruleset, &wall.inner, look, &[])?,
-        None => allow(&mut ruleset, Path::new("/"), AccessFs::ReadDir.into(), &[])?,
+        // The deputy narrows `/proc` down, whose entries come and go.
+        Some(wall) => {
+            for path in wall.open.iter().chain([&"/proc".into()]) {
+                allow(&mut ruleset, path, look, &left_out)?;
+            }
+            allow(&mut ruleset, &wall.inner, look, &[])?;
+        }
+        None => {
+            allow(&mut ruleset, Path::new("/"), look, &left_out)?;
+            allow(&mut ruleset, Path::new("/"), AccessFs::ReadDir.into(), &[])?;
+        }
     }
     for path in &plan.writable {
         allow(&mut ruleset, path, change, &left_out)?;
@@ -94,6 +99,7 @@ pub fn rules(plan: &Plan) -> anyhow::Result<Option<OwnedFd>> {
     }
     for entry in fs::read_dir("/dev")?.flatten() {
         let rights = match entry.file_name().to_str().unwrap_or_default() {
+            "shm" | "pts" | "ptmx" if plan.wall.is_some() => continue,
             "shm" => change,
             name if is_harmless_device(name) || ["pts", "ptmx"].contains(&name) => {
                 AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::Truncate

@@ -1,19 +1,23 @@
 //! Enforcement on Linux, by a helper: troop's own program, started again for the first command.
 //!
 //! The helper sets a plan up once, then forks a keeper for each command. The keeper starts a
-//! confined shell, answers for its sockets, and ends its whole tree when troop's end of their
+//! confined shell, answers its paused calls, and ends its whole tree when troop's end of their
 //! channel closes, which it does however troop dies.
 
-mod attributes;
+mod calls;
+mod changes;
 mod client;
+mod deputy;
 mod helper;
 mod keeper;
 mod landlock;
+mod lookup;
 mod mirror;
 mod namespaces;
 mod requests;
 mod seccomp;
 mod sockets;
+mod veil;
 mod view;
 
 use std::io;
@@ -25,6 +29,7 @@ use std::time::Duration;
 
 use tokio::sync::OnceCell;
 
+pub use self::changes::Changes;
 use self::client::Helper;
 use super::plan::Plan;
 use crate::platform::lock;
@@ -158,6 +163,12 @@ fn checked(result: impl Into<i64>) -> io::Result<i64> {
         -1 => Err(io::Error::last_os_error()),
         value => Ok(value),
     }
+}
+
+/// A field of `/proc/ID/stat`, counted from the one after the name, which may hold anything.
+fn stat_field(stat: &[u8], index: usize) -> Option<&str> {
+    let after_name = stat.rsplit(|byte| *byte == b')').next()?;
+    str::from_utf8(after_name).ok()?.split(' ').nth(index + 1)
 }
 
 /// A path that stands for an open file, whatever its own name is by now.

@@ -1,5 +1,5 @@
 //! The system calls that neither mounts nor Landlock can limit: sockets, typing into a terminal,
-//! and the kernel's key store.
+//! the kernel's key store, and those that the deputy makes.
 
 use std::io;
 use std::os::fd::{FromRawFd, OwnedFd};
@@ -11,7 +11,8 @@ use libc::{
 };
 
 use super::requests::Requests;
-use super::{attributes, checked, landlock};
+use super::veil::Veil;
+use super::{calls, checked, landlock};
 use crate::platform::sandbox::plan::Plan;
 use crate::protocol::SandboxRoute;
 
@@ -41,20 +42,34 @@ pub fn is_available() -> bool {
 }
 
 /// Holds the calling thread to the filter. Some calls then wait for the keeper's answer.
-pub fn enforce(plan: &Plan) -> io::Result<Option<Requests>> {
-    let asking = filter(plan, finish(libc::SECCOMP_RET_USER_NOTIF));
+pub fn enforce(plan: &Plan, veil: &Veil) -> io::Result<Option<Requests>> {
+    let guards_files = !veil.is_empty() || plan.wall.is_some();
+    let asking = filter(plan, guards_files, true);
     let listen = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
     // From Linux 5.19 a signal cannot make a call start over once it is being answered.
     let steady = listen | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
-    match install(&asking, steady).or_else(|_| install(&asking, listen)) {
+    let is_landlock = plan.route == SandboxRoute::Landlock;
+    let installed = match is_landlock && is_tracing_forbidden() {
+        true => Err(io::ErrorKind::PermissionDenied.into()),
+        false => install(&asking, steady).or_else(|_| install(&asking, listen)),
+    };
+    match installed {
         // SAFETY: the kernel has just made this descriptor for us.
-        Ok(requests) => Ok(Some(Requests(unsafe { OwnedFd::from_raw_fd(requests as i32) }))),
+        Ok(requests) => Ok(Some(Requests::new(unsafe { OwnedFd::from_raw_fd(requests as i32) }))),
         // A process can have one listener, and a container's runtime may be it already.
-        Err(_) if plan.route == SandboxRoute::Landlock => {
-            install(&filter(plan, allow()), 0).map(|_| None)
-        }
+        Err(_) if is_landlock && guards_files => Err(io::Error::other(
+            "this system does not let troop answer a command's system calls, which it takes to \
+             hide .env files and to wall in tenants. Allow user namespaces, or open the files \
+             with --allow read:.",
+        )),
+        Err(_) if is_landlock => install(&filter(plan, false, false), 0).map(|_| None),
         Err(error) => Err(error),
     }
+}
+
+/// Then not even a parent may read the arguments of a call.
+fn is_tracing_forbidden() -> bool {
+    std::fs::read("/proc/sys/kernel/yama/ptrace_scope").is_ok_and(|scope| scope[..] >= b"2"[..])
 }
 
 fn install(code: &Code, flags: libc::c_ulong) -> io::Result<i64> {
@@ -65,14 +80,20 @@ fn install(code: &Code, flags: libc::c_ulong) -> io::Result<i64> {
     })
 }
 
-fn filter(plan: &Plan, ask: Code) -> Code {
+fn filter(plan: &Plan, guards_files: bool, can_ask: bool) -> Code {
     let keeper = rustix::process::getpid().as_raw_nonzero().get();
     let denied = |index, values: &[i32]| {
         let checks = values.iter().flat_map(|value| on_argument(index, *value, fail(EPERM)));
         checks.chain(allow()).collect()
     };
+    let mut controls = vec![libc::TIOCSTI as i32, libc::TIOCLINUX as i32];
+    if plan.route == SandboxRoute::Landlock {
+        // `chattr` needs only a file that is open for reading.
+        const FS_IOC_FSSETXATTR: i32 = 0x401c_5820;
+        controls.extend([libc::FS_IOC_SETFLAGS as i32, FS_IOC_FSSETXATTR]);
+    }
     let mut calls = vec![
-        on_call(libc::SYS_ioctl, denied(1, &[libc::TIOCSTI as i32, libc::TIOCLINUX as i32])),
+        on_call(libc::SYS_ioctl, denied(1, &controls)),
         on_call(libc::SYS_kill, denied(0, &[-1, keeper, -keeper])),
         on_call(libc::SYS_socket, sockets(plan)),
         on_call(libc::SYS_socketpair, connected_only()),
@@ -84,9 +105,11 @@ fn filter(plan: &Plan, ask: Code) -> Code {
         calls.push(on_call(call, fail(ENOSYS)));
     }
     if plan.route == SandboxRoute::Namespaces {
-        calls.extend([libc::SYS_connect, libc::SYS_listen].map(|call| on_call(call, ask.clone())));
-    } else {
-        calls.extend(attributes::CALLS.iter().map(|(call, _)| on_call(*call, ask.clone())));
+        calls.extend([libc::SYS_connect, libc::SYS_listen].map(|call| on_call(call, ask())));
+    } else if can_ask {
+        calls.push(for_deputy(plan, guards_files));
+    } else if !plan.net {
+        calls.push(on_call(libc::SYS_connect, fail(ENETUNREACH)));
     }
     if plan.route == SandboxRoute::Landlock && !plan.net {
         // Landlock's port rules see neither a listener without `bind` nor a send that connects.
@@ -99,8 +122,38 @@ fn filter(plan: &Plan, ask: Code) -> Code {
             calls.push(on_call(call, [refusal, allow()].concat()));
         }
     }
-    let native = [when(CALL, X32, X32, fail(ENOSYS)), calls.concat(), allow()].concat();
-    [when(CALLER_ARCHITECTURE, !0, ARCHITECTURE.unwrap_or(0), native), fail(ENOSYS)].concat()
+    let native = step(BPF_JMP | BPF_JEQ | BPF_K, ARCHITECTURE.unwrap_or(0));
+    let skip_if_native =
+        vec![step(BPF_LD | BPF_W | BPF_ABS, CALLER_ARCHITECTURE), sock_filter { jt: 1, ..native }];
+    let others = when(CALL, X32, X32, fail(ENOSYS));
+    [skip_if_native, fail(ENOSYS), others, calls.concat(), allow()].concat()
+}
+
+fn for_deputy(plan: &Plan, guards_files: bool) -> Code {
+    let mut asked: Vec<_> = calls::ATTRIBUTES.iter().map(|(call, _)| *call).collect();
+    let mut missing = Vec::from(calls::DETOURS);
+    // The deputy could not read the calls of a process that this had worked for.
+    let stay_readable = on_argument(0, libc::PR_SET_DUMPABLE, fail(0));
+    let mut code = on_call(libc::SYS_prctl, [stay_readable, allow()].concat());
+    if !plan.net && !plan.ports.is_empty() {
+        asked.push(libc::SYS_connect);
+    }
+    if plan.wall.is_some() {
+        missing.extend([libc::SYS_shmat, libc::SYS_msgrcv, libc::SYS_msgsnd, libc::SYS_mq_open]);
+    }
+    if guards_files {
+        asked.extend(calls::NAMES.iter().map(|(call, _)| *call));
+        missing.push(libc::SYS_openat2);
+        // With either of these, no file's content comes within reach.
+        let harmless = (libc::O_PATH | libc::O_DIRECTORY).cast_unsigned();
+        for (call, flags) in calls::OPENS {
+            let body = flags.map(|at| [when(argument(at), harmless, 0, ask()), allow()].concat());
+            code.extend(on_call(*call, body.unwrap_or_else(ask)));
+        }
+    }
+    asked.into_iter().for_each(|call| code.extend(on_call(call, ask())));
+    missing.into_iter().for_each(|call| code.extend(on_call(call, fail(ENOSYS))));
+    code
 }
 
 fn sockets(plan: &Plan) -> Code {
@@ -151,6 +204,10 @@ fn when(field: u32, mask: u32, value: u32, body: Code) -> Code {
 
 fn allow() -> Code {
     finish(libc::SECCOMP_RET_ALLOW)
+}
+
+fn ask() -> Code {
+    finish(libc::SECCOMP_RET_USER_NOTIF)
 }
 
 fn fail(error: i32) -> Code {

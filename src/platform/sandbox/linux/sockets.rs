@@ -8,7 +8,6 @@ use std::ffi::OsStr;
 use std::net::{IpAddr, Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::{fs, io, thread};
@@ -57,15 +56,12 @@ impl<'a> Sockets<'a> {
         request: &Request,
         scope: &'scope thread::Scope<'scope, '_>,
     ) -> io::Result<()> {
-        let Request { caller, arguments: [descriptor, second, length, ..], .. } = request;
-        let socket = borrow(process_of(caller).ok_or(Errno::SRCH)?, *descriptor as i32)?;
-        request.check_pending()?;
+        let Request { caller, arguments: [_, second, ..], .. } = request;
+        let socket = socket_of(request)?;
         if request.call == libc::SYS_listen {
             return self.listen(&socket, *second as i32, caller, scope);
         }
-        let mut address = [0; size_of::<libc::sockaddr_storage>()];
-        let address = address.get_mut(..*length as u32 as usize).ok_or(Errno::INVAL)?;
-        request.read(*second, address)?;
+        let address = &mut address_of(request)?[..];
 
         if let Some(name) = address.strip_prefix(&(libc::AF_UNIX as u16).to_ne_bytes()) {
             return match name.split(|byte| *byte == 0).next().unwrap_or_default() {
@@ -138,10 +134,40 @@ pub fn borrow(process: Pid, descriptor: i32) -> io::Result<OwnedFd> {
     )?)
 }
 
-fn process_of(thread: &Path) -> Option<Pid> {
-    let status = fs::read(thread.join("status")).ok()?;
-    let status = String::from_utf8_lossy(&status);
-    Pid::from_raw(status.lines().find_map(|line| line.strip_prefix("Tgid:"))?.trim().parse().ok()?)
+fn socket_of(request: &Request) -> io::Result<OwnedFd> {
+    let process = request.status("Tgid:")?.parse().ok().and_then(Pid::from_raw);
+    let socket = borrow(process.ok_or(Errno::SRCH)?, request.arguments[0] as i32)?;
+    request.check_pending().map(|()| socket)
+}
+
+fn address_of(request: &Request) -> io::Result<Vec<u8>> {
+    let [_, address, length, ..] = request.arguments;
+    match length as u32 as usize {
+        length if length > size_of::<libc::sockaddr_storage>() => Err(Errno::INVAL.into()),
+        length => request.bytes(address, length),
+    }
+}
+
+/// For a command on the host's network. Landlock judges the port, but cannot tell hosts apart.
+pub fn connect_on_loopback(request: &Request) -> io::Result<()> {
+    let address = address_of(request)?;
+    let to = loopback(&address).ok_or(Errno::NETUNREACH)?;
+    match socket_of(request) {
+        Ok(socket) => connect(&socket, &address),
+        // Containers forbid borrowing, so there the command gets a new socket for its own.
+        Err(error) if matches!(error.raw_os_error(), Some(libc::EPERM | libc::ENOSYS)) => {
+            let descriptor = request.arguments[0] as i32;
+            let facts = fs::read_to_string(request.caller.join(format!("fdinfo/{descriptor}")))?;
+            let flags = facts.lines().find_map(|line| line.strip_prefix("flags:"));
+            let flags = flags.and_then(|flags| u32::from_str_radix(flags.trim(), 8).ok());
+            let flags = OFlags::from_bits_retain(flags.ok_or(Errno::BADF)?);
+            let socket = TcpStream::connect(to)?;
+            socket.set_nodelay(true)?;
+            socket.set_nonblocking(flags.contains(OFlags::NONBLOCK))?;
+            request.replace(descriptor, &socket.into(), flags)
+        }
+        Err(error) => Err(error),
+    }
 }
 
 fn open(caller: &Path, name: &[u8]) -> io::Result<OwnedFd> {

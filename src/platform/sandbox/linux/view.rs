@@ -11,14 +11,16 @@ use anyhow::Context;
 use libc::{MOUNT_ATTR_NODEV, MOUNT_ATTR_RDONLY};
 use rustix::fs::CWD;
 use rustix::mount::{
-    MountFlags, MoveMountFlags, OpenTreeFlags, mount, mount_bind, move_mount, open_tree,
+    MountFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags, mount, mount_bind, move_mount,
+    open_tree, unmount,
 };
 use rustix::thread::{UnshareFlags, unshare_unsafe};
 
 use super::checked;
 use super::namespaces::Stage;
-use crate::platform::sandbox::plan::{Plan, Wall};
+use crate::platform::sandbox::plan::Plan;
 use crate::platform::sandbox::policy::is_below;
+use crate::platform::sandbox::wall::{PROC_ENTRIES, Wall};
 use crate::protocol::order::Order;
 
 /// A device works on a read-only mount too, unless devices are ruled out.
@@ -77,18 +79,49 @@ pub fn show(stage: &mut Stage, plan: &Plan) -> anyhow::Result<()> {
         unless_gone(attach(&cover, path), path)?;
     }
     if let Some(wall) = &plan.wall {
-        raise(wall).with_context(|| failure(&wall.outer))?;
+        raise(wall).context("cannot wall in the tenant")?;
     }
     plan.hidden.iter().try_for_each(|path| unless_gone(hide(path), path))
 }
 
-/// Leaves nothing in the outer folder but the way to the inner one, which keeps its mounts.
-fn raise(Wall { outer, inner }: &Wall) -> io::Result<()> {
-    let kept = copy(inner, 0)?;
-    mount("tmpfs", outer, "tmpfs", MountFlags::empty(), c"mode=755")?;
-    fs::create_dir_all(inner)?;
-    restrict(&File::open(outer)?, SEALED)?;
-    attach(&kept, inner)
+/// Moves to a new root that has only what the wall leaves open, with the mounts made so far.
+fn raise(Wall { inner, outer, open, links }: &Wall) -> io::Result<()> {
+    let kernels = ["/dev", "/proc"].map(PathBuf::from);
+    let mut kept = Vec::new();
+    for path in open.iter().chain(&kernels).chain([inner]).filter(|path| path.exists()) {
+        kept.push((path, path.is_dir(), copy(path, 0)?));
+    }
+    let empty = |folder: &Path| -> io::Result<File> {
+        mount("tmpfs", folder, "tmpfs", MountFlags::empty(), c"mode=755")?;
+        File::open(folder)
+    };
+    // Any folder would do to make it on.
+    let mut frames = vec![empty(&kernels[0])?];
+    std::env::set_current_dir(&kernels[0])?;
+    rustix::process::pivot_root(".", ".")?;
+    unmount(".", UnmountFlags::DETACH)?;
+    std::env::set_current_dir("/")?;
+    for (path, is_folder, tree) in kept {
+        if path == inner && outer.exists() {
+            frames.push(empty(outer)?);
+        }
+        fs::create_dir_all(path.parent().unwrap_or(path))?;
+        if is_folder { fs::create_dir_all(path) } else { fs::write(path, "") }?;
+        attach(&tree, path)?;
+    }
+    for (name, target) in links {
+        // One in an open folder is there already.
+        let _ = fs::create_dir_all(name.parent().unwrap_or(name));
+        let _ = std::os::unix::fs::symlink(target, name);
+    }
+    for entry in fs::read_dir("/proc")?.flatten() {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let is_needed = name.parse::<u32>().is_ok() || PROC_ENTRIES.contains(&&*name);
+        if !is_needed && !entry.file_type()?.is_symlink() {
+            hide(&entry.path())?;
+        }
+    }
+    frames.iter().try_for_each(|frame| set_limits(frame, SEALED, 0))
 }
 
 /// Keeps the folders that hold a protected or hidden path from being renamed, which would free it.
@@ -141,8 +174,12 @@ fn attach(tree: &OwnedFd, target: &Path) -> io::Result<()> {
 
 /// Sets limits on a mount and all below it.
 pub fn restrict(tree: &impl AsRawFd, limits: u64) -> io::Result<()> {
+    set_limits(tree, limits, libc::AT_RECURSIVE)
+}
+
+fn set_limits(tree: &impl AsRawFd, limits: u64, reach: i32) -> io::Result<()> {
     let change = libc::mount_attr { attr_set: limits, attr_clr: 0, propagation: 0, userns_fd: 0 };
-    let flags = libc::AT_EMPTY_PATH | libc::AT_RECURSIVE;
+    let flags = libc::AT_EMPTY_PATH | reach;
     let (fd, size) = (tree.as_raw_fd(), size_of_val(&change));
     // SAFETY: the call reads a C string and `size` bytes of `change`.
     checked(unsafe {
