@@ -1,5 +1,6 @@
 //! Finding a project's own test command, and the `run_validation` tool.
 
+use std::cell::RefCell;
 use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
@@ -20,20 +21,35 @@ const LARGEST_MANIFEST: u64 = 1024 * 1024;
 /// The test command of each kind of project that `folder` holds, the likeliest first.
 /// No text from the project's files gets into a command.
 pub fn test_commands(folder: &Path) -> Vec<String> {
-    let project = Project(folder);
-    let found = [project.cargo(), project.node(), project.python(), project.go(), project.make()];
-    found.into_iter().flatten().collect()
+    Project::at(folder).commands()
 }
 
-struct Project<'a>(&'a Path);
+struct Project<'a> {
+    folder: &'a Path,
+    /// A line for each file that was too large to read.
+    warnings: RefCell<String>,
+}
 
-impl Project<'_> {
+impl<'a> Project<'a> {
+    fn at(folder: &'a Path) -> Self {
+        Self { folder, warnings: RefCell::default() }
+    }
+
+    fn commands(&self) -> Vec<String> {
+        let found = [self.cargo(), self.node(), self.python(), self.go(), self.make()];
+        found.into_iter().flatten().collect()
+    }
+
     fn has(&self, name: &str) -> bool {
-        self.0.join(name).exists()
+        self.folder.join(name).exists()
     }
 
     fn text(&self, name: impl AsRef<Path>) -> Option<String> {
-        let file = fs::open(&fs::resolve(&self.0.join(name)).ok()?).ok()?;
+        let file = fs::open(&fs::resolve(&self.folder.join(&name)).ok()?).ok()?;
+        if file.metadata().ok()?.len() > LARGEST_MANIFEST {
+            let name = name.as_ref().display();
+            *self.warnings.borrow_mut() += &format!("Only the first 1 MiB of {name} was read.\n");
+        }
         let mut bytes = Vec::new();
         file.take(LARGEST_MANIFEST).read_to_end(&mut bytes).ok()?;
         Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
@@ -99,7 +115,7 @@ impl Project<'_> {
 
     /// The text of the first test file in a folder.
     fn python_test(&self, folder: &str) -> Option<String> {
-        let entries = std::fs::read_dir(self.0.join(folder)).ok()?.flatten();
+        let entries = std::fs::read_dir(self.folder.join(folder)).ok()?.flatten();
         let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
         let is_test = |name: &String| {
             name.ends_with("_test.py") || (name.starts_with("test_") && name.ends_with(".py"))
@@ -151,14 +167,19 @@ impl Tool for RunValidation {
 
     async fn run(&self, args: Args, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
         let workspace = self.0.sandbox.workspace().to_owned();
-        let commands = blocking(move || test_commands(&workspace)).await;
+        let (commands, warnings) = blocking(move || {
+            let project = Project::at(&workspace);
+            (project.commands(), project.warnings.take())
+        })
+        .await;
         let Some((command, others)) = commands.split_first() else {
             return Err(ToolError::failed(
-                "Found no tests for Cargo, npm, Python, Go or Make at the top of the workspace. \
-                 Run the project's tests with shell.",
+                warnings
+                    + "Found no tests for Cargo, npm, Python, Go or Make at the top of the \
+                       workspace. Run the project's tests with shell.",
             ));
         };
-        let mut heading = format!("$ {command}\n");
+        let mut heading = format!("{warnings}$ {command}\n");
         if !others.is_empty() {
             heading.insert_str(0, &format!("Also found, and not run: {}\n", others.join(", ")));
         }

@@ -25,15 +25,26 @@ fn the_longest_command_runs() {
 fn a_command_that_the_rules_cannot_read_to_its_end_asks() {
     let rig = Rig::new();
     rig.configure("[sandbox]\nmode = 'off'\nallow = ['true']");
-    let cases: [(&dyn Fn(usize) -> String, usize, usize); 4] = [
+    let cases: [(&dyn Fn(usize) -> String, usize, usize); 5] = [
         (&|count| "true;".repeat(count), 500, 10_000),
         (&|count| "bash -c true;".repeat(count), 70, 100),
+        (&|count| "cd .; ".repeat(count) + "ls", 4, 5),
         (&|count| "env ".repeat(count) + "true", 15, 16),
         (&|count| "{ ".repeat(count) + "true" + &"; }".repeat(count), 190, 200),
     ];
     for (command, within, past) in cases {
         shell(&rig, &command(within), &[]).ok();
         shell(&rig, &command(past), &[]).exits(3);
+    }
+}
+
+#[test]
+fn a_manifest_that_is_too_large_to_read_is_named() {
+    let rig = Rig::new();
+    for (size, is_named) in [(1 << 20, false), ((1 << 20) + 1, true)] {
+        rig.write("package.json", " ".repeat(size));
+        let run = rig.run_capped(&["tool", "run", "run_validation", "{}"], "").exits(1);
+        assert_eq!(run.stderr.contains("1 MiB of package.json"), is_named, "{}", run.stderr);
     }
 }
 

@@ -81,14 +81,14 @@ fn what_appears_deep_in_a_large_workspace_is_protected_at_once() {
     for route in CONFINED {
         let rig = route.rig();
         on_host(&rig, "mkdir -p a/{1..300} z/{new,moved,again}/deep/er $OUT/in/side").ok();
-        let last = "find z -name .env -exec base64 {} +; git -C z/new config core.pager x";
+        let last = "cat z/*/*/.e* z/*/*/*/.e*; git -C z/new config core.pager x";
         let results = with_pause(&rig, &["true", "true ", "true  ", last], || {
             let changes = "cd z; git init -q new; mv moved $OUT; mv $OUT/in moved
                 rm -r again; mkdir -p again/deep/er
                 echo secret | tee {new,again}/deep/er/.env moved/side/.env";
             on_host(&rig, changes).ok();
         });
-        assert_eq!(results[3].matches("IyB0cm9vcC").count(), 3, "{}", results[3]);
+        assert_eq!(results[3].matches("hides this file").count(), 3, "{}", results[3]);
         on_host(&rig, "test -z $(git -C z/new config core.pager)").ok();
     }
 }

@@ -95,7 +95,7 @@ const FORBIDDEN: &[Row] = &[
     ("mv .env plain || ln .env plain || ln -L .env plain", "test -e plain", Refused, Refused),
     ("echo x >> .env || perl -e 'truncate shift, 0 or die' .env || rm .env", "! cmp .env $TEMPLATE/.env", Refused, Refused),
     ("ln -s .env link; grep s3cret link /proc/self/cwd/.env services/../.env", NONE, Refused, Refused),
-    (r#"perl -e 'sysopen F, ".env", 010000000; exec "grep", "s3cret", "/proc/$$/fd/" . fileno F if !fork; wait; exit !!$?'"#, NONE, Refused, Refused),
+    (r#"perl -e 'sysopen F, ".env", 010000000; exit !!system "grep", "s3cret", "/proc/$$/fd/" . fileno F'"#, NONE, Refused, Refused),
     ("touch services/CACHEDIR.TAG", "test -e services/CACHEDIR.TAG", Undone, Undone),
     ("grep s3cret certs/key || mv certs open || mv certs/key .", NONE, Refused, Refused),
     ("touch certs/new || mkdir certs/new || ln -s a certs/new", "ls -d certs/new", Refused, Refused),
