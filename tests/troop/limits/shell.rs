@@ -25,12 +25,13 @@ fn the_longest_command_runs() {
 fn a_command_that_the_rules_cannot_read_to_its_end_asks() {
     let rig = Rig::new();
     rig.configure("[sandbox]\nmode = 'off'\nallow = ['true']");
-    let cases: [(&dyn Fn(usize) -> String, usize, usize); 5] = [
-        (&|count| "true;".repeat(count), 500, 10_000),
-        (&|count| "bash -c true;".repeat(count), 70, 100),
-        (&|count| "cd .; ".repeat(count) + "ls", 4, 5),
-        (&|count| "env ".repeat(count) + "true", 15, 16),
-        (&|count| "{ ".repeat(count) + "true" + &"; }".repeat(count), 190, 200),
+    type Repeated = fn(usize) -> String;
+    let cases: [(Repeated, usize, usize); 5] = [
+        (|count| "true;".repeat(count), 500, 10_000),
+        (|count| "bash -c true;".repeat(count), 70, 100),
+        (|count| "cd .; ".repeat(count) + "ls", 4, 5),
+        (|count| "env ".repeat(count) + "true", 15, 16),
+        (|count| "{ ".repeat(count) + "true" + &"; }".repeat(count), 190, 200),
     ];
     for (command, within, past) in cases {
         shell(&rig, &command(within), &[]).ok();
