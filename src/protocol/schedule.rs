@@ -11,8 +11,9 @@ use super::text::one_line;
 
 /// What the model answers when HEARTBEAT.md leaves nothing to say.
 pub const HEARTBEAT_OK: &str = "HEARTBEAT_OK";
-/// Small models wrap that word in a pleasantry. More than this is a report.
-const PLEASANTRY_CHARS: usize = 80;
+/// Small models wrap that word in a pleasantry. With any word but these it is a report.
+const PLEASANTRY: &str = "heartbeat ok okay all everything is looks well good fine clear there \
+                          nothing new to do tell report the user you right now for at this time";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -74,9 +75,11 @@ impl fmt::Display for Job {
 
 /// Whether the answer to a heartbeat says only that there is nothing to do.
 pub fn is_quiet(answer: &str) -> bool {
-    let bare = answer.trim_matches(|c: char| c.is_whitespace() || "*_`\"'.".contains(c));
-    match bare.strip_prefix(HEARTBEAT_OK).or(bare.strip_suffix(HEARTBEAT_OK)) {
-        Some(rest) => rest.chars().count() <= PLEASANTRY_CHARS,
-        None => ["", "nothing to do"].iter().any(|it| bare.eq_ignore_ascii_case(it)),
+    let answer = answer.to_lowercase();
+    let words = answer.split(|c: char| c.is_whitespace() || c.is_ascii_punctuation());
+    let words = Vec::from_iter(words.filter(|word| !word.is_empty()));
+    match answer.contains(&HEARTBEAT_OK.to_lowercase()) {
+        true => words.iter().all(|word| PLEASANTRY.split(' ').any(|it| it == *word)),
+        false => matches!(words[..], [] | ["nothing", "to", "do"]),
     }
 }

@@ -2,30 +2,25 @@
 
 mod sent;
 mod server;
+mod smtp;
 
-use std::time::Duration;
-
-use anyhow::Context;
+use anyhow::{Context, anyhow, bail};
 use lettre::message::header::{ContentTransferEncoding, ContentType, HeaderName, HeaderValue};
 use lettre::message::{Attachment, Body, Mailbox, MultiPart, SinglePart};
-use lettre::transport::smtp::authentication::Credentials;
-use lettre::transport::smtp::{self, client};
-use lettre::{Address, AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor};
+use lettre::{Address, Message};
 
 pub use self::sent::{Origin, Sent, SentMail};
 pub use self::server::{Login, Server, Tls};
 use crate::platform::accounts::{self, Account};
-use crate::platform::blocking;
 use crate::platform::dirs::Dirs;
+use crate::platform::{blocking, random_id};
 use crate::protocol::text::one_line;
 
 /// The kind of channel whose account is used.
 pub const KIND: &str = "email";
 
-const PATIENCE: Duration = Duration::from_secs(60);
-const SLOWEST_BYTES_A_SECOND: usize = 20_000;
-/// "Authentication required", "too weak", "failed" and "needs encryption".
-const LOGIN_CODES: [u16; 4] = [530, 534, 535, 538];
+/// As a signature, which another troop leaves out: there the letter may be a command.
+const REPEATED: &str = "\n\n-- \nPossibly sent before.";
 
 #[derive(Debug, Clone, Default)]
 pub struct Mail {
@@ -44,6 +39,9 @@ pub struct Mail {
 pub enum SendError {
     #[error("{0}")]
     Passing(String),
+    /// The server may have taken the mail.
+    #[error("{0}")]
+    Unsure(String),
     #[error("{0}")]
     Refused(String),
     /// No mail can leave until the user mends the channel.
@@ -56,7 +54,7 @@ pub struct Mailer {
     pub address: Address,
     pub login: Login,
     pub sent: SentMail,
-    smtp: Server,
+    server: Server,
 }
 
 /// In lower case, if `text` is one bare address.
@@ -64,6 +62,23 @@ pub fn address(text: &str) -> Option<String> {
     let is_odd = |c: char| c.is_whitespace() || c.is_control() || "\"<>,".contains(c);
     let text = text.trim().to_lowercase();
     (!text.contains(is_odd) && text.parse::<Address>().is_ok()).then_some(text)
+}
+
+impl Mail {
+    fn recipients(&self) -> Vec<String> {
+        [&self.to[..], &self.cc, &self.bcc].concat()
+    }
+
+    /// The same for each attempt of one agent's at this letter.
+    fn digest(&self, Origin { network, agent, .. }: &Origin) -> String {
+        let words = (network, agent, self.recipients(), &self.subject, &self.body);
+        let mut hasher = blake3::Hasher::new();
+        hasher.update(format!("{words:?}").as_bytes());
+        for (name, content) in &self.files {
+            hasher.update(name.as_bytes()).update(content);
+        }
+        hasher.finalize().to_string()
+    }
 }
 
 impl Mailer {
@@ -79,7 +94,7 @@ impl Mailer {
                 .context("give --set address=NAME@DOMAIN, with nothing around it")?,
             login: Login { user, password: account.secret.clone() },
             sent: SentMail::new(dirs),
-            smtp: Server::parse(smtp, "smtp", [587, 465])?,
+            server: Server::parse(smtp, "smtp", [587, 465])?,
         })
     }
 
@@ -94,30 +109,54 @@ impl Mailer {
     }
 
     pub async fn check(&self) -> Result<(), SendError> {
-        let transport = self.transport().await?;
-        self.within(PATIENCE, transport.test_connection()).await.map(drop)
+        smtp::check(&self.server, &self.login).await
     }
 
-    /// `key` is random letters and digits, and becomes the mail's id. With no `origin` the mail is
-    /// a chat's answer, and is marked so that no other program answers it.
-    pub async fn send(
+    /// A chat's answer, marked so that no other program answers it. `key` is random letters and
+    /// digits, and becomes the mail's id.
+    pub async fn send_answer(
         &self,
         key: &str,
         mail: Mail,
-        origin: Option<Origin>,
+        asks_about: Option<String>,
     ) -> Result<(), SendError> {
-        let bytes = mail.files.iter().map(|(_, content)| content.len()).sum::<usize>();
-        let patience = PATIENCE + Duration::from_secs((bytes / SLOWEST_BYTES_A_SECOND) as u64);
-        let (mailer, key) = (self.clone(), key.to_owned());
-        let message = blocking(move || {
-            let sent = Sent { to: [&mail.to[..], &mail.cc, &mail.bcc].concat(), origin };
+        self.send(key.into(), Sent { to: mail.recipients(), origin: None, asks_about }, mail).await
+    }
+
+    /// An agent's own letter. One that may have left already keeps its id, by which its recipient
+    /// knows the repeat. An error is for the agent to read.
+    pub async fn send_letter(&self, mut mail: Mail, origin: Origin) -> anyhow::Result<()> {
+        let (record, fresh) = (self.sent.clone(), random_id(24));
+        let (digest, key) = (mail.digest(&origin), fresh.clone());
+        let name = digest.clone();
+        let earlier = blocking(move || record.doubt(&name, &key)).await.context("Not sent")?;
+        let was_in_doubt = earlier.is_some();
+        if was_in_doubt {
+            mail.body += REPEATED;
+        }
+        let sent = Sent { to: mail.recipients(), origin: Some(origin), asks_about: None };
+        let outcome = match self.send(earlier.unwrap_or(fresh), sent, mail).await {
+            Err(error) if was_in_doubt || matches!(error, SendError::Unsure(_)) => bail!(
+                "It may or may not have left ({error}). Send it again word for word: it then \
+                 counts as the same mail"
+            ),
+            outcome => outcome.map_err(|error| anyhow!("Not sent: {error}")),
+        };
+        let record = self.sent.clone();
+        blocking(move || record.end_doubt(&digest)).await;
+        outcome
+    }
+
+    async fn send(&self, key: String, sent: Sent, mail: Mail) -> Result<(), SendError> {
+        let mailer = self.clone();
+        let prepared = blocking(move || {
             let message = mailer.compose(&key, mail, sent.origin.as_ref());
             let message = message.map_err(|it| SendError::Refused(format!("{it:#}")))?;
-            let noted = mailer.sent.note(&key, &sent);
-            noted.map(|()| message).map_err(|it| SendError::Passing(format!("{it:#}")))
+            mailer.sent.note(&key, &sent).map_err(|it| SendError::Passing(format!("{it:#}")))?;
+            Ok((message.envelope().clone(), message.formatted()))
         });
-        let (message, transport) = (message.await?, self.transport().await?);
-        self.within(patience, transport.send(message)).await.map(drop)
+        let (envelope, bytes) = prepared.await?;
+        smtp::submit(&self.server, &self.login, &envelope, &bytes).await
     }
 
     /// The library encodes every header, so no text can start another.
@@ -153,43 +192,5 @@ impl Mailer {
             parts = parts.singlepart(Attachment::new(one_line(&name, 200)).body(body, kind));
         }
         Ok(builder.multipart(parts)?)
-    }
-
-    async fn transport(&self) -> Result<AsyncSmtpTransport<Tokio1Executor>, SendError> {
-        let Server { host, port, tls } = self.smtp.clone();
-        let builder = AsyncSmtpTransport::<Tokio1Executor>::builder_dangerous(&host).port(port);
-        // It reads the system's certificates.
-        let trust = blocking(|| client::TlsParameters::new(host)).await;
-        let trust = trust.map_err(|error| self.explain(&error))?;
-        let Login { user, password } = self.login.clone();
-        let builder = builder.credentials(Credentials::new(user, password)).tls(match tls {
-            Tls::AtOnce => client::Tls::Wrapper(trust),
-            Tls::Upgrade => client::Tls::Required(trust),
-            Tls::IfOffered => client::Tls::Opportunistic(trust),
-        });
-        Ok(builder.build())
-    }
-
-    /// The library's own limit covers only connecting.
-    async fn within<T>(
-        &self,
-        limit: Duration,
-        work: impl Future<Output = Result<T, smtp::Error>>,
-    ) -> Result<T, SendError> {
-        let silence = |_| SendError::Passing("SMTP: the server does not answer".into());
-        tokio::time::timeout(limit, work).await.map_err(silence)?.map_err(|it| self.explain(&it))
-    }
-
-    fn explain(&self, error: &smtp::Error) -> SendError {
-        let text = format!("SMTP: {}", one_line(&error.to_string(), 300));
-        match error.status().map(u16::from) {
-            Some(code) if LOGIN_CODES.contains(&code) => {
-                SendError::Setup(self.login.refusal("SMTP"))
-            }
-            // Such as a server that offers no encryption, or no way to log in.
-            _ if error.is_client() => SendError::Setup(text),
-            _ if error.is_permanent() => SendError::Refused(text),
-            _ => SendError::Passing(text),
-        }
     }
 }

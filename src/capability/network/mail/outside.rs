@@ -12,8 +12,8 @@ use super::{Draft, Folder, Mailbox, Message};
 use crate::agent::{ToolContext, ToolError};
 use crate::capability::email::{self, Mail, Mailer, Origin};
 use crate::capability::network::Network;
+use crate::platform::blocking;
 use crate::platform::dirs::{Dirs, create_private, write_private};
-use crate::platform::{blocking, random_id};
 use crate::protocol::text::clip_middle;
 use crate::protocol::{Grant, Letter, Question};
 
@@ -55,8 +55,7 @@ pub(super) async fn send(
         hops: message.hops.unwrap_or_default(),
         at: message.letter.at,
     };
-    let sent = mailer.send(&random_id(24), mail, Some(origin)).await;
-    sent.map_err(|error| ToolError::failed(format!("Not sent: {error}")))?;
+    mailer.send_letter(mail, origin).await.map_err(ToolError::explain)?;
     let file = move || {
         let parcel = mailbox.accept(&message, &draft.attachments, message.letter.at)?;
         mailbox.deliver(&parcel).map(|()| message.letter)

@@ -21,6 +21,8 @@ pub use crate::platform::accounts::Account;
 
 /// The most that one attachment may weigh.
 pub const MAX_ATTACHMENT_BYTES: usize = 20 << 20;
+/// Stands before a part that the chat may have had already.
+pub const REPEATED: &str = "(Possibly sent before)\n\n";
 /// Stands before another person's words, which must not pass for the sender's own command.
 const FORWARDED: &str = "[Forwarded]\n";
 
@@ -37,7 +39,18 @@ pub trait Channel: Send + Sync + 'static {
     fn split(&self, text: &str) -> Vec<String>;
 
     /// One attempt at one part. No text may ping a crowd or add a header.
-    async fn send(&self, message: &Outgoing) -> Result<(), ChannelError>;
+    async fn send(&self, message: &Outgoing) -> Result<Receipt, ChannelError>;
+
+    /// For how many seconds the service is sure to drop a part whose key it has had.
+    fn drops_repeats_for(&self) -> i64 {
+        0
+    }
+
+    /// Looks in the chat for a part that may have been sent. Only a sure find counts, since it
+    /// ends the attempts.
+    async fn find(&self, _message: &Outgoing, _doubt: Doubt) -> Result<Receipt, ChannelError> {
+        Ok(None)
+    }
 
     /// Shows that an answer is being written, and says for how long. `None` if once is enough.
     async fn typing(&self, _to: &Address) -> Result<Option<Duration>, ChannelError> {
@@ -62,6 +75,9 @@ pub trait Intake: Send + Sync {
 
     /// The chats that have been heard, latest first, and whether each is a group.
     async fn chats(&self) -> Result<Vec<(String, bool)>, ChannelError>;
+
+    /// The senders on the allow list who have had no private chat yet.
+    async fn unmet(&self) -> Result<Vec<String>, ChannelError>;
 
     /// What [`Intake::save_cursor`] was last given, also before a restart.
     async fn cursor(&self) -> Result<Option<String>, ChannelError>;
@@ -126,12 +142,27 @@ pub struct Outgoing {
     pub key: String,
 }
 
+/// Where a sent part stands in its chat, if the service can be asked about that. It grows with time.
+pub type Receipt = Option<i64>;
+
+/// An attempt at a part has had no known outcome.
+#[derive(Debug, Clone, Copy)]
+pub struct Doubt {
+    /// When the first such attempt began, in Unix seconds.
+    pub since: i64,
+    /// That of the chat's last delivered part, which may have had the same words.
+    pub after: Receipt,
+}
+
 /// The text names the cause and the next step, and holds no secret.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum ChannelError {
-    /// Worth another attempt: a dropped connection, a server's fault.
+    /// Worth another attempt, and this one has had no effect.
     #[error("{0}")]
     Passing(String),
+    /// Worth another attempt, but the service may have done what was asked.
+    #[error("{0}")]
+    Unsure(String),
     #[error("the service asks for a pause of {} s", .0.as_secs_f32())]
     Throttled(Duration),
     /// This one message or file will never do: the chat is gone, or the bot is blocked there.

@@ -15,8 +15,11 @@ use crate::provider::websocket::SocketError;
 
 /// Longer than a long poll lasts.
 const LONGEST_SILENCE: Duration = Duration::from_secs(70);
+const STRANGE: &str = "the answer is not this service's. Check the channel's address";
 const USUAL_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_hours(24);
+/// How far this machine's clock may be ahead of a service's.
+pub const CLOCK_SLACK_SECONDS: i64 = 300;
 
 pub struct Reply {
     pub status: StatusCode,
@@ -48,7 +51,7 @@ pub async fn exchange(request: RequestBuilder) -> Result<Reply, ChannelError> {
     let mut response = request.send().await.map_err(unreachable)?;
     let status = response.status();
     if status.is_server_error() {
-        return Err(ChannelError::Passing(format!("the service has a fault ({status})")));
+        return Err(ChannelError::Unsure(format!("the service has a fault ({status})")));
     }
     let body = read(&mut response).await?;
     Ok(Reply { status, headers: std::mem::take(response.headers_mut()), body })
@@ -65,8 +68,9 @@ async fn read(response: &mut Response) -> Result<Vec<u8>, ChannelError> {
 
 /// Telegram's token is in the address.
 fn unreachable(error: reqwest::Error) -> ChannelError {
-    let cause = http::root_cause(&error.without_url());
-    ChannelError::Passing(format!("cannot reach the service: {cause}"))
+    let has_not_left = error.is_connect() || error.is_builder();
+    let text = format!("cannot reach the service: {}", http::root_cause(&error.without_url()));
+    if has_not_left { ChannelError::Passing(text) } else { ChannelError::Unsure(text) }
 }
 
 impl Reply {
@@ -84,6 +88,11 @@ impl Reply {
         self.json()[field].as_str().map_or_else(|| self.status.to_string(), |it| one_line(it, 300))
     }
 
+    /// For an answer that is not in the service's form.
+    pub fn strange(&self) -> ChannelError {
+        if self.status.is_success() { ChannelError::Unsure(STRANGE.into()) } else { strange() }
+    }
+
     pub fn into_file(self) -> Result<Vec<u8>, ChannelError> {
         match self.status {
             StatusCode::TOO_MANY_REQUESTS => Err(throttled(self.number("retry-after"))),
@@ -91,6 +100,11 @@ impl Reply {
             status => Err(ChannelError::Refused(format!("the service answered {status}"))),
         }
     }
+}
+
+/// Empty if it is no list.
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
 }
 
 pub fn parse<T: DeserializeOwned>(value: Value) -> Result<T, ChannelError> {
@@ -102,7 +116,12 @@ pub fn decode<T: DeserializeOwned>(json: impl AsRef<[u8]>) -> Result<T, ChannelE
 }
 
 pub fn strange() -> ChannelError {
-    ChannelError::Passing("the answer is not this service's. Check the channel's address".into())
+    ChannelError::Passing(STRANGE.into())
+}
+
+/// In Unix seconds, a time that has passed on the service's clock too.
+pub fn a_while_ago() -> i64 {
+    jiff::Timestamp::now().as_second() - CLOCK_SLACK_SECONDS
 }
 
 pub fn pause(seconds: Option<f64>) -> Duration {

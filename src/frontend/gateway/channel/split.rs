@@ -1,12 +1,15 @@
 //! Cutting Markdown into messages.
 
+use super::REPEATED;
+
 /// A longer line does not count as the start of a code block.
 const MAX_FENCE_BYTES: usize = 30;
 
 /// No part is blank or has more than `limit` UTF-16 units, the strictest way that any service
-/// counts. A code block that is cut is closed, and opened again in the next part.
+/// counts, even behind [`REPEATED`]. A code block that is cut is closed, and opened again in the
+/// next part.
 pub fn split(text: &str, limit: usize) -> Vec<String> {
-    let room = limit - 2 * (MAX_FENCE_BYTES + 1);
+    let room = limit - REPEATED.len() - 2 * (MAX_FENCE_BYTES + 1);
     let (mut parts, mut fence, mut rest) = (Vec::new(), None, text.trim_end());
     while !rest.is_empty() {
         let (piece, after) = rest.split_at(cut(rest, room));
@@ -59,7 +62,7 @@ mod tests {
 
     #[test]
     fn a_code_block_that_is_cut_stays_one_in_each_part() {
-        let parts = split(&format!("Run:\n```sh\n{}```\nDone.", "  make all\n".repeat(12)), 150);
+        let parts = split(&format!("Run:\n```sh\n{}```\nDone.", "  make all\n".repeat(12)), 174);
         assert_eq!(parts.len(), 2);
         assert!(parts[0].ends_with("make all\n```"), "{parts:?}");
         assert!(parts[1].starts_with("```sh\n  make all") && parts[1].ends_with("```\nDone."));
@@ -70,7 +73,7 @@ mod tests {
 
         #[test]
         fn parts_fit_and_lose_nothing(text in "([a-z한\u{1d11e}]{1,90}| |\n|\n\n|\n```\n|\n~~~~\n|\r\n|`{1,40}|\n ```[a-z]{1,30}\n){0,40}") {
-            let parts = split(&text, 120);
+            let parts = split(&text, 120 + REPEATED.len());
             for part in &parts {
                 prop_assert!(part.encode_utf16().count() <= 120 && !part.trim().is_empty());
             }

@@ -63,7 +63,9 @@ fn party(row: &Row<'_>) -> rusqlite::Result<Party> {
 
 /// Says whether the message is new.
 fn note(db: &Transaction<'_>, channel: &str, message: &Incoming) -> Result<bool> {
-    let sql = "DELETE FROM messages WHERE conversation IS NULL AND at < unixepoch() - ? * 86400";
+    // A chat's last hour stays, since catching up reads a little of it again, however much later.
+    let sql = "DELETE FROM messages AS old WHERE conversation IS NULL AND at < unixepoch() - ? * 86400
+               AND at + 3600 < (SELECT max(at) FROM messages WHERE (channel, chat) = (old.channel, old.chat))";
     db.execute(sql, [REMEMBERED_DAYS])?;
     let sql = "INSERT OR IGNORE INTO messages (channel, chat, id) VALUES (?, ?, ?)";
     Ok(db.execute(sql, [channel, &message.from.chat, &message.id])? > 0)
@@ -74,8 +76,11 @@ impl Ledger {
     pub async fn admit(&self, party: Party, message: Incoming, most: u32) -> Result<Admission> {
         self.with(move |db| {
             let Party { key, channel, tenant, sender, is_group } = party;
-            let sql = "SELECT count(*) >= ? FROM messages WHERE conversation = ?";
-            if db.query_row(sql, params![most, key], |row| row.get(0))? {
+            let sql = "SELECT count(*) >= ? AND NOT EXISTS (
+                           SELECT 1 FROM messages WHERE (channel, chat, id) = (?, ?, ?)
+                       ) FROM messages WHERE conversation = ?";
+            let values = params![most, channel, message.from.chat, message.id, key];
+            if db.query_row(sql, values, |row| row.get(0))? {
                 return Ok(Admission::Full);
             }
             if !note(db, &channel, &message)? {
@@ -93,6 +98,7 @@ impl Ledger {
                  SET address = ?6, heard_at = unixepoch('subsec')",
                 params![key, channel, tenant, sender, is_group, address],
             )?;
+            outbox::take_up(db, &channel, &message.from.chat)?;
             Ok(Admission::Queued)
         })
         .await
@@ -192,6 +198,19 @@ impl Ledger {
             )?;
             let chats = select.query_map([channel], |row| Ok((row.get(0)?, row.get(1)?)))?;
             Ok(chats.collect::<Result<_, _>>()?)
+        })
+        .await
+    }
+
+    /// Those of `senders` who have had no private chat on the channel.
+    pub async fn unmet(&self, channel: String, senders: Vec<String>) -> Result<Vec<String>> {
+        self.with(move |db| {
+            let mut select = db.prepare(
+                "SELECT lower(trim(value)) FROM json_each(?)
+                 EXCEPT SELECT sender FROM conversations WHERE channel = ? AND NOT is_group",
+            )?;
+            let values = [serde_json::to_string(&senders)?, channel];
+            Ok(select.query_map(values, |row| row.get(0))?.collect::<Result<_, _>>()?)
         })
         .await
     }

@@ -10,16 +10,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior, params};
 use tokio::sync::Mutex;
 
 pub use self::inbox::{Admission, Party, Place, Waiting};
-pub use self::outbox::Parcel;
+pub use self::outbox::{Fate, Parcel};
 use crate::platform::blocking;
 use crate::platform::dirs::{Dirs, create_private};
 use crate::platform::secrets::random_word;
 
+const MIGRATIONS: [&str; 2] = [include_str!("schema.sql"), include_str!("receipts.sql")];
 const PAIRING_CHARS: usize = 12;
 const PAIRING_SECONDS: u32 = 3600;
 
@@ -92,7 +93,7 @@ impl Ledger {
     /// Drops what another account of this name would misread. Its conversations stay.
     pub async fn forget_channel(&self, channel: String) -> Result<()> {
         self.with(move |db| {
-            for table in ["messages", "outbox", "pairings"] {
+            for table in ["messages", "outbox", "receipts", "pairings"] {
                 db.execute(&format!("DELETE FROM {table} WHERE channel = ?"), [&channel])?;
             }
             Ok(db.execute("DELETE FROM bookmarks WHERE owner = ?", [&channel]).map(drop)?)
@@ -110,10 +111,11 @@ fn connect(file: &Path) -> Result<Connection> {
          PRAGMA cache_size = -256; PRAGMA secure_delete = ON",
     )?;
     let change = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    let version: u32 = change.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    ensure!(version <= 1, "a newer troop wrote it, so upgrade troop");
-    if version == 0 {
-        change.execute_batch(include_str!("schema.sql"))?;
+    let version: u8 = change.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    let due =
+        MIGRATIONS.get(version.into()..).context("a newer troop wrote it, so upgrade troop")?;
+    for migration in due {
+        change.execute_batch(migration)?;
     }
     change.commit()?;
     Ok(connection)

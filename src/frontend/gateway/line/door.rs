@@ -20,18 +20,22 @@ use crate::protocol::text::one_line;
 const MOST_WAITING: u32 = 100;
 /// So few that the turns which these crashes cut off are not given up with the message.
 const MOST_CRASHES: u32 = 3;
-/// A sender who is turned away is told so, or logged, this often at most.
+/// A sender who is turned away is told so, or logged, only so often within this time.
 const QUIET: Duration = Duration::from_secs(3600);
+/// Whoever forges an address must not be able to flood it with troop's questions.
+const MOST_QUESTIONS: u32 = 10;
 const MOST_TURNED_AWAY: usize = 1000;
+const QUOTED_CHARS: usize = 300;
 
-const UNPROVEN: &str = "I cannot tell that this is from you, so I have not acted on it. \
-                        Reply to this message with your request, and I will.";
+const UNPROVEN: &str = "I cannot tell that this is from you, so I have not acted on it. If you \
+                        wrote it, reply yes, and I will. Do not forward this message.";
 const FULL: &str = "Too many messages are waiting, so I am dropping new ones. /stop clears them.";
 
 pub struct Door {
     hub: Arc<Hub>,
     line: Arc<Line>,
-    turned_away: Mutex<HashMap<(String, Cause), Instant>>,
+    /// Since when, and how often.
+    turned_away: Mutex<HashMap<(String, Cause), (Instant, u32)>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -66,14 +70,19 @@ impl Door {
             return Ok(());
         }
         if !message.is_proven {
-            return self.turn_away(&message, Cause::Unproven, UNPROVEN).await;
+            let text = format!("{UNPROVEN}\n\n\"{}\"", one_line(&message.text, QUOTED_CHARS));
+            return self.turn_away(&message, Cause::Unproven, &text).await;
         }
         lock(&self.turned_away).remove(&(sender.to_lowercase(), Cause::Unproven));
         // The order that empties a full queue must get into it.
         let most = MOST_WAITING * if Order::of(&message.text) == Order::Stop { 2 } else { 1 };
         match ledger.admit(party.clone(), message.clone(), most).await? {
             Admission::Full => self.turn_away(&message, Cause::Full, FULL).await?,
-            Admission::Queued => drop(self.hub.wake(&party.key)),
+            Admission::Queued => {
+                lock(&self.turned_away).remove(&(sender.to_lowercase(), Cause::Full));
+                self.hub.wake(&party.key);
+                self.line.posted.notify_one();
+            }
             Admission::Repeat => {}
         }
         Ok(())
@@ -93,7 +102,7 @@ impl Door {
     async fn turn_away(&self, message: &Incoming, cause: Cause, text: &str) -> anyhow::Result<()> {
         let why = if cause == Cause::Full { "too many wait" } else { "nothing proves its sender" };
         let sender = one_line(&message.sender, 80);
-        self.line.log(format_args!("a message from {sender} is dropped: {why}"));
+        self.line.log(format_args!("a message from {sender} is turned away: {why}"));
         match self.is_news(&message.sender, cause) {
             true => self.dismiss(message, text).await,
             false => Ok(()),
@@ -109,10 +118,13 @@ impl Door {
 
     fn is_news(&self, sender: &str, cause: Cause) -> bool {
         let mut known = lock(&self.turned_away);
-        known.retain(|_, time| time.elapsed() < QUIET);
-        let has_room = cause != Cause::Stranger || known.len() < MOST_TURNED_AWAY;
-        let key = (sender.to_lowercase(), cause);
-        has_room && !known.contains_key(&key) && known.insert(key, Instant::now()).is_none()
+        known.retain(|_, (time, _)| time.elapsed() < QUIET);
+        if cause == Cause::Stranger && known.len() >= MOST_TURNED_AWAY {
+            return false;
+        }
+        let (_, count) = known.entry((sender.to_lowercase(), cause)).or_insert((Instant::now(), 0));
+        *count = count.saturating_add(1);
+        *count <= if cause == Cause::Unproven { MOST_QUESTIONS } else { 1 }
     }
 }
 
@@ -144,6 +156,13 @@ impl Intake for Door {
 
     async fn chats(&self) -> Result<Vec<(String, bool)>, ChannelError> {
         self.hub.ledger.chats(self.line.name.clone()).await.map_err(passing)
+    }
+
+    async fn unmet(&self) -> Result<Vec<String>, ChannelError> {
+        let (name, dirs) = (self.line.name.clone(), self.hub.settings.dirs.clone());
+        let all = blocking(move || accounts::load(&dirs)).await.map_err(passing)?;
+        let allowed = all.into_iter().find(|it| it.name == name).unwrap_or_default().allow;
+        self.hub.ledger.unmet(name, allowed).await.map_err(passing)
     }
 
     async fn cursor(&self) -> Result<Option<String>, ChannelError> {

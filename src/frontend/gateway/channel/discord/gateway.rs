@@ -35,7 +35,7 @@ struct Place {
     bot: String,
     /// The last event that has been dealt with.
     seq: u64,
-    /// The newest message that has been dealt with.
+    /// The messages up to this id have been dealt with.
     last: Option<u64>,
     /// What came after this message, between two sessions, has not been read yet.
     gap: Option<u64>,
@@ -185,6 +185,7 @@ impl Connection<'_> {
             Some("READY") => {
                 let Ready { session_id, resume_gateway_url, user } = rest::decode(data.get())?;
                 place.gap = place.gap.or(place.last).filter(|_| place.bot == user.id);
+                place.last = place.last.max(Some(message::id_at(rest::a_while_ago())));
                 (place.id, place.url, place.bot) = (Some(session_id), resume_gateway_url, user.id);
                 place.seq = payload.s.unwrap_or_default();
                 self.save().await?;
@@ -194,12 +195,8 @@ impl Connection<'_> {
             Some("RESUMED") => self.intake.connected(),
             Some("MESSAGE_CREATE") => {
                 self.intake.accept(data.get().into(), message::reader(&place.bot, false)).await?;
-                let is_first = place.last.is_none();
-                place.last = place.last.max(message::id(data));
-                // Later ones wait for a beat, as an older mark only has more read again.
-                if is_first {
-                    self.save().await?;
-                }
+                // Saving waits for a beat, as an older mark only has more read again.
+                place.last = place.last.max(message::id(data.get().as_bytes()));
             }
             _ => {}
         }

@@ -1,52 +1,137 @@
-//! Discord replays missed events only for a few minutes. After that they are read from the chats.
+//! Reading chats: for what was written between two sessions, since Discord replays missed events
+//! only for a few minutes, and for a part whose receipt was lost.
 
 use reqwest::Method;
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 use super::{Discord, message};
-use crate::frontend::gateway::channel::{ChannelError, Intake, rest};
+use crate::frontend::gateway::channel::{ChannelError, Doubt, Intake, Outgoing, Receipt, rest};
 
-const MOST_CHATS: usize = 100;
 const PAGE: usize = 100;
-const MOST_PAGES: usize = 10;
+const SERVERS_A_PAGE: usize = 200;
 
-/// Hands in, oldest first, what was written after the message `last` in the chats that are known.
+/// A chat's messages after one of them, oldest first.
+struct History<'a> {
+    discord: &'a Discord,
+    chat: &'a str,
+    after: u64,
+    page: Vec<Box<RawValue>>,
+    has_more: bool,
+}
+
+/// Hands in what was written after the message `last`, wherever the bot could have heard it.
 pub async fn catch_up(
     discord: &Discord,
     intake: &dyn Intake,
     bot: &str,
     last: u64,
 ) -> Result<(), ChannelError> {
-    for (chat, is_group) in intake.chats().await?.into_iter().take(MOST_CHATS) {
-        let mut after = last;
-        for _ in 0..MOST_PAGES {
-            let messages = page(discord, &chat, after).await?;
-            // A page has its newest message first.
-            for json in messages.iter().rev() {
-                after = after.max(message::id(json).unwrap_or(0));
-                intake.accept(json.get().into(), message::reader(bot, is_group)).await?;
-            }
-            if messages.len() < PAGE {
-                break;
-            }
+    let mut chats = intake.chats().await?;
+    for (chat, is_group) in active_chats(discord, intake, last).await? {
+        if !chats.iter().any(|(known, _)| *known == chat) {
+            chats.push((chat, is_group));
+        }
+    }
+    for (chat, is_group) in chats {
+        let mut history = History::of(discord, &chat, last);
+        while let Some(json) = history.next().await? {
+            intake.accept(json, message::reader(bot, is_group)).await?;
         }
     }
     Ok(())
 }
 
-/// Empty if the chat is gone, or closed to the bot.
-async fn page(
+pub async fn find(
     discord: &Discord,
-    chat: &str,
-    after: u64,
-) -> Result<Vec<Box<RawValue>>, ChannelError> {
-    let path = format!("channels/{chat}/messages?after={after}&limit={PAGE}");
-    loop {
-        match discord.call(Method::GET, &path, Value::Null).await {
-            Err(ChannelError::Throttled(pause)) => tokio::time::sleep(pause).await,
-            Err(ChannelError::Refused(_)) => return Ok(Vec::new()),
-            outcome => return rest::decode(outcome?),
+    part: &Outgoing,
+    doubt: Doubt,
+) -> Result<Receipt, ChannelError> {
+    let bot = discord.me().await?.id;
+    let earliest = message::id_at(doubt.since - rest::CLOCK_SLACK_SECONDS);
+    let after = earliest.max(doubt.after.unwrap_or(0).cast_unsigned());
+    let mut history = History::of(discord, &part.to.chat, after);
+    while let Some(json) = history.next().await? {
+        if message::is_own(&json, &bot, &part.text) {
+            return Ok(super::receipt(json));
         }
+    }
+    Ok(None)
+}
+
+/// The chats with a message after `last` that the bot can list, and whether each is a group.
+async fn active_chats(
+    discord: &Discord,
+    intake: &dyn Intake,
+    last: u64,
+) -> Result<Vec<(String, bool)>, ChannelError> {
+    let mut chats = Vec::new();
+    let mut note = |chat: &Value, is_group| {
+        if number(&chat["last_message_id"]) > last {
+            chats.push((number(&chat["id"]).to_string(), is_group));
+        }
+    };
+    // A bot has no list of its private chats, but can ask for each by its user.
+    for user in intake.unmet().await? {
+        let recipient = json!({"recipient_id": user});
+        let chat = ask(discord, Method::POST, "users/@me/channels", recipient).await?;
+        note(&rest::decode(chat)?, false);
+    }
+    let mut after = Some(0);
+    while let Some(start) = after {
+        let servers =
+            get(discord, format!("users/@me/guilds?after={start}&limit={SERVERS_A_PAGE}")).await?;
+        let servers = Vec::from_iter(rest::items(&servers).iter().map(|it| number(&it["id"])));
+        for server in &servers {
+            let channels = get(discord, format!("guilds/{server}/channels")).await?;
+            let threads = get(discord, format!("guilds/{server}/threads/active")).await?;
+            for chat in [&channels, &threads["threads"]].map(rest::items).into_iter().flatten() {
+                note(chat, true);
+            }
+        }
+        after = servers.iter().copied().max().filter(|_| servers.len() == SERVERS_A_PAGE);
+    }
+    Ok(chats)
+}
+
+async fn get(discord: &Discord, path: String) -> Result<Value, ChannelError> {
+    rest::decode(ask(discord, Method::GET, &path, Value::Null).await?)
+}
+
+fn number(id: &Value) -> u64 {
+    id.as_str().and_then(|id| id.parse().ok()).unwrap_or(0)
+}
+
+/// Waits out a rate limit. What is gone, or closed to the bot, is an empty list.
+async fn ask(
+    discord: &Discord,
+    method: Method,
+    path: &str,
+    body: Value,
+) -> Result<Vec<u8>, ChannelError> {
+    loop {
+        match discord.call(method.clone(), path, body.clone()).await {
+            Err(ChannelError::Throttled(pause)) => tokio::time::sleep(pause).await,
+            Err(ChannelError::Refused(_)) => return Ok(b"[]".into()),
+            outcome => return outcome,
+        }
+    }
+}
+
+impl<'a> History<'a> {
+    fn of(discord: &'a Discord, chat: &'a str, after: u64) -> Self {
+        Self { discord, chat, after, page: Vec::new(), has_more: true }
+    }
+
+    async fn next(&mut self) -> Result<Option<Vec<u8>>, ChannelError> {
+        if self.page.is_empty() && self.has_more {
+            let path = format!("channels/{}/messages?after={}&limit={PAGE}", self.chat, self.after);
+            self.page = rest::decode(ask(self.discord, Method::GET, &path, Value::Null).await?)?;
+            // A page has its newest message first.
+            let newest = self.page.first().and_then(|json| message::id(json.get().as_bytes()));
+            self.has_more = self.page.len() == PAGE && newest > Some(self.after);
+            self.after = newest.unwrap_or(self.after);
+        }
+        Ok(self.page.pop().map(|json| json.get().into()))
     }
 }

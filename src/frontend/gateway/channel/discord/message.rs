@@ -1,7 +1,6 @@
 //! A message as Discord delivers it.
 
 use serde::Deserialize;
-use serde_json::value::RawValue;
 
 use crate::frontend::gateway::channel::{
     Address, Attachment, Content, FORWARDED, Incoming, Reader,
@@ -9,6 +8,8 @@ use crate::frontend::gateway::channel::{
 
 /// A plain message and a reply. The other types are notices, such as that someone has joined.
 const WRITTEN: [u32; 2] = [0, 19];
+/// The start of 2015, from which ids count.
+const EPOCH_SECONDS: i64 = 1_420_070_400;
 
 #[derive(Deserialize)]
 pub struct User {
@@ -56,12 +57,23 @@ struct File {
 }
 
 /// Ids grow with time, across all chats.
-pub fn id(json: &RawValue) -> Option<u64> {
+pub fn id(json: &[u8]) -> Option<u64> {
     #[derive(Deserialize)]
     struct Numbered {
         id: String,
     }
-    serde_json::from_str::<Numbered>(json.get()).ok()?.id.parse().ok()
+    serde_json::from_slice::<Numbered>(json).ok()?.id.parse().ok()
+}
+
+/// The id that a message would have had at a time in Unix seconds.
+pub fn id_at(time: i64) -> u64 {
+    ((time - EPOCH_SECONDS).max(0).cast_unsigned() * 1000) << 22
+}
+
+/// Whether the bot, whose id is `me`, wrote the message, and it ends with `text`.
+pub fn is_own(json: &[u8], me: &str, text: &str) -> bool {
+    serde_json::from_slice::<Message>(json)
+        .is_ok_and(|it| it.author.id == me && it.content.trim().ends_with(text.trim()))
 }
 
 /// `me` is the bot's id. A message from a chat's history does not say that it is `in_group`.

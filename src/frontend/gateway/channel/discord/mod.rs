@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use self::message::User;
 use super::kinds::Opened;
 use super::split::split;
-use super::{Account, Address, Channel, ChannelError, Intake, Outgoing, rest};
+use super::{Account, Address, Channel, ChannelError, Doubt, Intake, Outgoing, Receipt, rest};
 use crate::platform::dirs::Dirs;
 use crate::platform::lock;
 
@@ -28,6 +28,8 @@ const MAX_MESSAGE_UNITS: usize = 2000;
 const TYPING_LASTS: Duration = Duration::from_secs(9);
 /// An embed would have Discord fetch any address that the model writes.
 const SUPPRESS_EMBEDS: u32 = 1 << 2;
+/// Discord promises "a few minutes".
+const NONCE_LASTS_SECONDS: i64 = 60;
 const EVERY_ROUTE: &str = "";
 
 struct Discord {
@@ -50,7 +52,15 @@ fn unknown_token() -> ChannelError {
     ChannelError::Fatal(format!("Discord does not know this bot token. {advice}"))
 }
 
+fn receipt(posted: Vec<u8>) -> Receipt {
+    message::id(&posted).map(u64::cast_signed)
+}
+
 impl Discord {
+    async fn me(&self) -> Result<User, ChannelError> {
+        rest::decode(self.call(Method::GET, "users/@me", Value::Null).await?)
+    }
+
     fn time_to_wait(&self, route: &str) -> Option<Duration> {
         let (mut closed, now) = (lock(&self.closed_until), Instant::now());
         closed.retain(|_, until| *until > now);
@@ -88,7 +98,7 @@ impl Discord {
                 self.close(if answer["global"] == true { EVERY_ROUTE } else { route }, pause);
                 Err(ChannelError::Throttled(pause))
             }
-            _ if answer.is_null() => Err(rest::strange()),
+            _ if answer.is_null() => Err(reply.strange()),
             _ => Err(ChannelError::Refused(format!(
                 "Discord refuses: {}",
                 reply.complaint("message")
@@ -100,7 +110,7 @@ impl Discord {
 #[async_trait]
 impl Channel for Discord {
     async fn check(&self) -> Result<String, ChannelError> {
-        Ok(rest::decode::<User>(self.call(Method::GET, "users/@me", Value::Null).await?)?.username)
+        Ok(self.me().await?.username)
     }
 
     async fn listen(&self, intake: &dyn Intake) -> Result<(), ChannelError> {
@@ -111,7 +121,7 @@ impl Channel for Discord {
         split(text, MAX_MESSAGE_UNITS)
     }
 
-    async fn send(&self, message: &Outgoing) -> Result<(), ChannelError> {
+    async fn send(&self, message: &Outgoing) -> Result<Receipt, ChannelError> {
         let mut body = json!({
             "content": message.text, "allowed_mentions": {"parse": []}, "flags": SUPPRESS_EMBEDS,
             "nonce": message.key, "enforce_nonce": true,
@@ -123,10 +133,18 @@ impl Channel for Discord {
             match self.call(Method::POST, &path, body).await {
                 // A reply takes the right to read the chat's history.
                 Err(ChannelError::Refused(_)) => {}
-                outcome => return outcome.map(drop),
+                outcome => return outcome.map(receipt),
             }
         }
-        self.call(Method::POST, &path, alone).await.map(drop)
+        self.call(Method::POST, &path, alone).await.map(receipt)
+    }
+
+    fn drops_repeats_for(&self) -> i64 {
+        NONCE_LASTS_SECONDS
+    }
+
+    async fn find(&self, message: &Outgoing, doubt: Doubt) -> Result<Receipt, ChannelError> {
+        history::find(self, message, doubt).await
     }
 
     async fn typing(&self, to: &Address) -> Result<Option<Duration>, ChannelError> {

@@ -14,7 +14,7 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 
-use super::letter::MAX_MAIL_BYTES;
+use super::mime::MAX_MAIL_BYTES;
 use crate::capability::email::{Login, Server, Tls};
 use crate::frontend::gateway::channel::ChannelError;
 use crate::protocol::text::one_line;

@@ -19,6 +19,8 @@ const CONTROL: i32 = 0;
 const PASSING_CODES: [i64; 2] = [1, 1_000_040_343];
 const MAX_UNANSWERED_PINGS: u32 = 2;
 const MAX_WAITING_BYTES: usize = 16 << 20;
+/// An older mark only has more read again after an outage.
+const MARK_EVERY: Duration = Duration::from_mins(5);
 
 #[derive(Clone, PartialEq, Message)]
 struct Frame {
@@ -121,7 +123,7 @@ pub async fn listen(feishu: &Feishu, me: &str, intake: &dyn Intake) -> Result<()
     intake.connected();
 
     let (mut pace, mut pieces) = (pace.unwrap_or_default(), Pieces::default());
-    let (mut next_ping, mut unanswered) = (Instant::now(), 0);
+    let (mut next_ping, mut marked, mut unanswered) = (Instant::now(), Instant::now(), 0);
     loop {
         let received = tokio::select! {
             biased;
@@ -148,11 +150,14 @@ pub async fn listen(feishu: &Feishu, me: &str, intake: &dyn Intake) -> Result<()
             && let Some(payload) = pieces.join(&mut frame)
         {
             let started = Instant::now();
-            let me = me.to_owned();
-            intake.accept(payload, Box::new(move |json| Ok(event::for_bot(json, &me)))).await?;
+            intake.accept(payload, event::reader(me)).await?;
             frame.payload = json!({"code": 200}).to_string().into();
             let receipt = frame.with_header("biz_rt", started.elapsed().as_millis());
             socket.send_binary(receipt.encode_to_vec()).await?;
+            if marked.elapsed() > MARK_EVERY {
+                intake.save_cursor(&rest::a_while_ago().to_string()).await?;
+                marked = Instant::now();
+            }
         }
     }
 }

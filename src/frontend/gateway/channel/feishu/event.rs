@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::frontend::gateway::channel::{Address, Attachment, Content, Incoming};
+use crate::frontend::gateway::channel::{Address, Attachment, Content, Incoming, Reader};
 use crate::protocol::order::Order;
 
 #[derive(Deserialize)]
@@ -87,8 +87,21 @@ impl Element {
     }
 }
 
+/// The words of a message's content, which is JSON.
+pub fn words(content: &str) -> Option<String> {
+    let mut message = Incoming::default();
+    serde_json::from_str::<Element>(content).ok()?.collect("", &mut message);
+    Some(message.text)
+}
+
+/// `me` is the bot's open id.
+pub fn reader(me: &str) -> Reader {
+    let me = me.to_owned();
+    Box::new(move |json| Ok(for_bot(json, &me)))
+}
+
 /// `None` if the event is not a person's message to the bot, whose open id is `me`.
-pub fn for_bot(payload: &[u8], me: &str) -> Option<Incoming> {
+fn for_bot(payload: &[u8], me: &str) -> Option<Incoming> {
     let Envelope { header, event: Event { sender, message } } =
         serde_json::from_slice(payload).ok()?;
     let is_me = |mention: &Mention| mention.id.open_id.as_deref() == Some(me);

@@ -2,6 +2,7 @@
 
 mod connection;
 mod event;
+mod history;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,14 +17,17 @@ use tokio::sync::Mutex;
 use super::kinds::Opened;
 use super::rest::{self, Reply};
 use super::split::split;
-use super::{Account, Address, Channel, ChannelError, Intake, Outgoing};
+use super::{Account, Address, Channel, ChannelError, Doubt, Intake, Outgoing, Receipt};
 use crate::platform::dirs::Dirs;
 
 /// A request may have 30 KB, and a character takes up to seven bytes in JSON within JSON.
 const MAX_MESSAGE_UNITS: usize = 4000;
 const STALE_TOKEN: [i64; 3] = [99_991_663, 99_991_664, 99_991_665];
-/// The app's limit, one chat's, and "still being sent". They may come with the status 400.
-const TOO_OFTEN: [i64; 3] = [99_991_400, 230_020, 230_049];
+/// The app's limit and one chat's. They may come with the status 400.
+const TOO_OFTEN: [i64; 2] = [99_991_400, 230_020];
+const STILL_BEING_SENT: i64 = 230_049;
+/// Feishu promises an hour.
+const UUID_LASTS_SECONDS: i64 = 50 * 60;
 
 struct Feishu {
     client: reqwest::Client,
@@ -59,8 +63,9 @@ fn checked(reply: &Reply) -> Result<Value, ChannelError> {
     {
         return Err(rest::throttled(reply.number("x-ogw-ratelimit-reset")));
     }
-    match code.ok_or_else(rest::strange)? {
+    match code.ok_or_else(|| reply.strange())? {
         0 => Ok(answer),
+        STILL_BEING_SENT => Err(ChannelError::Unsure("Feishu is still sending it".into())),
         code => Err(ChannelError::Refused(format!(
             "Feishu refuses: {} ({code})",
             reply.complaint("msg")
@@ -68,10 +73,11 @@ fn checked(reply: &Reply) -> Result<Value, ChannelError> {
     }
 }
 
-/// A refusal of what every message depends on.
+/// A failure of what every message depends on, and which itself sends none.
 fn for_good(error: ChannelError, advice: &str) -> ChannelError {
     match error {
         ChannelError::Refused(cause) => ChannelError::Fatal(format!("{cause}. {advice}")),
+        ChannelError::Unsure(cause) => ChannelError::Passing(cause),
         other => other,
     }
 }
@@ -103,10 +109,10 @@ impl Feishu {
         }
         let request = self.client.post(self.route("auth/v3/tenant_access_token/internal"));
         let login = json!({"app_id": self.app_id, "app_secret": self.secret});
-        let mut answer =
-            checked(&rest::exchange(request.json(&login)).await?).map_err(|error| {
-                for_good(error, "Check the app's id and secret, and add the channel again")
-            })?;
+        let answer = rest::exchange(request.json(&login)).await.and_then(|reply| checked(&reply));
+        let mut answer = answer.map_err(|error| {
+            for_good(error, "Check the app's id and secret, and add the channel again")
+        })?;
         Ok(known.insert(rest::parse(answer["tenant_access_token"].take())?).clone())
     }
 
@@ -121,8 +127,9 @@ impl Feishu {
         rest::exchange(request().bearer_auth(token)).await
     }
 
-    async fn post(&self, path: &str, body: Value) -> Result<(), ChannelError> {
-        checked(&self.ask(|| self.client.post(self.route(path)).json(&body)).await?).map(drop)
+    async fn post(&self, path: &str, body: Value) -> Result<Receipt, ChannelError> {
+        let reply = self.ask(|| self.client.post(self.route(path)).json(&body)).await?;
+        Ok(history::time_of(&checked(&reply)?["data"]))
     }
 
     async fn me(&self) -> Result<Bot, ChannelError> {
@@ -141,14 +148,16 @@ impl Channel for Feishu {
     }
 
     async fn listen(&self, intake: &dyn Intake) -> Result<(), ChannelError> {
-        connection::listen(self, &self.me().await?.open_id, intake).await
+        let me = self.me().await?.open_id;
+        history::catch_up(self, &me, intake).await?;
+        connection::listen(self, &me, intake).await
     }
 
     fn split(&self, text: &str) -> Vec<String> {
         split(text, MAX_MESSAGE_UNITS)
     }
 
-    async fn send(&self, message: &Outgoing) -> Result<(), ChannelError> {
+    async fn send(&self, message: &Outgoing) -> Result<Receipt, ChannelError> {
         const CREATE: &str = "im/v1/messages?receive_id_type=chat_id";
         let (to, text) = (&message.to, without_mentions(&message.text));
         let body = |kind: &str, content: Value| {
@@ -165,6 +174,14 @@ impl Channel for Feishu {
             }
             outcome => outcome,
         }
+    }
+
+    fn drops_repeats_for(&self) -> i64 {
+        UUID_LASTS_SECONDS
+    }
+
+    async fn find(&self, message: &Outgoing, doubt: Doubt) -> Result<Receipt, ChannelError> {
+        history::find(self, message, doubt).await
     }
 
     /// A bot cannot be seen typing, so it reacts to the message that it works on.

@@ -1,4 +1,7 @@
 //! Telegram's Bot API, by long polling. An update comes again until a later poll has passed it.
+//!
+//! A bot cannot read a chat, so a part in doubt cannot be found. An empty edit would show that the
+//! bot has some later message, but that may be another program's, sent with the same token.
 
 mod entities;
 mod message;
@@ -13,8 +16,9 @@ use serde_json::{Value, json};
 
 use self::message::User;
 use super::kinds::Opened;
+use super::rest::{self, Reply};
 use super::split::split;
-use super::{Account, Address, Channel, ChannelError, Intake, Outgoing, rest};
+use super::{Account, Address, Channel, ChannelError, Intake, Outgoing, Receipt};
 use crate::platform::dirs::Dirs;
 use crate::protocol::text::one_line;
 
@@ -53,27 +57,27 @@ pub fn open(account: &Account, _: &Dirs) -> Opened {
 }
 
 impl Telegram {
-    async fn ask(&self, method: &str, body: &Value) -> Result<(u16, Answer), ChannelError> {
+    async fn ask(&self, method: &str, body: &Value) -> Result<(Answer, Reply), ChannelError> {
         let url = format!("{}/bot{}/{method}", self.url, self.token);
         let reply = rest::exchange(self.client.post(url).json(body)).await?;
-        Ok((reply.status.as_u16(), rest::decode(reply.body).unwrap_or_default()))
+        Ok((rest::decode(&reply.body).unwrap_or_default(), reply))
     }
 
     /// Gives the result's JSON.
     async fn call(&self, method: &str, mut body: Value) -> Result<String, ChannelError> {
-        let (mut status, mut answer) = self.ask(method, &body).await?;
+        let (mut answer, mut reply) = self.ask(method, &body).await?;
         // A group that becomes a supergroup gets a new id.
         if let Some(moved) = answer.parameters["migrate_to_chat_id"].as_i64() {
             body["chat_id"] = moved.into();
-            (status, answer) = self.ask(method, &body).await?;
+            (answer, reply) = self.ask(method, &body).await?;
         }
         if let (Some(true), Some(result)) = (answer.ok, &answer.result) {
             return Ok(result.get().into());
         }
         let said = one_line(&answer.description.replace(&self.token, "[token]"), 300);
-        Err(match status {
+        Err(match reply.status.as_u16() {
             429 => rest::throttled(answer.parameters["retry_after"].as_f64()),
-            _ if answer.ok != Some(false) => rest::strange(),
+            _ if answer.ok != Some(false) => reply.strange(),
             401 | 404 => ChannelError::Fatal(
                 "Telegram does not know this bot token. Get it from @BotFather, and add the channel again"
                     .into(),
@@ -90,7 +94,7 @@ impl Telegram {
         to: &Address,
         text: &str,
         entities: &[entities::Entity],
-    ) -> Result<(), ChannelError> {
+    ) -> Result<Receipt, ChannelError> {
         // A preview would have Telegram fetch any address that the model writes.
         let mut body = json!({
             "text": text, "entities": entities, "link_preview_options": {"is_disabled": true},
@@ -99,7 +103,7 @@ impl Telegram {
             body["reply_parameters"] =
                 json!({"message_id": id, "allow_sending_without_reply": true});
         }
-        self.call("sendMessage", addressed(to, body)).await.map(drop)
+        self.call("sendMessage", addressed(to, body)).await.map(|_| None)
     }
 
     async fn me(&self) -> Result<User, ChannelError> {
@@ -151,7 +155,7 @@ impl Channel for Telegram {
         split(text, MAX_MESSAGE_UNITS)
     }
 
-    async fn send(&self, message: &Outgoing) -> Result<(), ChannelError> {
+    async fn send(&self, message: &Outgoing) -> Result<Receipt, ChannelError> {
         let (text, entities) = entities::render(&message.text);
         if (1..=MAX_ENTITIES).contains(&entities.len()) {
             match self.post(&message.to, &text, &entities).await {
