@@ -1,7 +1,9 @@
 //! Input just past each limit is refused with that limit, within a gigabyte and 20 s of CPU.
 
+mod email;
 mod network;
 mod outside;
+mod serve;
 mod shell;
 mod tools;
 

@@ -10,9 +10,9 @@ use crate::kit::served::Served;
 use crate::kit::server::{Gate, Part};
 use crate::kit::{Response, Rig, Say, Server, assert_has, assert_lacks, wait_until};
 
-const ANN: u64 = 41;
+pub const ANN: u64 = 41;
 
-fn joined(rig: &Rig, service: Service) -> Chat {
+pub fn joined(rig: &Rig, service: Service) -> Chat {
     let chat = Chat::start(service);
     add(rig, &chat.add_args(), &chat.sender(ANN), SECRET).ok();
     chat
@@ -39,7 +39,7 @@ fn on_all(test: fn(&Rig, &Chat)) {
 }
 
 #[track_caller]
-fn exchange(chat: &Chat, probe: &str) {
+pub fn exchange(chat: &Chat, probe: &str) {
     chat.say(ANN, probe);
     chat.wait_for(ANN, &format!("Heard {probe}."));
 }
@@ -123,6 +123,9 @@ fn a_send_waits_out_a_429_and_is_repeated_after_a_broken_connection() {
         chat.fail_next_send(Fault::HangUp);
         exchange(chat, "probe-1");
         assert_eq!((chat.replies(ANN).len(), chat.impatient_sends()), (1, 0));
+        chat.fail_next_send(Fault::Throttle);
+        exchange(chat, "probe-2");
+        assert_eq!(chat.replies(ANN)[1], "Heard probe-2.", "a 429 leaves no doubt");
     });
 }
 
@@ -249,6 +252,45 @@ fn what_was_written_on_discord_while_troop_was_off_is_read_from_the_history() {
     chat.wait_for(ANN, "Heard probe-4.");
     assert_eq!(chat.replies(ANN), ["Heard probe-1.", "Heard probe-3.", "Heard probe-4."]);
     assert_eq!((chat.replies(GROUP).len(), chat.logins()), (2, 2));
+}
+
+#[test]
+fn discord_is_caught_up_on_in_any_number_of_chats_and_messages_heard_before_or_not() {
+    let rig = echoing();
+    let chat = joined(&rig, Discord);
+    let served = Served::start(&rig, &[]);
+    served.wait_for_log("connected");
+    served.stop();
+    chat.say(ANN, "probe-1");
+    (0..1001).for_each(|_| chat.say_in_group(ANN, "probe-chatter", false));
+    (0..=101).for_each(|number| chat.say_in(GROUP + number, ANN, "/help"));
+    chat.lose_session();
+
+    let _served = Served::capped(&rig);
+    chat.wait_for(ANN, "Heard probe-1.");
+    (0..=101).for_each(|number| drop(chat.wait_for(GROUP + number, "Write to me")));
+    assert_eq!(chat.sent().len(), 103);
+}
+
+#[test]
+fn what_feishu_has_given_up_on_is_read_from_the_history_and_nothing_twice() {
+    let rig = echoing();
+    let chat = joined(&rig, Feishu);
+    let served = Served::start(&rig, &[]);
+    exchange(&chat, "probe-1");
+    chat.say_in_group(ANN, "probe-2", true);
+    chat.wait_for(GROUP, "Heard probe-2.");
+    served.stop();
+    // However long troop was off.
+    let ledger = rusqlite::Connection::open(rig.troop_home.join("data/serve.db")).unwrap();
+    assert_eq!(ledger.execute("UPDATE messages SET at = at - 31 * 86400", []), Ok(2));
+    (0..50).for_each(|_| chat.say(ANN, " "));
+    chat.say(ANN, "probe-3");
+    chat.lose_session();
+
+    let _served = Served::capped(&rig);
+    chat.wait_for(ANN, "Heard probe-3.");
+    assert_eq!(chat.replies(ANN), ["Heard probe-1.", "Heard probe-3."]);
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! The adapters, through `troop serve`, and the two tools that reach outside.
 
 mod chats;
-mod email;
+mod delivery;
+pub mod email;
 mod openclaw;
 mod outside;
 
@@ -12,7 +13,7 @@ use regex::Regex;
 use crate::kit::{Rig, Run, Say};
 
 /// Its model answers "Heard probe-X." for the last such word that it has been sent.
-fn echoing() -> Rig {
+pub fn echoing() -> Rig {
     let (rig, probe) = (Rig::new(), Regex::new("probe-[a-z0-9]+").unwrap());
     rig.model.script(move |request| {
         let text = request.text();
@@ -27,7 +28,7 @@ fn add(rig: &Rig, args: &[String], sender: &str, secret: &str) -> Run {
 }
 
 /// What the user has said, as the model last saw it.
-fn prompts(rig: &Rig) -> String {
+pub fn prompts(rig: &Rig) -> String {
     let messages = rig.model.last_messages().into_iter();
     Vec::from_iter(messages.filter(|(role, _)| role == "user").map(|(_, text)| text)).join("\n")
 }

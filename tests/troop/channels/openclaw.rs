@@ -1,16 +1,13 @@
 //! The `openclaw` tool, against a scripted gateway and the real one.
 
-use std::net::TcpListener;
-use std::sync::mpsc::{self, Receiver};
-
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
 use ring::signature::{ED25519, UnparsedPublicKey};
-use serde_json::{Value, json};
-use tokio_tungstenite::tungstenite;
+use serde_json::json;
 
 use super::add;
 use crate::kit::chat::{Chat, SECRET, Service};
+use crate::kit::openclaw::scripted;
 use crate::kit::served::Served;
 use crate::kit::server::dead_url;
 use crate::kit::{PATIENCE, Response, Rig, Run, Say, Server, assert_has, assert_lacks};
@@ -31,39 +28,6 @@ fn ask(rig: &Rig, task: &str) -> Run {
 fn failure(run: Run) -> String {
     let run = run.exits(1);
     run.stdout + &run.stderr
-}
-
-/// It is still starting at the first connection. A task is the state that its run ends in.
-fn scripted() -> (String, Receiver<Value>) {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (url, (record, requests)) =
-        (format!("ws://{}", listener.local_addr().unwrap()), mpsc::channel());
-    std::thread::spawn(move || {
-        for (number, stream) in listener.incoming().flatten().enumerate() {
-            let mut socket = tungstenite::accept(stream).unwrap();
-            let event = |name: &str, payload: Value| json!({"type": "event", "event": name, "payload": payload});
-            socket
-                .send(event("connect.challenge", json!({"nonce": "n", "ts": 5})).to_string().into())
-                .unwrap();
-            while let Ok(message) = socket.read() {
-                let request: Value = serde_json::from_slice(&message.into_data()).unwrap();
-                let mut frames =
-                    vec![json!({"type": "res", "id": request["id"], "payload": {"runId": "r"}})];
-                if number == 0 {
-                    frames[0]["error"] = json!({"code": "UNAVAILABLE", "retryAfterMs": 1});
-                }
-                for (run, text) in [("another", "Not yours"), ("r", "It is done")] {
-                    let (state, message) =
-                        (&request["params"]["message"], json!({"content": [{"text": text}]}));
-                    let payload = json!({"runId": run, "state": state, "message": message, "errorMessage": "no model"});
-                    frames.push(event("chat", payload));
-                }
-                let _ = record.send(request);
-                frames.iter().for_each(|frame| drop(socket.send(frame.to_string().into())));
-            }
-        }
-    });
-    (url, requests)
 }
 
 #[test]

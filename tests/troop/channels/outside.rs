@@ -4,7 +4,7 @@ use mail_parser::MimeHeaders;
 use serde_json::{Value, json};
 
 use super::email::{answer, join, parse};
-use super::{add, echoing};
+use super::{add, echoing, prompts};
 use crate::kit::postal::{PASSWORD, Postal};
 use crate::kit::served::Served;
 use crate::kit::{Rig, assert_has, wait_until};
@@ -78,6 +78,26 @@ fn a_letter_leaves_once_allowed_and_only_its_recipient_can_answer_it() {
     rig.tool("mail", &json!({"action": "reply", "id": arrived["id"], "body": "probe-2"}), &allow)
         .ok();
     assert_has(&postal.wait_for("bob", "probe-2"), "In-Reply-To: <1@bob.test>");
+}
+
+#[test]
+#[ignore = "needs Dovecot, Exim and root"]
+fn a_letter_that_is_sent_again_after_a_lost_receipt_is_acted_on_once() {
+    let (here, far, postal) = (echoing(), echoing(), Postal::start());
+    let args = [postal.add_args("bot"), vec!["--set".into(), postal.lossy_smtp()]].concat();
+    add(&here, &args, &postal.address("far"), PASSWORD).ok();
+    add(&far, &postal.add_args("far"), &postal.address("bot"), PASSWORD).ok();
+    let send = || here.tool("mail", &letter("far@far.test"), &["--yes"]);
+    let unsure = send().exits(1);
+    assert_has(&(unsure.stdout + &unsure.stderr), "may or may not have left");
+    send().ok();
+    // Once it is known to have left, the same words are a new letter.
+    send().ok();
+    wait_until("all have come", || postal.inbox("far").len() == 3);
+    let _served = Served::start(&far, &[]);
+    postal.submit("bot", "bot", "far", "\r\nprobe-2\r\n");
+    postal.wait_for("bot", "Heard probe-2.");
+    assert_eq!(prompts(&far).matches("probe-1").count(), 2);
 }
 
 #[test]

@@ -4,6 +4,7 @@ pub mod chat;
 pub mod images;
 pub mod live;
 pub mod model;
+pub mod openclaw;
 pub mod postal;
 pub mod pty;
 pub mod rig;

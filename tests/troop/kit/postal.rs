@@ -2,9 +2,13 @@
 //! Both need root. Exim has no way to send anything on: it delivers every address here.
 
 use std::fs;
-use std::net::{TcpListener, TcpStream};
+use std::io::{self, Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
 use std::path::PathBuf;
 use std::process::{Child, Command};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::thread;
 
 use lettre::address::Envelope;
 use lettre::transport::smtp::authentication::Credentials;
@@ -91,6 +95,27 @@ impl Postal {
         self.launch_dovecot();
     }
 
+    /// A way to the SMTP server, as `--set` takes it, on which the first mail's receipt is lost.
+    pub fn lossy_smtp(&self) -> String {
+        let (listener, port) = (TcpListener::bind("127.0.0.1:0").unwrap(), self.ports[1]);
+        let setting = format!("smtp=smtp://{}", listener.local_addr().unwrap());
+        thread::spawn(move || {
+            for (number, client) in listener.incoming().flatten().enumerate() {
+                let server = Arc::new(TcpStream::connect(("127.0.0.1", port)).unwrap());
+                let (client, is_cut) = (Arc::new(client), Arc::new(AtomicBool::default()));
+                let (from, to, cuts) = (client.clone(), server.clone(), is_cut.clone());
+                thread::spawn(move || {
+                    relay(&from, &to, |said| {
+                        cuts.fetch_or(number == 0 && said.ends_with(b"\r\n.\r\n"), SeqCst);
+                        true
+                    })
+                });
+                thread::spawn(move || relay(&server, &client, |_| !is_cut.load(SeqCst)));
+            }
+        });
+        setting
+    }
+
     /// For `SSL_CERT_FILE`.
     pub fn authority(&self) -> PathBuf {
         self.folder.path().join("ca.pem")
@@ -138,6 +163,23 @@ impl Postal {
         });
         found.unwrap()
     }
+}
+
+/// `goes_on` is shown all that has been said, before the last of it is passed on.
+fn relay(
+    mut from: &TcpStream,
+    mut to: &TcpStream,
+    goes_on: impl Fn(&[u8]) -> bool,
+) -> io::Result<()> {
+    let (mut said, mut chunk) = (Vec::new(), [0; 4096]);
+    while let count @ 1.. = from.read(&mut chunk)? {
+        said.extend(&chunk[..count]);
+        if !goes_on(&said) {
+            break;
+        }
+        to.write_all(&chunk[..count])?;
+    }
+    to.shutdown(Shutdown::Both)
 }
 
 impl Drop for Postal {

@@ -45,12 +45,12 @@ fn a_link_out_of_the_workspace_is_not_followed() {
 
 #[test]
 fn an_answer_that_tells_something_is_not_quiet() {
-    let report = format!("{} HEARTBEAT_OK", "The disk is nearly full. ".repeat(4));
+    let [before, after] = ["Disk 95% full. HEARTBEAT_OK", "HEARTBEAT_OK, but all is not well"];
     let quiet =
         ["HEARTBEAT_OK", " **HEARTBEAT_OK**.\n", "All is well. HEARTBEAT_OK", "Nothing to do.", ""];
     assert!(quiet.into_iter().all(troop::protocol::is_quiet));
     assert!(
-        ![&report, "The fern is dry.", "Nothing to do but wait."]
+        ![before, after, "The fern is dry.", "Nothing to do but wait."]
             .into_iter()
             .any(troop::protocol::is_quiet)
     );

@@ -1,9 +1,9 @@
 //! Wherever a message ends the process, it does not do so for ever. A kill stands in for the crash.
 
-use super::{ANN, telegram};
+use super::{ANN, all_replies, telegram};
 use crate::kit::chat::{Chat, Fault};
 use crate::kit::served::Served;
-use crate::kit::{Rig, Say, assert_lacks, wait_until};
+use crate::kit::{PATIENCE, Rig, Say, assert_has, assert_lacks, wait_until};
 
 fn crash_while_stalled(rig: &Rig, chat: &Chat) {
     for _ in 0..6 {
@@ -52,7 +52,34 @@ fn an_answer_is_given_up() {
     served.wait_for_log("is given up");
     chat.say(ANN, "/status");
     chat.wait_for(ANN, "I am idle");
-    assert_eq!(chat.replies(ANN).len(), 1);
+    assert_eq!(chat.replies(ANN).len(), 2);
+    assert_has(&chat.replies(ANN)[0], "could not be delivered");
+}
+
+#[test]
+fn a_message_during_whose_reading_troop_keeps_ending_is_skipped() {
+    let (rig, chat) = telegram();
+    chat.withhold(true);
+    chat.say(ANN, "Doom");
+    for attempt in 1..=3 {
+        let served = Served::start(&rig, &[]);
+        served.wait_for_log("connected");
+        // The message cannot be filed while this holds the ledger.
+        let ledger = rusqlite::Connection::open(rig.troop_home.join("data/serve.db")).unwrap();
+        ledger.busy_timeout(PATIENCE).unwrap();
+        ledger.execute_batch("BEGIN IMMEDIATE").unwrap();
+        chat.withhold(false);
+        wait_until("it is read", || {
+            let trials = rig.troop_home.join("data/serve.trials").read_dir().into_iter().flatten();
+            trials.flatten().flat_map(|it| it.metadata()).any(|it| it.len() == attempt)
+        });
+        drop(served);
+        chat.withhold(true);
+    }
+    chat.withhold(false);
+    let served = Served::start(&rig, &[]);
+    served.wait_for_log("a message is skipped");
+    assert_eq!((all_replies(&chat).len(), rig.model.chats().len()), (0, 0));
 }
 
 #[test]

@@ -5,7 +5,6 @@ mod audience;
 mod chats;
 mod crashes;
 mod gateway;
-mod limits;
 mod restarts;
 mod setup;
 mod tenants;
@@ -15,7 +14,7 @@ use serde_json::json;
 use crate::kit::chat::{Chat, SECRET, Service};
 use crate::kit::{Rig, Run, Say};
 
-const ANN: u64 = 1;
+pub const ANN: u64 = 1;
 const BOB: u64 = 2;
 
 fn add_channel(rig: &Rig, chat: &Chat, flags: &[&str]) -> Run {
@@ -25,7 +24,7 @@ fn add_channel(rig: &Rig, chat: &Chat, flags: &[&str]) -> Run {
 }
 
 /// A Telegram channel on which Ann is heard.
-fn telegram() -> (Rig, Chat) {
+pub fn telegram() -> (Rig, Chat) {
     let (rig, chat) = (Rig::new(), Chat::start(Service::Telegram));
     add_channel(&rig, &chat, &["--sender", &chat.sender(ANN)]).ok();
     (rig, chat)
@@ -33,7 +32,7 @@ fn telegram() -> (Rig, Chat) {
 
 /// Ann's replies, once everything that she has sent before is dealt with.
 #[track_caller]
-fn all_replies(chat: &Chat) -> Vec<String> {
+pub fn all_replies(chat: &Chat) -> Vec<String> {
     chat.say(ANN, "/new");
     chat.wait_for(ANN, "new conversation");
     let mut replies = chat.replies(ANN);

@@ -28,7 +28,7 @@ const MOST_TURNED_AWAY: usize = 1000;
 const QUOTED_CHARS: usize = 300;
 
 const UNPROVEN: &str = "I cannot tell that this is from you, so I have not acted on it. If you \
-                        wrote it, reply yes, and I will. Do not forward this message.";
+                        sent it to me, reply yes, and I will. Do not forward this message.";
 const FULL: &str = "Too many messages are waiting, so I am dropping new ones. /stop clears them.";
 
 pub struct Door {

@@ -169,7 +169,8 @@ impl Gate {
 async fn read_request(stream: &mut TcpStream) -> io::Result<Result<Request, Reply>> {
     let (mut head, mut chunk) = (Vec::new(), [0; 1024]);
     while head.len() < MAX_HEAD_BYTES {
-        match stream.read(&mut chunk).await? {
+        let room = chunk.len().min(MAX_HEAD_BYTES - head.len());
+        match stream.read(&mut chunk[..room]).await? {
             0 => return Err(io::ErrorKind::UnexpectedEof.into()),
             count => head.extend_from_slice(&chunk[..count]),
         }

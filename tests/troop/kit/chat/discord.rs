@@ -1,5 +1,6 @@
 //! Discord's HTTP API and gateway. Unlike Discord, it keeps what is written while there is no session.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -7,7 +8,7 @@ use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::protocol::CloseFrame;
 
 use super::socket::{self, Line};
-use super::{GROUP, PAUSE, SECRET, Sent, Shared, Written};
+use super::{GROUP, PAUSE, SECRET, Sent, Shared, State, Written};
 use crate::kit::{Response, Server};
 
 /// Members, presences and message content.
@@ -45,21 +46,57 @@ pub fn start(shared: Arc<Shared>) -> Server {
             ["channels", chat, "messages"] => send(&shared, chat.parse().unwrap(), &request.json()),
             ["channels", chat, query] if query.starts_with("messages?after=") => {
                 let after = query.split(['=', '&']).nth(1).unwrap().parse().unwrap();
-                history(&shared, chat.parse().unwrap(), after)
+                Response::json(200, &history(&shared.state(), chat.parse().unwrap(), after))
+            }
+            ["users", "@me", "channels"] => {
+                let user = request.json()["recipient_id"].as_str().unwrap().parse().unwrap();
+                Response::json(200, &channel(&shared.state(), user))
+            }
+            ["users", "@me", "guilds?after=0&limit=200"] => {
+                Response::json(200, &json!([{"id": "5"}]))
+            }
+            ["guilds", "5", "channels"] => Response::json(200, &groups(&shared.state(), false)),
+            ["guilds", "5", "threads", "active"] => {
+                Response::json(200, &json!({"threads": groups(&shared.state(), true)}))
             }
             _ => Response::json(404, &json!({"message": "404: Not Found", "code": 0})),
         }
     })
 }
 
+fn snowflake(at: i64) -> u64 {
+    (at - 1_420_070_400_000).cast_unsigned() << 22
+}
+
+fn channel(state: &State, chat: u64) -> Value {
+    let last = state.written.iter().rfind(|it| it.chat == chat);
+    json!({"id": chat.to_string(), "last_message_id": last.map(|it| snowflake(it.at).to_string())})
+}
+
+/// Those with an odd number are threads.
+fn groups(state: &State, are_threads: bool) -> Value {
+    let chats = BTreeSet::from_iter(state.written.iter().map(|it| it.chat));
+    let chats = chats.range(GROUP..).filter(|chat| (*chat % 2 == 1) == are_threads);
+    chats.map(|chat| channel(state, *chat)).collect()
+}
+
 /// The 100 messages that follow `after`, newest first, and with no word of their server.
-fn history(shared: &Shared, chat: u64, after: usize) -> Response {
-    let state = shared.state();
-    let later = state.written.iter().filter(|it| it.chat == chat && it.id > after).take(100);
-    let mut page = Vec::from_iter(later.map(|it| created(it, &state.file_host)["d"].take()));
+fn history(state: &State, chat: u64, after: u64) -> Value {
+    let is_meant = |of: u64, at: i64| of == chat && snowflake(at) > after;
+    let written = state.written.iter().filter(|it| is_meant(it.chat, it.at)).take(100);
+    let written = written.map(|it| (it.at, created(it, &state.file_host)["d"].take()));
+    let sent = state.sent.iter().filter(|it| is_meant(it.chat, it.at));
+    let later = BTreeMap::from_iter(written.chain(sent.map(|it| (it.at, posted(it)))));
+    let mut page = Vec::from_iter(later.into_values().take(100).rev());
     page.iter_mut().for_each(|it| drop(it.as_object_mut().unwrap().remove("guild_id")));
-    page.reverse();
-    Response::json(200, &page.into())
+    page.into()
+}
+
+fn posted(it: &Sent) -> Value {
+    json!({
+        "id": snowflake(it.at).to_string(), "channel_id": it.chat.to_string(), "type": 0,
+        "author": bot(), "content": it.text.trim(), "mentions": [], "attachments": [],
+    })
 }
 
 fn send(shared: &Shared, chat: u64, body: &Value) -> Response {
@@ -77,10 +114,12 @@ fn send(shared: &Shared, chat: u64, body: &Value) -> Response {
         may_ping && text.contains("@everyone") || may_embed && text.contains("://");
     let throttled =
         json!({"message": "slow down", "retry_after": PAUSE.as_secs_f64(), "global": false});
+    let sent = Sent { chat, text, has_side_effects, body: body.clone(), at: shared.tick() };
+    let done = Response::json(200, &posted(&sent));
     shared.post(
-        Sent { chat, text, has_side_effects, body: body.clone() },
+        sent,
         nonce.filter(|_| body["enforce_nonce"] == true),
-        Response::json(200, &json!({"id": "1"})),
+        done,
         Response::json(429, &throttled),
     )
 }
@@ -137,12 +176,12 @@ fn created(it: &Written, host: &str) -> Value {
     let url = format!("http://{host}/attachments/{}", it.id);
     let files = it.image.iter().map(|_| json!({"filename": "photo.png", "url": url}));
     let mut message = json!({
-        "id": it.id.to_string(), "channel_id": it.chat.to_string(), "type": 0,
+        "id": snowflake(it.at).to_string(), "channel_id": it.chat.to_string(), "type": 0,
         "author": {"id": it.user.to_string(), "username": "ann", "global_name": null},
         "content": format!("{}{}", if it.names_bot { "<@7> " } else { "" }, it.text),
         "mentions": Vec::from_iter(it.names_bot.then(bot)), "attachments": Vec::from_iter(files),
     });
-    if it.chat == GROUP {
+    if it.chat >= GROUP {
         message["guild_id"] = "5".into();
     }
     json!({"t": "MESSAGE_CREATE", "d": message})

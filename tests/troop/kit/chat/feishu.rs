@@ -68,6 +68,7 @@ fn with_token(shared: &Shared, request: &Request) -> Response {
         ["messages?receive_id_type=chat_id"] => {
             send(shared, body["receive_id"].as_str().unwrap()[3..].parse().unwrap(), request)
         }
+        [query] if query.starts_with("messages?container_id_type=chat&") => history(shared, query),
         ["messages", id, "reply"] => {
             let chat = shared.state().written[id[3..].parse::<usize>().unwrap() - 1].chat;
             send(shared, chat, request)
@@ -97,8 +98,49 @@ fn send(shared: &Shared, chat: u64, request: &Request) -> Response {
     let throttled = json!({"code": 99_991_400, "msg": "request trigger frequency limit"});
     let throttled =
         Response::json(429, &throttled).header("x-ogw-ratelimit-reset", PAUSE.as_secs());
-    let sent = Sent { chat, text, has_side_effects, body: body.clone() };
-    shared.post(sent, body["uuid"].as_str(), done(json!({})), throttled)
+    let sent = Sent { chat, text, has_side_effects, body: body.clone(), at: shared.tick() };
+    let receipt = done(json!({"data": posted(&sent)}));
+    shared.post(sent, body["uuid"].as_str(), receipt, throttled)
+}
+
+/// Markdown is read back as the text that it shows.
+fn posted(it: &Sent) -> Value {
+    let content =
+        json!({"title": "", "content": [[{"tag": "text", "text": it.text.replace('*', "")}]]});
+    json!({
+        "message_id": format!("om_{}", it.at), "chat_id": format!("oc_{}", it.chat),
+        "create_time": it.at.to_string(), "msg_type": "post", "body": {"content": content.to_string()},
+        "sender": {"id": APP, "id_type": "app_id", "sender_type": "app"},
+    })
+}
+
+fn listed(it: &Written) -> Value {
+    let message = &event(it, 0)["event"]["message"];
+    json!({
+        "message_id": message["message_id"], "chat_id": message["chat_id"],
+        "create_time": it.at.to_string(), "msg_type": message["message_type"],
+        "body": {"content": message["content"]},
+        "sender": {"id": format!("ou_{}", it.user), "id_type": "open_id", "sender_type": "user"},
+    })
+}
+
+/// The app has not been granted the right to read all of a group's messages.
+fn history(shared: &Shared, query: &str) -> Response {
+    let number = |name: &str| -> i64 {
+        let value = query.split('&').find_map(|pair| pair.strip_prefix(name));
+        value.map_or(0, |it| it.parse().unwrap())
+    };
+    let (state, chat) = (shared.state(), number("container_id=oc_").cast_unsigned());
+    if chat >= GROUP {
+        return failure(230_027, "Lack of necessary permissions");
+    }
+    let written = state.written.iter().filter(|it| it.chat == chat).map(|it| (it.at, listed(it)));
+    let sent = state.sent.iter().filter(|it| it.chat == chat).map(|it| (it.at, posted(it)));
+    let all = BTreeMap::from_iter(written.chain(sent));
+    let mut later = all.range((number("start_time=") * 1000).max(number("page_token="))..);
+    let items = Vec::from_iter(later.by_ref().take(50).map(|(_, message)| message));
+    let token = later.next().map(|(at, _)| at.to_string());
+    done(json!({"data": {"items": items, "has_more": token.is_some(), "page_token": token}}))
 }
 
 /// Every second event comes in two frames, the later half first.

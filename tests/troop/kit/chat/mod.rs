@@ -16,7 +16,8 @@ use super::server::{Gate, Part};
 use super::{Response, Server, wait_until};
 
 pub const SECRET: &str = "123456:stand-in-secret";
-/// The chat of [`Chat::say_in_group`]. A private chat has its user's number.
+/// The chat of [`Chat::say_in_group`]. A private chat has its user's number, and a higher one is
+/// another group.
 pub const GROUP: u64 = 900_000;
 const PAUSE: Duration = Duration::from_secs(1);
 
@@ -51,11 +52,13 @@ pub struct Sent {
     /// Everyone in the chat was notified, or the service fetched a link in it.
     pub has_side_effects: bool,
     pub body: Value,
+    at: i64,
 }
 
 #[derive(Clone, Default)]
 struct Written {
     id: usize,
+    at: i64,
     user: u64,
     chat: u64,
     text: String,
@@ -85,6 +88,17 @@ struct State {
     /// The events of Discord's session.
     events: Vec<Value>,
     file_host: String,
+    /// The time of the latest message, in Unix milliseconds.
+    clock: i64,
+    is_withholding: bool,
+}
+
+impl State {
+    /// No two messages have the same time.
+    fn tick(&mut self) -> i64 {
+        self.clock = jiff::Timestamp::now().as_millisecond().max(self.clock + 1);
+        self.clock
+    }
 }
 
 #[derive(Default)]
@@ -107,6 +121,10 @@ impl Shared {
         message
             .and_then(|it| it.image.clone())
             .map_or(Response::bytes(404, ""), |it| Response::bytes(200, it))
+    }
+
+    fn tick(&self) -> i64 {
+        self.state().tick()
     }
 
     /// Posts a message unless a fault is due or its `key` has been seen.
@@ -184,7 +202,10 @@ impl Chat {
     }
 
     fn write(&self, written: Written) {
-        self.change(|state| state.written.push(Written { id: state.written.len() + 1, ..written }));
+        self.change(|state| {
+            let (id, at) = (state.written.len() + 1, state.tick());
+            state.written.push(Written { id, at, ..written });
+        });
     }
 
     pub fn say(&self, user: u64, text: &str) {
@@ -197,6 +218,17 @@ impl Chat {
             chat: GROUP,
             text: text.into(),
             names_bot,
+            ..Written::default()
+        });
+    }
+
+    /// To the bot, in any group.
+    pub fn say_in(&self, chat: u64, user: u64, text: &str) {
+        self.write(Written {
+            user,
+            chat,
+            text: text.into(),
+            names_bot: true,
             ..Written::default()
         });
     }
@@ -229,9 +261,19 @@ impl Chat {
         self.change(|state| state.is_logged_in = false);
     }
 
-    /// Ends Discord's session, and with it the offer of what has been written so far.
+    /// Ends the login, and with it Discord's or Feishu's offer of what has been written so far.
     pub fn lose_session(&self) {
         self.change(|state| (state.is_logged_in, state.settled) = (false, state.written.len()));
+    }
+
+    /// As it does some time after a send.
+    pub fn forget_keys(&self) {
+        self.change(|state| state.keys.clear());
+    }
+
+    /// While this holds, Telegram offers no update.
+    pub fn withhold(&self, is_withholding: bool) {
+        self.change(|state| state.is_withholding = is_withholding);
     }
 
     pub fn has_faults_left(&self) -> bool {

@@ -53,12 +53,15 @@ fn updates(shared: &Shared, poll: &Value) -> Response {
     let (era, timeout) = (state.era, Duration::from_secs(number("timeout")));
     let (state, _) = shared
         .changed
-        .wait_timeout_while(state, timeout, |it| it.era == era && it.settled == it.written.len())
+        .wait_timeout_while(state, timeout, |it| {
+            it.era == era && (it.is_withholding || it.settled == it.written.len())
+        })
         .unwrap();
     if state.era != era {
         return Response::stream([Part::HangUp]);
     }
-    let waiting = (1..).zip(&state.written).skip(state.settled).take(100);
+    let waiting = (1..).zip(&state.written).skip(state.settled);
+    let waiting = waiting.take(if state.is_withholding { 0 } else { 100 });
     done(waiting.map(|(id, it)| json!({"update_id": id, "message": message(it)})).collect())
 }
 
@@ -100,5 +103,6 @@ fn send(shared: &Shared, body: Value) -> Response {
     let has_side_effects =
         text.contains("://") && body["link_preview_options"]["is_disabled"] != true;
     let throttled = failure(429, "Too Many Requests", json!({"retry_after": PAUSE.as_secs()}));
-    shared.post(Sent { chat, text, has_side_effects, body }, None, done(json!({})), throttled)
+    let sent = Sent { chat, text, has_side_effects, body, at: shared.tick() };
+    shared.post(sent, None, done(json!({})), throttled)
 }
