@@ -5,13 +5,13 @@ use super::echoing;
 use crate::kit::chat::Fault;
 use crate::kit::chat::Service::{Discord, Feishu, Telegram};
 use crate::kit::served::Served;
-use crate::kit::{Say, assert_has, wait_until};
+use crate::kit::{assert_has, wait_until};
 
 const BLOCKED: Fault = Fault::Refuse(r#"{"ok": false, "description": "bot was blocked"}"#);
 
 #[test]
 fn a_send_in_doubt_is_found_in_the_chat_or_marked_and_an_earlier_twin_does_not_pass_for_it() {
-    let (plain, marked) = ("Done.", "(Possibly sent before)\n\nDone.");
+    let (plain, marked) = ("Heard probe-1.", "(Possibly sent before)\n\nHeard probe-1.");
     for (service, fault, expected) in [
         (Discord, Fault::LoseAnswer, &[plain, plain][..]),
         (Discord, Fault::HangUp, &[plain, marked]),
@@ -21,12 +21,10 @@ fn a_send_in_doubt_is_found_in_the_chat_or_marked_and_an_earlier_twin_does_not_p
     ] {
         let rig = echoing();
         let chat = joined(&rig, service);
-        rig.model.say([plain, plain].map(Say::text));
         let served = Served::start(&rig, &[]);
-        chat.say(ANN, "One");
-        chat.wait_for(ANN, plain);
+        exchange(&chat, "probe-1");
         [fault, Fault::Stall].into_iter().for_each(|fault| chat.fail_next_send(fault));
-        chat.say(ANN, "Two");
+        chat.say(ANN, "probe-1");
         wait_until("it is tried again", || !chat.has_faults_left());
         drop(served);
 
@@ -35,8 +33,8 @@ fn a_send_in_doubt_is_found_in_the_chat_or_marked_and_an_earlier_twin_does_not_p
         assert_eq!(ledger.execute(hours_pass, []), Ok(1));
         chat.forget_keys();
         let _served = Served::start(&rig, &[]);
-        exchange(&chat, "probe-1");
-        let expected = [expected, &["Heard probe-1."]].concat();
+        exchange(&chat, "probe-2");
+        let expected = [expected, &["Heard probe-2."]].concat();
         assert_eq!(chat.replies(ANN), expected, "{service:?} {fault:?}");
     }
 }
