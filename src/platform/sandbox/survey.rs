@@ -175,7 +175,8 @@ impl Folder {
         for name in self.read(path, depth, policy)? {
             let at = known.binary_search_by(|it| it.name.cmp(&name));
             let was = at.map(|at| std::mem::replace(&mut known[at], Self::named(name.clone())));
-            self.below.push(was.unwrap_or_else(|_| Self::named(name)));
+            // It may be another by now: a deleted folder's watch is silent while anything has it open.
+            self.below.push(Self { watch: None, ..was.unwrap_or_else(|_| Self::named(name)) });
         }
         Ok(())
     }

@@ -80,15 +80,16 @@ fn what_the_user_does_between_commands_is_kept_and_protected() {
 fn what_appears_deep_in_a_large_workspace_is_protected_at_once() {
     for route in CONFINED {
         let rig = route.rig();
-        on_host(&rig, "mkdir -p a/{1..300} z/{new,moved,again}/deep/er $OUT/in/side").ok();
+        on_host(&rig, "mkdir -p a/{1..300} z/{new,moved,again}/deep/er z/held $OUT/in/side").ok();
+        let _held = fs::File::open(rig.workspace.join("z/held")).unwrap();
         let last = "cat z/*/*/.e* z/*/*/*/.e*; git -C z/new config core.pager x";
         let results = with_pause(&rig, &["true", "true ", "true  ", last], || {
             let changes = "cd z; git init -q new; mv moved $OUT; mv $OUT/in moved
-                rm -r again; mkdir -p again/deep/er
-                echo secret | tee {new,again}/deep/er/.env moved/side/.env";
+                rm -r again held; mkdir -p {again,held}/deep/er
+                echo secret | tee {new,again,held}/deep/er/.env moved/side/.env";
             on_host(&rig, changes).ok();
         });
-        assert_eq!(results[3].matches("hides this file").count(), 3, "{}", results[3]);
+        assert_eq!(results[3].matches("hides this file").count(), 4, "{}", results[3]);
         on_host(&rig, "test -z $(git -C z/new config core.pager)").ok();
     }
 }
