@@ -1,7 +1,8 @@
 //! Times checkpoints of a large workspace beside `git status`, each from a fresh process.
 //!
 //! `cargo bench --bench checkpoint`. `FILES` sets the size, and `TROOP_BIN` another binary.
-//! Fails if a checkpoint takes more than twice as long as `git status`.
+//! Fails if a turn that writes a file takes longer than `git status`, or one that runs a command,
+//! with its two scans, over twice as long.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -44,6 +45,11 @@ impl Bench {
         self.troop(&["tool", "run", "write", &call])
     }
 
+    fn command(&self, round: usize) -> Result<f64> {
+        let call = format!(r#"{{"command":"echo {round} >> part0/module0/file1.rs"}}"#);
+        self.troop(&["tool", "run", "shell", &call, "--sandbox", "off", "--yes"])
+    }
+
     fn fill(&self, files: usize) -> Result<()> {
         for file in 0..files {
             let module = file / FILES_PER_FOLDER;
@@ -66,27 +72,29 @@ fn main() -> Result<()> {
     let bench = Bench { root: folder.path().into(), workspace: folder.path().join("project") };
     bench.fill(files)?;
 
-    let first = bench.write(0)?;
+    let first = bench.command(0)?;
     let mut rounds = Vec::new();
     for round in 1..=ROUNDS {
         rounds.push([
             bench.write(round)?,
+            bench.command(round)?,
             bench.git("status")?,
             bench.troop(&["tool", "run", "read", r#"{"path":".gitignore"}"#])?,
             bench.troop(&["undo"])?,
         ]);
     }
-    let [turn, status, read, undo] = std::array::from_fn(|column| {
+    let [write, turn, status, read, undo] = std::array::from_fn(|column| {
         rounds.sort_by(|a, b| a[column].total_cmp(&b[column]));
         rounds[ROUNDS / 2][column]
     });
     println!("{files} files, medians of {ROUNDS} rounds");
     println!("git status                           {status:8.1} ms");
-    println!("a turn that changes one file         {turn:8.1} ms  (process, and both its scans)");
+    println!("a turn that writes one file          {write:8.1} ms");
+    println!("a turn that runs a command           {turn:8.1} ms  (process, and both its scans)");
     println!("a turn that only reads               {read:8.1} ms");
     println!("undo                                 {undo:8.1} ms");
-    println!("the first turn ever (one run)        {first:8.1} ms");
+    println!("the first command ever (one run)     {first:8.1} ms");
     println!("checkpointed turn over git status    {:8.2}", turn / status);
-    ensure!(turn <= 2.0 * status, "the checkpoint is over its target");
+    ensure!(write <= status && turn <= 2.0 * status, "the checkpoint is over its target");
     Ok(())
 }

@@ -104,6 +104,8 @@ impl Body {
             caller: Caller::Model { vision: false },
             cancel: turn.cancel.clone(),
             session: turn.session.clone(),
+            turn: turn.clone(),
+            watchers: Vec::new(),
             call: call.into(),
             emitter: turn.emitter.clone(),
             approvals: self.approvals.clone(),
@@ -193,21 +195,26 @@ impl Body {
     async fn perform(
         &self,
         prepared: Result<PreparedCall<'_>, String>,
-        cx: ToolContext,
+        mut cx: ToolContext,
         turn: &TurnInfo,
     ) -> Result<ToolOutput, ToolError> {
         let prepared = prepared.map_err(ToolError::failed)?;
+        let changes = matches!(prepared.effect, Effect::Changes | Effect::Writes);
+        if changes {
+            self.hooks.iter().try_for_each(|hook| hook.permit_change())?;
+        }
+        if prepared.effect == Effect::Changes {
+            cx.watchers.clone_from(&self.hooks);
+        }
         let work = async {
-            if prepared.effect == Effect::Changes {
-                for hook in &self.hooks {
-                    hook.before_change(turn).await?;
-                }
+            for hook in &cx.watchers {
+                hook.before_change(turn).await?;
             }
             if turn.cancel.is_cancelled() {
                 return Err(ToolError::interrupted("Interrupted; not run."));
             }
             let mut outcome = (prepared.start)(cx.clone()).await;
-            if prepared.effect == Effect::Changes {
+            if changes {
                 self.hooks.iter().for_each(|hook| hook.after_change());
             }
             if let Ok(output) = &mut outcome {

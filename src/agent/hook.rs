@@ -69,11 +69,16 @@ pub trait Hook: Send + Sync {
     }
 
     /// Runs before each call that may change something. An error stops that call.
+    fn permit_change(&self) -> Result<(), ToolError> {
+        Ok(())
+    }
+
+    /// Runs next, unless the call reports its changes itself, and again after it has asked the user.
     async fn before_change(&self, _turn: &TurnInfo) -> Result<(), ToolError> {
         Ok(())
     }
 
-    /// Runs when such a call has returned.
+    /// Runs when such a call has returned, or waits for the user.
     fn after_change(&self) {}
 
     /// Runs before the prefix is built anew.

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::{Approvals, Emitter, Redactor, schema};
+use super::{Approvals, Emitter, Hook, Redactor, TurnInfo, schema};
 use crate::platform::lock;
 use crate::protocol::{
     Arguments, EventKind, FileDiff, Grant, Image, Question, ToolSpec, ToolStatus,
@@ -59,6 +59,9 @@ pub enum Effect {
     /// Changes only what the agent keeps for itself, so it needs no checkpoint.
     Remembers,
     Changes,
+    /// For troop's file tools, which enter their own changes in the checkpoint.
+    #[doc(hidden)]
+    Writes,
 }
 
 pub struct Detour {
@@ -124,6 +127,9 @@ pub struct ToolContext {
     pub cancel: CancellationToken,
     /// Empty outside a session.
     pub session: String,
+    pub(crate) turn: TurnInfo,
+    /// Those that were told that this call may change anything.
+    pub(super) watchers: Vec<Arc<dyn Hook>>,
     pub(super) call: String,
     pub(super) emitter: Emitter,
     pub(super) approvals: Arc<Approvals>,
@@ -163,9 +169,14 @@ impl ToolContext {
     pub async fn ask(&self, mut question: Question) -> Result<(), ToolError> {
         question.diffs.iter_mut().for_each(|diff| self.redactor.mask(&mut diff.hunks));
         let asked = Instant::now();
+        // What the user edits before answering is not this call's doing.
+        self.watchers.iter().for_each(|hook| hook.after_change());
         let answer =
             self.approvals.ask(self.emitter.agent(), &self.call, question, &self.cancel).await;
         *lock(&self.waited) += asked.elapsed();
+        for hook in &self.watchers {
+            hook.before_change(&self.turn).await?;
+        }
         answer
     }
 

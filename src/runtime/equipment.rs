@@ -76,7 +76,10 @@ pub fn equip(settings: &Settings, emitter: &Emitter) -> anyhow::Result<(Body, Eq
         if recipe.has(capability) { tools } else { Vec::new() }
     };
     let hook_of = |capability, hook: Arc<dyn Hook>| recipe.has(capability).then_some(hook);
-    let (file_tools, mentions) = files::equip(&sandbox);
+    let of_parent = Arc::new(OfParent::new(&checkpoints));
+    let recorder: Arc<dyn files::Recorder> =
+        if settings.worker.is_some() { of_parent.clone() } else { checkpoints.clone() };
+    let (file_tools, mentions) = files::equip(&sandbox, recorder);
     let mut tools = vec![
         of(Capability::Files, file_tools),
         of(Capability::Shell, shell::tools(&shell)),
@@ -98,7 +101,7 @@ pub fn equip(settings: &Settings, emitter: &Emitter) -> anyhow::Result<(Body, Eq
         hooks.extend([
             hook_of(Capability::Memory, Arc::new(memory::Covenant(memory.clone()))),
             hook_of(Capability::Skills, skills.clone()),
-            Some(Arc::new(OfParent::new(&checkpoints)) as _),
+            Some(of_parent as _),
         ]);
     } else {
         let (own, working) = (settings.clone(), workers.watch());

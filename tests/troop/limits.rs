@@ -6,6 +6,7 @@ mod outside;
 mod serve;
 mod shell;
 mod tools;
+mod workspace;
 
 use std::fs::File;
 

@@ -9,8 +9,8 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use super::Place;
+use super::intake::{node_of, read};
 use super::node::{Change, Node, RelPath, split};
-use super::scan::{node_of, read};
 use super::stamp::stamp;
 use super::store::Store;
 use crate::platform::fs::tree as disk;

@@ -4,20 +4,21 @@
 //! only what the agent's own turns changed, and never generated files, whose times a build trusts.
 
 use std::collections::{BTreeMap, HashSet};
+use std::ops::Range;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use tokio_util::sync::CancellationToken;
 
 use super::apply::apply;
 use super::ignored::Generated;
 use super::node::{Change, Node, RelPath, shown};
 use super::plan::Plan;
 use super::records::{Part, Record, Role};
-use super::scan::{Occasion, scan};
+use super::scan::{Occasion, settle};
 use super::store::{self, Store};
+use super::tree::Tree;
 use super::view::{diffs, settled_records, sides, total};
-use super::{Checkpoints, Place};
+use super::{Checkpoints, Place, opening, unstored};
 use crate::platform::lock;
 use crate::protocol::{FileChange, FileDiff};
 
@@ -64,6 +65,14 @@ impl GoalChanges<'_> {
         sides(self.place, self.store, &edit.change)
     }
 
+    /// The files of installed packages that were last written in this span of Unix milliseconds,
+    /// and not by an installer. `may_upgrade` says that the goal asked for other versions.
+    pub fn altered_packages(&self, span: &Range<i64>, may_upgrade: bool) -> Result<Vec<String>> {
+        let [start, end] = [span.start, span.end].map(|time| i128::from(time + 1) * 1_000_000);
+        let tree = Tree::load(self.store)?;
+        Ok(unstored::altered_packages(self.place, &tree, start..end, may_upgrade))
+    }
+
     /// What the agent did, as the user would list it.
     pub fn files(&self) -> Vec<FileChange> {
         self.work().map(|edit| edit.file.clone()).collect()
@@ -90,6 +99,19 @@ impl Checkpoints {
     /// The turns from here on are part of a goal, or with `None` of none.
     pub fn enter(&self, stage: Option<(&Stage, Role)>) {
         *lock(&self.part) = stage.map(|(stage, role)| (stage.part(role), stage.title.clone()));
+    }
+
+    /// Notes what the running turns of other agents have changed so far, which is not the goal's.
+    pub async fn begin_goal(&self, stage: Stage) -> Result<()> {
+        if !store::exists(&self.place.store) {
+            return Ok(());
+        }
+        self.with_store(move |place, store| {
+            settle(place, store, Occasion::Other)?;
+            let mut others = store.running()?.into_iter().filter(|it| stage.is_others_work(it));
+            others.try_for_each(|turn| opening::add(store, &stage, turn.id))
+        })
+        .await
     }
 
     /// Runs `look` away from the thread that serves the user.
@@ -139,19 +161,20 @@ impl Checkpoints {
             return Ok(Vec::new());
         }
         self.with_store(move |place, store| {
-            let tree = scan(place, store, Occasion::Other, &CancellationToken::new())?;
-            let (mut plan, mut generated) = (Plan::new(&tree), Generated::new(place));
+            let (mut plan, mut generated) = (Plan::new(place, store), Generated::new(place));
             let mut oldest = BTreeMap::new();
-            for record in stage.records(store.records()?).iter().rev() {
+            for record in stage.records(settled_records(place, store)?).iter().rev() {
                 if record.part.is_some_and(&is_taken_back) {
                     let mut changes = store.changes(record.id)?;
                     changes.retain(|change| !generated.holds(change));
-                    plan.take_back(store, &changes)?;
+                    plan.take_back(&changes)?;
                     oldest.extend(changes.into_iter().map(|change| (change.path, change.before)));
                 }
             }
             if role == Role::Proof && choose.is_none() {
-                oldest.into_iter().for_each(|(path, work)| plan.keep_beside(&path, work, BESIDE));
+                oldest
+                    .into_iter()
+                    .try_for_each(|(path, work)| plan.keep_beside(&path, work, BESIDE))?;
             }
             let steps = match choose {
                 Some(choose) => chosen(place, store, plan.steps(), choose)?,
@@ -171,18 +194,44 @@ impl Stage {
         Part { goal: self.goal, round: self.round, role }
     }
 
-    /// What another agent does meanwhile, such as an avatar, counts as work of the current round.
-    fn part_of(&self, record: &Record) -> Option<Part> {
-        let is_meanwhile = record.at >= self.started_at || record.claim.is_some();
-        let is_work = record.is_turn && record.part.is_none_or(|part| part.role == Role::Work);
-        match record.goal() {
-            _ if record.undone_by.is_some() => None,
-            Some(goal) if goal == (&*self.session, self.goal) => record.part,
-            _ if is_work && is_meanwhile && record.session != self.session => {
-                Some(Part { round: self.round.max(1), ..self.part(Role::Work) })
+    fn is_others_work(&self, record: &Record) -> bool {
+        let is_work = record.part.is_none_or(|part| part.role == Role::Work);
+        record.is_turn && is_work && record.session != self.session
+    }
+
+    /// The changes that count, oldest first, each with its place in the goal. What another agent
+    /// does meanwhile, such as an avatar, counts as work of the current round.
+    fn parts(&self, place: &Place, store: &Store) -> Result<Vec<(Part, Vec<Change>)>> {
+        let (records, openings) = (settled_records(place, store)?, opening::of(store, self)?);
+        let mut parts = Vec::new();
+        for &opening::Opening { record, turn } in &openings {
+            if !records.iter().any(|it| it.id == turn && it.undone_by.is_some()) {
+                parts.push((
+                    None,
+                    total(store, vec![store.changes(record)?, store.changes(turn)?])?,
+                ));
             }
-            _ => None,
         }
+        let mut own_last = BTreeMap::new();
+        for record in records.iter().filter(|it| it.undone_by.is_none()) {
+            let is_new =
+                record.at >= self.started_at && openings.iter().all(|it| it.turn != record.id);
+            if record.goal() == Some((&*self.session, self.goal)) {
+                let changes = store.changes(record.id)?;
+                own_last.extend(changes.iter().map(|it| (it.path.clone(), it.after)));
+                parts.push((record.part, changes));
+            } else if is_new && self.is_others_work(record) {
+                parts.push((None, store.changes(record.id)?));
+            }
+        }
+        // A turn that began earlier may have changed a file later.
+        let mut latest = Vec::new();
+        for (_, changes) in parts.iter_mut().filter(|(part, _)| part.is_none()) {
+            latest.extend(changes.extract_if(.., |it| own_last.get(&it.path) == Some(&it.before)));
+        }
+        parts.push((None, latest));
+        let others = Part { round: self.round.max(1), ..self.part(Role::Work) };
+        Ok(parts.into_iter().map(|(part, changes)| (part.unwrap_or(others), changes)).collect())
     }
 
     /// A turn that is still running counts with what the last scan saw of it.
@@ -196,22 +245,20 @@ fn changes<'a>(place: &'a Place, store: &'a Store, stage: &Stage) -> Result<Goal
     let mut generated = Generated::new(place);
     let (mut by_agent, mut by_baseline) = (HashSet::<RelPath>::new(), HashSet::new());
     let (mut counted, mut in_this_round) = (Vec::new(), false);
-    for record in settled_records(place, store)? {
-        let Some(Part { round, role, .. }) = stage.part_of(&record) else { continue };
-        let changes = store.changes(record.id)?;
+    for (Part { round, role, .. }, changes) in stage.parts(place, store)? {
         if round == 0 {
             by_baseline.extend(changes.into_iter().map(|change| change.path));
             continue;
         }
         if role == Role::Work {
             in_this_round |= round == stage.round && changes.iter().any(|it| !generated.holds(it));
-            by_agent.extend(changes.into_iter().map(|change| change.path));
+            by_agent.extend(changes.iter().map(|change| change.path.clone()));
         }
-        counted.push(record);
+        counted.push(changes);
     }
     let is_file = |node: Option<Node>| node.is_some_and(|node| !node.is_folder());
     let files =
-        total(store, &counted)?.into_iter().filter(|it| is_file(it.before) || is_file(it.after));
+        total(store, counted)?.into_iter().filter(|it| is_file(it.before) || is_file(it.after));
     let edits = files.map(|change| Edit {
         file: change.described(),
         by_agent: by_agent.contains(&change.path),
@@ -265,6 +312,6 @@ fn carry_out(
     let applied = apply(place, store, steps);
     store.replace_changes(record, &applied.changes)?;
     store.commit()?;
-    scan(place, store, Occasion::Restored(&applied.changes), &CancellationToken::new())?;
+    settle(place, store, Occasion::Known(&applied.changes))?;
     Ok(applied.failures.keys().map(|path| shown(path, false)).collect())
 }

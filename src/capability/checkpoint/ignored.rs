@@ -1,6 +1,7 @@
 //! Which folders hold generated files. Those are kept only while they are small.
 
 use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -48,6 +49,11 @@ impl Rules {
 /// Dependencies and caches that give themselves away, for workspaces with no ignore file.
 pub fn is_generated(name: &[u8], has_entry: impl Fn(&str) -> bool) -> bool {
     name == b"node_modules" || has_entry("CACHEDIR.TAG") || has_entry("pyvenv.cfg")
+}
+
+/// Whether a file of this name can get a folder ignored.
+pub fn makes_rules(name: &OsStr) -> bool {
+    [".gitignore", "exclude", "CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|it| name == *it)
 }
 
 pub fn is_cache(folder: &Path) -> bool {

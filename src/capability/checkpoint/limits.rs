@@ -14,6 +14,9 @@ pub const WORKSPACE_BYTES: u64 = 1 << 30;
 /// Files up to this size may take half as much again, so that new source files always fit.
 pub const SMALL_FILE_BYTES: u64 = 256 << 10;
 
+/// How many entries of an ignored folder that is left out are looked at after a turn.
+pub const WATCHED_ENTRIES: usize = 100_000;
+
 /// Larger files are not merged or compared line by line.
 pub const MAX_TEXT_BYTES: usize = 1 << 20;
 /// A merge takes time by the square of the lines that a side adds and removes.

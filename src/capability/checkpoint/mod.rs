@@ -1,17 +1,19 @@
 //! A checkpoint around every turn that changes files, and the restores that use them.
 //!
 //! The store holds one tree, the workspace as last seen, and for each turn only what it changed.
-//! A turn's first changing call waits for a scan, and a second scan follows the turn. Nothing is
-//! ever deleted or overwritten on the word of a checkpoint that did not hold it, and version
-//! control data is neither read nor written.
+//! The file tools tell what they change. Any other call that may change files waits for a scan,
+//! and a second scan follows it. Nothing is ever deleted or overwritten on the word of a checkpoint
+//! that did not hold it, and version control data is neither read nor written.
 
 mod apply;
 mod goal;
 mod ignored;
+mod intake;
 mod limits;
 mod merge;
 mod node;
 mod notes;
+mod opening;
 mod plan;
 mod prune;
 mod records;
@@ -21,8 +23,10 @@ mod stamp;
 mod store;
 mod tree;
 mod turn;
+mod unstored;
 mod view;
 mod walk;
+mod writes;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -34,6 +38,7 @@ use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::{Hook, Note, ToolError, TurnInfo};
+use crate::capability::files::{Recorder, Writing};
 use crate::platform::dirs::Dirs;
 use crate::platform::fs::{self, tree::below};
 use crate::platform::sandbox::Sandbox;
@@ -47,8 +52,9 @@ pub use ignored::is_cache;
 use records::Part;
 pub use records::Role;
 pub use restore::{Asker, Restored};
+pub use store::SetAside;
 use store::Store;
-use turn::RunningTurn;
+use turn::{RunningTurn, Turn};
 
 pub struct Checkpoints {
     place: Arc<Place>,
@@ -170,6 +176,13 @@ impl Checkpoints {
         .await
     }
 
+    /// The turn under the title that undo gives it, and its place in a goal.
+    fn begin(&self, turn: &TurnInfo) -> (TurnInfo, Option<Part>) {
+        self.join(&turn.session);
+        let (part, title) = lock(&self.part).clone().unzip();
+        (TurnInfo { title: title.unwrap_or_else(|| turn.title.clone()), ..turn.clone() }, part)
+    }
+
     async fn cannot_change_files(&self) -> bool {
         let sandbox = &self.place.sandbox;
         sandbox.mode() == SandboxMode::ReadOnly
@@ -188,23 +201,18 @@ impl Hook for Checkpoints {
         if has_claim || self.cannot_change_files().await {
             return Ok(());
         }
-        self.join(&turn.session);
-        let (place, running) = (self.place.clone(), self.running.clone());
-        let (part, title) = lock(&self.part).clone().unzip();
-        let info = TurnInfo { title: title.unwrap_or_else(|| turn.title.clone()), ..turn.clone() };
-        match blocking(move || turn::claim(&place, &running, &info, part)).await {
-            _ if turn.cancel.is_cancelled() => Err(ToolError::interrupted("Interrupted; not run.")),
-            Ok(()) => Ok(()),
-            Err(error) => {
-                let text = format!("no checkpoint could be taken: {error:#}");
-                turn.emitter.notice(Level::Error, &text);
-                Err(ToolError::failed(format!("Not run, since {text}. Tell the user.")))
-            }
-        }
+        let (place, running, (info, part)) =
+            (self.place.clone(), self.running.clone(), self.begin(turn));
+        let claimed = blocking(move || {
+            let own = Turn { place: &place, running: &running, info, part };
+            own.with_store(&mut |store| own.claim(store))
+        });
+        claimed.await.map_err(|error| not_run(turn, &error))
     }
 
     fn after_change(&self) {
-        let Some((patience, pausing)) = lock(&self.running).as_mut().map(RunningTurn::plan_pause)
+        let Some((patience, pausing)) =
+            lock(&self.running).as_mut().and_then(RunningTurn::plan_pause)
         else {
             return;
         };
@@ -224,15 +232,54 @@ impl Hook for Checkpoints {
         running.call_off_pause();
         let is_check = lock(&self.part).as_ref().is_some_and(|(part, _)| part.role == Role::Check);
         // Not even an interrupt skips this, or the user's next edits would count as the turn's.
-        match self.with_store(move |place, store| running.end(place, store)).await {
-            Ok(Some(event)) if !is_check => turn.emitter.emit(EventKind::Undo(event)),
-            Ok(_) => {}
+        match self.with_store(move |place, store| running.end(place, store, is_check)).await {
+            Ok(Some(event)) => turn.emitter.emit(EventKind::Undo(event)),
+            Ok(None) => {}
             Err(error) => {
                 let text = format!("the end of this turn could not be checkpointed: {error:#}");
                 turn.emitter.notice(Level::Warning, text);
             }
         }
     }
+}
+
+impl Recorder for Checkpoints {
+    fn record(
+        &self,
+        turn: &TurnInfo,
+        writing: &Writing,
+        replace: &mut dyn FnMut() -> Result<(), ToolError>,
+    ) -> Result<(), ToolError> {
+        if !writes::matters(&self.place, writing) {
+            return replace();
+        }
+        let ((info, part), mut outcome) = (self.begin(turn), None);
+        let own = Turn { place: &self.place, running: &self.running, info, part };
+        let recorded = own.with_store(&mut |store| match outcome {
+            // The store was found damaged afterwards.
+            Some(_) => Ok(()),
+            None => own.record(store, writing, &mut || outcome.insert(replace()).is_ok()),
+        });
+        match (recorded, outcome) {
+            (Err(error), None) => Err(not_run(turn, &error)),
+            (recorded, outcome) => {
+                if let Err(error) = recorded {
+                    let text = format!("this change could not be checkpointed in full: {error:#}");
+                    turn.emitter.notice(Level::Warning, text);
+                }
+                outcome.unwrap_or(Ok(()))
+            }
+        }
+    }
+}
+
+fn not_run(turn: &TurnInfo, error: &anyhow::Error) -> ToolError {
+    if turn.cancel.is_cancelled() {
+        return ToolError::interrupted("Interrupted; not run.");
+    }
+    let text = format!("no checkpoint could be taken: {error:#}");
+    turn.emitter.notice(Level::Error, &text);
+    ToolError::failed(format!("Not run, since {text}. Tell the user."))
 }
 
 /// A worker's hook. Its changes count as those of the parent's turn, which started it with a call
@@ -247,13 +294,28 @@ impl OfParent {
     pub fn new(checkpoints: &Arc<Checkpoints>) -> Self {
         Self { checkpoints: checkpoints.clone(), has_own_turn: Mutex::default() }
     }
+
+    fn begin(&self) -> &Checkpoints {
+        *lock(&self.has_own_turn) |= lock(&self.checkpoints.running).is_none();
+        &self.checkpoints
+    }
+}
+
+impl Recorder for OfParent {
+    fn record(
+        &self,
+        turn: &TurnInfo,
+        writing: &Writing,
+        replace: &mut dyn FnMut() -> Result<(), ToolError>,
+    ) -> Result<(), ToolError> {
+        self.begin().record(turn, writing, replace)
+    }
 }
 
 #[async_trait]
 impl Hook for OfParent {
     async fn before_change(&self, turn: &TurnInfo) -> Result<(), ToolError> {
-        *lock(&self.has_own_turn) |= lock(&self.checkpoints.running).is_none();
-        self.checkpoints.before_change(turn).await
+        self.begin().before_change(turn).await
     }
 
     fn after_change(&self) {

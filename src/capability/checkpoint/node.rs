@@ -19,6 +19,11 @@ pub fn split(path: &[u8]) -> (&[u8], &[u8]) {
     memchr::memrchr(b'/', path).map_or((&[], path), |at| (&path[..at], &path[at + 1..]))
 }
 
+/// The folders around `path` but for the workspace, outermost first, and then `path`.
+pub fn steps_to(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+    memchr::memchr_iter(b'/', path).map(|end| &path[..end]).chain([path])
+}
+
 /// The path as the protocol gives it.
 pub fn shown(path: &[u8], is_folder: bool) -> String {
     String::from_utf8_lossy(path).into_owned() + if is_folder { "/" } else { "" }

@@ -5,16 +5,16 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use super::limits::Retention;
-use super::notes;
 use super::records::Record;
 use super::store::Store;
 use super::tree::Tree;
+use super::{notes, opening};
 
 /// A sweep visits every blob, so it waits until the store has grown by a quarter and by this.
 const SWEEP_SLACK: u64 = 8 << 20;
 
-/// The newest record and those of running turns always stay.
-pub fn prune(store: &Store, tree: &Tree, keep: Retention) -> Result<()> {
+/// The newest record and those of running turns always stay. `tree` spares loading it.
+pub fn prune(store: &Store, tree: Option<&Tree>, keep: Retention) -> Result<()> {
     let mut records = store.records()?;
     records.pop();
     records.retain(|record| record.claim.is_none());
@@ -56,13 +56,14 @@ fn forget(store: &Store, records: &[Record]) -> Result<()> {
         }
         store.delete_record(record.id)?;
     }
-    Ok(())
+    records.last().map_or(Ok(()), |newest| opening::forget(store, newest.id))
 }
 
-fn sweep(store: &Store, tree: &Tree) -> Result<()> {
+fn sweep(store: &Store, tree: Option<&Tree>) -> Result<()> {
+    let Some(tree) = tree else { return sweep(store, Some(&Tree::load(store)?)) };
     let mut used: HashSet<_> = tree.entries().filter_map(|(_, entry)| entry.node.blob()).collect();
-    for record in store.records()? {
-        let sides = store.changes(record.id)?.into_iter().flat_map(|c| [c.before, c.after]);
+    for record in store.db.prepare("SELECT id FROM records")?.query_map([], |row| row.get(0))? {
+        let sides = store.changes(record?)?.into_iter().flat_map(|c| [c.before, c.after]);
         used.extend(sides.filter_map(|node| node?.blob()));
     }
     let mut select = store.db.prepare("SELECT hash FROM blobs")?;
@@ -79,6 +80,10 @@ fn sweep(store: &Store, tree: &Tree) -> Result<()> {
         .prepare("PRAGMA incremental_vacuum")?
         .query_map([], |_| Ok(()))?
         .try_for_each(|r| r)?;
+    count_as_swept(store)
+}
+
+pub fn count_as_swept(store: &Store) -> Result<()> {
     store.db.execute("UPDATE swept SET bytes = ?", [size(store)?.cast_signed()])?;
     Ok(())
 }

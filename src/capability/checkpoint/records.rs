@@ -8,6 +8,7 @@ use rusqlite::{OptionalExtension, Row};
 
 use super::merge::combine;
 use super::node::{Change, Node};
+use super::opening;
 use super::store::{Malformed, Store, lock_file};
 
 /// The claim of a running turn that takes no changes for its own.
@@ -38,7 +39,7 @@ pub struct Part {
     pub role: Role,
 }
 
-/// The numbers are stored.
+/// The numbers are stored, and [`opening::ROLE`] has the next.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     /// A turn of the model, or a retreat from some.
@@ -65,10 +66,10 @@ impl Store {
     pub fn records(&self) -> Result<Vec<Record>> {
         let mut select = self.db.prepare(
             "SELECT id, kind = 'turn', session, seq, title, at, claim, undone_by, goal, round, role
-             FROM records ORDER BY id",
+             FROM records WHERE role IS NOT ? ORDER BY id",
         )?;
         let unsigned = |number: Option<i64>| number.map(i64::cast_unsigned);
-        let records = select.query_map([], |row| {
+        let records = select.query_map([opening::ROLE], |row| {
             let role: Option<u8> = row.get(10)?;
             let roles = [Role::Work, Role::Check, Role::Proof];
             let part = match roles.into_iter().find(|it| Some(*it as u8) == role) {
@@ -88,6 +89,12 @@ impl Store {
             })
         })?;
         Ok(records.collect::<Result<_, _>>()?)
+    }
+
+    pub fn running(&self) -> Result<Vec<Record>> {
+        let mut records = self.records()?;
+        records.retain(|record| record.claim.is_some());
+        Ok(records)
     }
 
     /// Gives the new record's id.

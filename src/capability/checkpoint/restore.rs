@@ -6,7 +6,6 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
-use tokio_util::sync::CancellationToken;
 
 use super::apply::apply;
 use super::ignored::Generated;
@@ -14,8 +13,9 @@ use super::node::{Change, shown};
 use super::plan::Plan;
 use super::prune::has_pruned;
 use super::records::{Record, Role};
-use super::scan::{Occasion, scan};
+use super::scan::{Occasion, settle};
 use super::store::Store;
+use super::tree::Tree;
 use super::view::{all_left_out, diffs, settled_records};
 use super::{Place, notes};
 use crate::protocol::{Conflict, RestoreReport, RestoreTarget, RewindScope};
@@ -137,14 +137,11 @@ pub fn restore(
     let is_concerned = |it: &Record| {
         it.is_turn && chosen.iter().any(|one| one.id == it.id || Some(one.id) == it.undone_by)
     };
-    let others_run = records.iter().any(|record| record.claim.is_some());
     let mut turns: Vec<_> = records.into_iter().filter(is_concerned).collect();
     turns.dedup_by(|one, other| one.part.is_some() && one.goal() == other.goal());
 
-    let (mut plan, mut left_out) = (Plan::default(), Vec::new());
+    let (mut plan, mut left_out) = (Plan::new(place, store), Vec::new());
     if !chosen.is_empty() {
-        let tree = scan(place, store, Occasion::Other, &CancellationToken::new())?;
-        plan = Plan::new(&tree);
         let is_check = |record: &Record| record.part.is_some_and(|part| part.role == Role::Check);
         let (mut worked_on, mut generated) = (HashSet::new(), Generated::new(place));
         if chosen.iter().any(is_check) {
@@ -159,9 +156,9 @@ pub fn restore(
                 is_check(record) && !worked_on.contains(&it.path) && !generated.holds(it)
             };
             plan.kept.extend(changes.extract_if(.., is_others).map(|it| it.described().path));
-            plan.take_back(store, &changes)?;
+            plan.take_back(&changes)?;
         }
-        left_out = all_left_out(std::mem::take(&mut plan.left_out), &tree);
+        left_out = all_left_out(std::mem::take(&mut plan.left_out), Some(&Tree::load(store)?));
     }
     let mut steps = plan.steps();
     let mut record = None;
@@ -181,23 +178,16 @@ pub fn restore(
         let failures = applied.failures.into_iter();
         plan.conflicts.extend(failures.map(|(path, why)| (shown(&path, false), why)));
 
-        let settle = || {
+        let finish = || {
             book(store, record, &chosen, &applied.changes)?;
-            if others_run {
-                scan(
-                    place,
-                    store,
-                    Occasion::Restored(&applied.changes),
-                    &CancellationToken::new(),
-                )?;
-            }
+            settle(place, store, Occasion::Known(&applied.changes))?;
             let mut sessions: Vec<_> =
                 turns.iter().map(|it| &*it.session).chain([session]).collect();
             sessions.dedup();
             let redone = record.is_none() && rewind_to.is_none();
             sessions.into_iter().try_for_each(|session| notes::write(store, session, redone))
         };
-        settle().context("files were restored, but that could not be recorded")?;
+        finish().context("files were restored, but that could not be recorded")?;
     }
     let report = RestoreReport {
         target,

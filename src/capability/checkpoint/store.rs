@@ -133,7 +133,10 @@ impl Store {
     }
 
     pub fn put(&self, data: &[u8]) -> Result<Hash> {
-        let hash = blake3::hash(data);
+        self.put_hashed(blake3::hash(data), data)
+    }
+
+    pub fn put_hashed(&self, hash: Hash, data: &[u8]) -> Result<Hash> {
         let mut insert = self.db.prepare_cached("INSERT OR IGNORE INTO blobs VALUES (?, ?)")?;
         insert.execute((hash.as_bytes(), data))?;
         Ok(hash)

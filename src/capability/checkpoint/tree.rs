@@ -5,8 +5,9 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::Result;
+use rusqlite::OptionalExtension;
 
-use super::node::{Change, Node, RelPath, Why, join, take};
+use super::node::{Change, Node, RelPath, Why, join, split, steps_to, take};
 use super::store::{Malformed, Store};
 use crate::protocol::LeftOut;
 
@@ -56,6 +57,21 @@ impl Tree {
             Ok((row.get(0)?, packed))
         })?;
         Ok(Self { folders: folders.collect::<Result<_>>()? })
+    }
+
+    /// Whether the stored tree leaves out `path` or a folder around it. Reads only those folders.
+    pub fn leaves_out(store: &Store, path: &[u8]) -> Result<bool> {
+        let mut select = store.db.prepare_cached("SELECT entries FROM folders WHERE path = ?")?;
+        for (folder, name) in steps_to(path).map(split) {
+            let packed: Option<Vec<u8>> =
+                select.query_row([folder], |row| row.get(0)).optional()?;
+            match unpack(&packed.unwrap_or_default()).find(|entry| *entry.name == *name) {
+                Some(Entry { node: Node::LeftOut { .. }, .. }) => return Ok(true),
+                Some(_) => {}
+                None => break,
+            }
+        }
+        Ok(false)
     }
 
     pub fn has_folder(&self, path: &[u8]) -> bool {

@@ -1,23 +1,26 @@
 //! The life of a turn that may change files.
 //!
-//! It claims the workspace's changes before a call. While its model thinks for long, it pauses,
-//! so that what the user edits meanwhile stays the user's.
+//! It claims the workspace's changes before a call that may change anything. While its model
+//! thinks for long, or a question is open, it pauses, so that what the user edits meanwhile stays
+//! the user's. A turn that has only used the file tools is paused all along.
 
 use std::fs::File;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
+use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
-use super::Place;
 use super::limits::RETENTION;
+use super::node::Change;
 use super::prune::prune;
 use super::records::{PAUSED, Part, Record};
 use super::scan::{Occasion, scan};
 use super::store::{self, SetAside, Store};
 use super::tree::Tree;
 use super::view::summary;
+use super::{Place, unstored};
 use crate::agent::TurnInfo;
 use crate::platform::lock;
 use crate::protocol::{Level, UndoEvent};
@@ -27,8 +30,11 @@ const LEAST_PATIENCE: Duration = Duration::from_millis(250);
 const PATIENCE_IN_SCANS: u32 = 4;
 
 pub struct RunningTurn {
-    record: i64,
+    pub record: i64,
+    pub has_scanned: bool,
     claim: u64,
+    /// When it first claimed, in nanoseconds.
+    claimed_at: Option<i128>,
     patience: Duration,
     /// Calls off a pause that is planned or under way.
     pausing: CancellationToken,
@@ -36,70 +42,92 @@ pub struct RunningTurn {
     _lease: File,
 }
 
-/// Makes the workspace's state safe, and has the changes from here on count as this turn's.
-pub fn claim(
-    place: &Place,
-    running: &Mutex<Option<RunningTurn>>,
-    turn: &TurnInfo,
-    part: Option<Part>,
-) -> Result<()> {
-    let attempt =
-        || store::with(&place.store, &turn.cancel, |it| claim_in(place, it, running, turn, part));
-    match attempt() {
-        Err(error) if error.is::<SetAside>() => {
-            turn.emitter.notice(Level::Warning, error.to_string());
-            attempt()
-        }
-        done => done,
-    }
+/// A turn that is about to change files.
+pub struct Turn<'a> {
+    pub place: &'a Place,
+    pub running: &'a Mutex<Option<RunningTurn>>,
+    pub info: TurnInfo,
+    pub part: Option<Part>,
 }
 
-fn claim_in(
-    place: &Place,
-    store: &Store,
-    running: &Mutex<Option<RunningTurn>>,
-    turn: &TurnInfo,
-    part: Option<Part>,
-) -> Result<()> {
-    // Taken first, so that the calls of other turns wait for the scan.
-    let claim = store.next_claim()?;
-    let (session, title) = (turn.session.clone(), turn.title.clone());
-    let at = jiff::Timestamp::now().as_millisecond();
-    let new = Record {
-        is_turn: true,
-        session,
-        seq: Some(turn.seq),
-        title,
-        at,
-        part,
-        ..Record::default()
-    };
-    let started = Instant::now();
-    scan(place, store, Occasion::TurnStart, &turn.cancel)?;
-    let patience = LEAST_PATIENCE.max(started.elapsed() * PATIENCE_IN_SCANS);
+impl Turn<'_> {
+    /// Tries once more with a new store if the old one is damaged.
+    pub fn with_store(&self, work: &mut dyn FnMut(&Store) -> Result<()>) -> Result<()> {
+        let mut attempt = || store::with(&self.place.store, &self.info.cancel, &mut *work);
+        match attempt() {
+            Err(error) if error.is::<SetAside>() => {
+                self.info.emitter.notice(Level::Warning, error.to_string());
+                attempt()
+            }
+            done => done,
+        }
+    }
 
-    let own = lock(running).as_ref().map(|running| running.record);
-    if let Some(record) = own
-        && store.set_claim(record, claim)?
-    {
+    /// Makes the workspace's state safe, and has the changes from here on count as this turn's.
+    pub fn claim(&self, store: &Store) -> Result<()> {
+        // Taken first, so that the calls of other turns wait for the scan.
+        let claim = store.next_claim()?;
+        let (at, started) = (Timestamp::now(), Instant::now());
+        let own = lock(self.running).as_ref().map(|it| (it.record, it.has_scanned));
+        let occasion = match own {
+            Some((_, true)) => Occasion::Other,
+            _ => Occasion::TurnStart(own.map(|(record, _)| record)),
+        };
+        scan(self.place, store, occasion, &self.info.cancel)?;
+        let patience = LEAST_PATIENCE.max(started.elapsed() * PATIENCE_IN_SCANS);
+        match own {
+            Some((record, _)) if store.set_claim(record, claim)? => store.commit()?,
+            _ => drop(self.open(store, at, claim, &[])?),
+        }
+        if let Some(running) = lock(self.running).as_mut() {
+            (running.claim, running.patience, running.has_scanned) = (claim, patience, true);
+            running.claimed_at.get_or_insert(Timestamp::now().as_nanosecond());
+        }
+        Ok(())
+    }
+
+    /// Commits the turn's record, with its first changes.
+    pub fn open(
+        &self,
+        store: &Store,
+        at: Timestamp,
+        claim: u64,
+        changes: &[Change],
+    ) -> Result<i64> {
+        let record = store.add_record(&Record {
+            is_turn: true,
+            session: self.info.session.clone(),
+            seq: Some(self.info.seq),
+            title: self.info.title.clone(),
+            at: at.as_millisecond(),
+            part: self.part,
+            ..Record::default()
+        })?;
+        let lease = store.lease(record)?.context("another turn holds this one's lock")?;
+        store.set_claim(record, claim)?;
+        store.add_changes(record, changes)?;
         store.commit()?;
-        lock(running).iter_mut().for_each(|running| running.claim = claim);
-        return Ok(());
-    }
-    let record = store.add_record(&new)?;
-    let lease = store.lease(record)?.context("another turn holds this one's lock")?;
-    store.set_claim(record, claim)?;
-    store.commit()?;
 
-    // After an interrupt, the turn may have ended without waiting for this.
-    let mut running = lock(running);
-    if turn.cancel.is_cancelled() {
-        drop((running, lease));
-        return store.close_turn(record, "");
+        // After an interrupt, the turn may have ended without waiting for this.
+        let mut running = lock(self.running);
+        if self.info.cancel.is_cancelled() {
+            drop((running, lease));
+            store.replace_changes(record, &[])?;
+            store.close_turn(record, "")?;
+            store.commit()?;
+            bail!("interrupted");
+        }
+        *running = Some(RunningTurn {
+            record,
+            has_scanned: false,
+            claim,
+            claimed_at: None,
+            patience: LEAST_PATIENCE,
+            pausing: CancellationToken::new(),
+            _lease: lease,
+        });
+        Ok(record)
     }
-    let pausing = CancellationToken::new();
-    *running = Some(RunningTurn { record, claim, patience, pausing, _lease: lease });
-    Ok(())
 }
 
 /// Books the turn's changes so far, and claims no more until its next call.
@@ -133,23 +161,32 @@ impl RunningTurn {
         self.pausing.cancel();
     }
 
-    /// How long to wait before a pause, and what calls it off.
-    pub fn plan_pause(&mut self) -> (Duration, CancellationToken) {
+    /// How long to wait before a pause, and what calls it off. `None` if it has paused already.
+    pub fn plan_pause(&mut self) -> Option<(Duration, CancellationToken)> {
         std::mem::take(&mut self.pausing).cancel();
-        (self.patience, self.pausing.clone())
+        (self.claim != PAUSED).then(|| (self.patience, self.pausing.clone()))
     }
 
-    /// Says what the turn changed, if anything.
-    pub fn end(self, place: &Place, store: &Store) -> Result<Option<UndoEvent>> {
-        let tree = match self.claim {
-            PAUSED => Tree::load(store)?,
-            _ => scan(place, store, Occasion::Other, &CancellationToken::new())?,
+    /// Says what the turn changed, if anything. Nobody is told that of a goal's check.
+    pub fn end(self, place: &Place, store: &Store, is_check: bool) -> Result<Option<UndoEvent>> {
+        let tree = match (self.claim, self.claimed_at) {
+            (PAUSED, None) => None,
+            (PAUSED, Some(_)) => Some(Tree::load(store)?),
+            _ => Some(scan(place, store, Occasion::Other, &CancellationToken::new())?),
         };
-        let changes = store.changes(self.record)?;
+        let mut changes = store.changes(self.record)?;
+        if let (Some(tree), Some(since), false) = (&tree, self.claimed_at, is_check) {
+            let deep = unstored::changed_folders(place, tree, since, &changes);
+            // A build alone must not stand between an undo and the turn before it.
+            if !changes.is_empty() {
+                store.add_changes(self.record, &deep)?;
+            }
+            changes.extend(deep);
+        }
         store.close_turn(self.record, "")?;
-        prune(store, &tree, RETENTION)?;
-        Ok((!changes.is_empty()).then(|| {
-            let (files, left_out) = summary(&changes, &tree);
+        prune(store, tree.as_ref(), RETENTION)?;
+        Ok((!is_check && !changes.is_empty()).then(|| {
+            let (files, left_out) = summary(&changes, tree.as_ref());
             UndoEvent::Checkpoint { files, left_out }
         }))
     }

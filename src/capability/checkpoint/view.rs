@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-use tokio_util::sync::CancellationToken;
 
 use super::limits::MAX_TEXT_BYTES;
 use super::merge::combine;
 use super::node::{Change, Node, shown};
 use super::records::Record;
-use super::scan::{Occasion, scan};
+use super::scan::{Occasion, settle};
 use super::store::Store;
 use super::tree::Tree;
 use super::{Asker, Place};
@@ -24,9 +23,7 @@ pub const NO_CHANGES: &str = "no turn has changed files, or all that did are und
 
 /// The records, after a turn that was cut off has been given its changes.
 pub fn settled_records(place: &Place, store: &Store) -> Result<Vec<Record>> {
-    if store.records()?.iter().any(|record| record.claim.is_some()) {
-        scan(place, store, Occasion::Other, &CancellationToken::new())?;
-    }
+    settle(place, store, Occasion::Other)?;
     store.records()
 }
 
@@ -37,16 +34,17 @@ pub fn diff(place: &Place, store: &Store, asker: &Asker, span: DiffSpan) -> Resu
         DiffSpan::Session => turns.retain(|turn| turn.is_in_force() && asker.owns(turn)),
     }
     turns.first().context(NO_CHANGES)?;
-    let changes = total(store, &turns)?;
-    let (files, left_out) = summary(&changes, &Tree::load(store)?);
+    let changes =
+        total(store, turns.iter().map(|it| store.changes(it.id)).collect::<Result<_>>()?)?;
+    let (files, left_out) = summary(&changes, Some(&Tree::load(store)?));
     Ok(UndoEvent::Diff { span, files, diffs: diffs(place, store, &changes), left_out })
 }
 
-/// What the turns changed together, sorted by path.
-pub fn total(store: &Store, turns: &[Record]) -> Result<Vec<Change>> {
+/// What these changes, oldest first, make together. Sorted by path.
+pub fn total(store: &Store, turns: Vec<Vec<Change>>) -> Result<Vec<Change>> {
     let mut total = BTreeMap::<_, Change>::new();
-    for turn in turns.iter().rev() {
-        for change in store.changes(turn.id)? {
+    for turn in turns.into_iter().rev() {
+        for change in turn {
             let both = total.get(&change.path).map(|later| combine(store, &change, later));
             total.insert(change.path.clone(), both.transpose()?.unwrap_or(change));
         }
@@ -55,16 +53,20 @@ pub fn total(store: &Store, turns: &[Record]) -> Result<Vec<Change>> {
 }
 
 /// The changes that are stored, and all that is not.
-pub fn summary(changes: &[Change], tree: &Tree) -> (Vec<FileChange>, Vec<LeftOut>) {
+pub fn summary(changes: &[Change], tree: Option<&Tree>) -> (Vec<FileChange>, Vec<LeftOut>) {
     let stored = changes.iter().filter(|change| change.left_out().is_none());
     let changed = changes.iter().filter_map(Change::left_out).collect();
     (stored.map(Change::described).collect(), all_left_out(changed, tree))
 }
 
 /// Each path once, and those that were changed first.
-pub fn all_left_out(changed: Vec<LeftOut>, tree: &Tree) -> Vec<LeftOut> {
-    let by_path: BTreeMap<_, _> =
-        tree.left_out().chain(changed).map(|it| (it.path.clone(), it)).collect();
+pub fn all_left_out(changed: Vec<LeftOut>, tree: Option<&Tree>) -> Vec<LeftOut> {
+    let by_path: BTreeMap<_, _> = tree
+        .into_iter()
+        .flat_map(Tree::left_out)
+        .chain(changed)
+        .map(|it| (it.path.clone(), it))
+        .collect();
     let mut all: Vec<_> = by_path.into_values().collect();
     all.order_by_key(|it| !it.changed);
     all

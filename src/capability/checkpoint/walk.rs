@@ -91,7 +91,10 @@ pub fn walk(
     let job = Job { path: RelPath::new(), stamp: 0, was: None, rules, zone: Zone::Plain };
     lock(&walk.queue).jobs = walk.compare(job, listed, &mut all);
 
-    let helpers = match tree.folder_count() / FOLDERS_PER_THREAD {
+    // Before the first scan, the folders at the top stand for all.
+    let at_the_top = lock(&walk.queue).jobs.len() * FOLDERS_PER_THREAD / 2;
+    let folders = if tree.folder_count() == 0 { at_the_top } else { tree.folder_count() };
+    let helpers = match folders / FOLDERS_PER_THREAD {
         0 => 0,
         wanted => std::thread::available_parallelism()?.get().min(MAX_THREADS).min(wanted) - 1,
     };
@@ -248,14 +251,14 @@ impl Walk<'_> {
     }
 }
 
-fn has(listed: &[(Vec<u8>, Facts)], name: &str) -> bool {
+pub fn has(listed: &[(Vec<u8>, Facts)], name: &str) -> bool {
     listed.binary_search_by(|(other, _)| other.as_slice().cmp(name.as_bytes())).is_ok()
 }
 
-fn is_history(name: &[u8]) -> bool {
+pub fn is_history(name: &[u8]) -> bool {
     HISTORIES.iter().any(|history| history.eq_ignore_ascii_case(name))
 }
 
-fn left_out(why: Why, is_folder: bool, stamp: u64) -> Node {
+pub fn left_out(why: Why, is_folder: bool, stamp: u64) -> Node {
     Node::LeftOut { why, is_folder, stamp }
 }

@@ -2,13 +2,16 @@
 
 use std::io::{self, Read};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use blake3::Hash;
 
 use super::document::Document;
 use super::gate::Target;
 use super::seen::ALL_LINES;
-use super::{Files, MAX_FILE_BYTES, MAX_FILE_LINES, file_diff, suggest};
+use super::{
+    Files, MAX_FILE_BYTES, MAX_FILE_LINES, Recorder, Version, Writing, Written, file_diff, suggest,
+};
 use crate::agent::{ToolContext, ToolError};
 use crate::platform::blocking;
 use crate::platform::fs::{self, Draft};
@@ -126,6 +129,15 @@ impl Change {
         Draft::new(&self.target.real, &after[..], self.mode).map(Some)
     }
 
+    fn written(&self, draft: Option<&Draft>) -> Written<'_> {
+        let after = self.after.as_deref().zip(draft);
+        Written {
+            path: &self.target.real,
+            before: self.before.as_ref().map(|it| Version { bytes: &it.bytes, mode: it.mode }),
+            after: after.map(|(bytes, draft)| Version { bytes, mode: draft.mode }),
+        }
+    }
+
     fn take_back(&self) -> io::Result<()> {
         match &self.before {
             Some(before) => fs::replace(&self.target.real, &before.bytes[..], Some(before.mode)),
@@ -140,6 +152,7 @@ impl Files {
         &self,
         verb: &str,
         changes: Vec<Change>,
+        recorder: &Arc<dyn Recorder>,
         cx: &ToolContext,
     ) -> Result<Vec<FileDiff>, ToolError> {
         let context = cx.clone();
@@ -157,10 +170,17 @@ impl Files {
         if cx.cancel.is_cancelled() {
             return Err(ToolError::interrupted("Interrupted; nothing was changed."));
         }
-        let seen = self.seen.clone();
+        let (seen, recorder, turn) = (self.seen.clone(), recorder.clone(), cx.turn.clone());
         blocking(move || {
             let mut made = Vec::new();
-            apply(&changes, &mut made).inspect_err(|_| {
+            let applied = draft_all(&changes, &mut made).and_then(|mut drafts| {
+                let files =
+                    changes.iter().zip(&drafts).map(|(it, draft)| it.written(draft.as_ref()));
+                let writing = Writing { files: files.collect(), folders: &made };
+                recorder
+                    .record(&turn, &writing, &mut || replace(&changes, std::mem::take(&mut drafts)))
+            });
+            applied.inspect_err(|_| {
                 made.iter().rev().for_each(|folder| drop(fs::remove_folder(folder)));
             })?;
             for Change { target, before, after, is_authored, .. } in &changes {
@@ -207,15 +227,18 @@ impl Files {
     }
 }
 
-/// Writes every draft before it replaces any file, so that a full disk changes nothing.
-fn apply(changes: &[Change], made: &mut Vec<PathBuf>) -> Result<(), ToolError> {
+/// Every draft is written before any file is replaced, so that a full disk changes nothing.
+fn draft_all(changes: &[Change], made: &mut Vec<PathBuf>) -> Result<Vec<Option<Draft>>, ToolError> {
     // Each draft holds two files open, and macOS starts with 256.
     if changes.len() > 50 {
         crate::platform::machine::allow_many_open_files();
     }
     let drafts =
         changes.iter().map(|it| it.draft(made).map_err(|error| it.target.cannot("write", &error)));
-    let drafts = drafts.collect::<Result<Vec<_>, _>>()?;
+    drafts.collect()
+}
+
+fn replace(changes: &[Change], drafts: Vec<Option<Draft>>) -> Result<(), ToolError> {
     changes.iter().try_for_each(Change::check_unchanged)?;
     for (done, (change, draft)) in changes.iter().zip(drafts).enumerate() {
         let outcome = draft.map_or_else(|| fs::remove_file(&change.target.real), Draft::commit);
@@ -260,7 +283,8 @@ mod tests {
             change("deleted", None),
             change("late", Some("new")),
         ];
-        let error = apply(&changes, &mut Vec::new()).unwrap_err();
+        let apply = |all: &[Change]| replace(all, draft_all(all, &mut Vec::new()).unwrap());
+        let error = apply(&changes).unwrap_err();
         assert!(error.text.starts_with("Cannot change deleted"), "{error}");
         assert_eq!(fs::list(&root).unwrap().len(), 2);
         assert_eq!(
@@ -270,7 +294,7 @@ mod tests {
 
         let planned = change("edited", Some("new"));
         std::fs::write(root.join("edited"), "saved meanwhile").unwrap();
-        assert!(apply(&[planned], &mut Vec::new()).unwrap_err().text.contains("somebody else"));
+        assert!(apply(&[planned]).unwrap_err().text.contains("somebody else"));
         assert_eq!(std::fs::read(root.join("edited")).unwrap(), b"saved meanwhile");
     }
 }

@@ -1,5 +1,7 @@
 //! The `edit` tool. When it changes nothing, it gives the model real text to try again from.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -11,12 +13,12 @@ use super::gate::Target;
 use super::matching::{self, Miss};
 use super::read::read_first;
 use super::seen::{ALL_LINES, Knowledge};
-use super::{Files, NOTE_BYTES};
+use super::{Files, NOTE_BYTES, Recorder};
 use crate::agent::{Caller, Detour, Effect, Tool, ToolContext, ToolError, ToolOutput};
 use crate::platform::blocking;
 use crate::protocol::text::counted;
 
-pub struct Edit(pub(super) Files);
+pub struct Edit(pub(super) Files, pub(super) Arc<dyn Recorder>);
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
@@ -38,7 +40,7 @@ impl Tool for Edit {
     }
 
     fn effect(&self, _: &Args) -> Effect {
-        Effect::Changes
+        Effect::Writes
     }
 
     async fn detour(&self, args: Args) -> Option<Detour> {
@@ -69,7 +71,7 @@ impl Tool for Edit {
         }
         let (files, context) = (self.0.clone(), cx.clone());
         let (change, text) = blocking(move || plan(&files, target, args, &context)).await?;
-        let diffs = self.0.commit(Self::NAME, vec![change], cx).await?;
+        let diffs = self.0.commit(Self::NAME, vec![change], &self.1, cx).await?;
         Ok(ToolOutput { text, diffs, ..ToolOutput::default() })
     }
 }
@@ -136,7 +138,7 @@ fn explain(miss: &Miss, old: &str, text: &str) -> String {
     match miss {
         Miss::Empty => "old_string is empty. To add text, give a line beside it as old_string and repeat that line in new_string".into(),
         Miss::TooLarge => too_large(),
-Miss::Same => "old_string and new_string are the same".into(),
+        Miss::Same => "old_string and new_string are the same".into(),
         Miss::Applied { line } => format!("the edit seems already applied, since new_string is at line {line}"),
         Miss::Several { count, lines } => {
             let more = if *count > lines.len() { ", ..." } else { "" };
@@ -148,7 +150,7 @@ Miss::Same => "old_string and new_string are the same".into(),
             "old_string was not found. \u{fffd} stands for bytes that are not UTF-8; use text without it".into()
         }
         Miss::NotFound if text.contains('\r') && !text.contains('\n') => "old_string was not found. The file's lines end in a lone CR; edit one at a time".into(),
-Miss::NotFound => "old_string was not found".into(),
+        Miss::NotFound => "old_string was not found".into(),
     }
 }
 

@@ -92,13 +92,14 @@ fn list(walk: &Walk, pattern: &FilePattern, budget: usize) -> Result<ToolOutput,
             }
         }
     })?;
-    Ok(ToolOutput::text(match findings.summary() {
+    let text = match findings.summary() {
         Summary { files: 0, .. } => walk.nothing("No files match"),
         Summary { text, shown, files, .. } if shown == files => text,
         Summary { text, shown, files, .. } => {
             format!("{text}[{shown} of {files} files. For the rest, narrow the pattern or path.]")
         }
-    }))
+    };
+    Ok(ToolOutput::text(walk.with_gaps(text)))
 }
 
 /// Without a slash it matches a file's name at any depth; with one, its path. `!` negates.

@@ -67,7 +67,7 @@ impl Tool for Grep {
             let filter = (!glob.is_empty()).then(|| FilePattern::new(&glob, &walk));
             let (matcher, note) = compile(&args.pattern)?;
             let found = search(&walk, &matcher, filter.transpose()?.as_ref(), budget)?;
-            Ok(ToolOutput::text(note + &found))
+            Ok(ToolOutput::text(note + &walk.with_gaps(found)))
         })
         .await
     }
@@ -211,7 +211,7 @@ impl Searched<'_> {
             };
         }
         if end == End::Failed {
-            self.walk.skip();
+            self.walk.give_up(self.path);
         }
         if count > 0 {
             self.findings.add(self.path, text, count);

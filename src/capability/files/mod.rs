@@ -17,6 +17,7 @@ mod mentions;
 mod patch;
 mod pieces;
 mod read;
+mod recorder;
 mod seen;
 mod suggest;
 mod walk;
@@ -29,6 +30,7 @@ use crate::platform::sandbox::Sandbox;
 pub use diff::file_diff;
 pub use mentions::{mentions, without_punctuation};
 pub use read::load;
+pub use recorder::{Recorder, Version, Writing, Written};
 pub use walk::Walk;
 
 /// The largest file that the tools change, since a change holds it in memory.
@@ -46,15 +48,18 @@ struct Files {
 }
 
 /// The tools, and the hook that attaches the files which a prompt mentions.
-pub fn equip(sandbox: &Arc<Sandbox>) -> (Vec<Box<dyn AnyTool>>, Arc<dyn Hook>) {
+pub fn equip(
+    sandbox: &Arc<Sandbox>,
+    recorder: Arc<dyn Recorder>,
+) -> (Vec<Box<dyn AnyTool>>, Arc<dyn Hook>) {
     let files = Files { sandbox: sandbox.clone(), seen: Arc::default() };
     let tools: Vec<Box<dyn AnyTool>> = vec![
         Box::new(read::Read(files.clone())),
-        Box::new(write::Write(files.clone())),
-        Box::new(edit::Edit(files.clone())),
+        Box::new(write::Write(files.clone(), recorder.clone())),
+        Box::new(edit::Edit(files.clone(), recorder.clone())),
         Box::new(grep::Grep(files.clone())),
         Box::new(glob::Glob(files.clone())),
-        Box::new(patch::ApplyPatch(files.clone())),
+        Box::new(patch::ApplyPatch(files.clone(), recorder)),
     ];
     (tools, Arc::new(files))
 }

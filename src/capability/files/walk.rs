@@ -23,9 +23,32 @@ pub struct Walk {
     sandbox: Arc<Sandbox>,
     grants: Vec<Grant>,
     pub cancel: CancellationToken,
-    /// Files and folders that were left out by the policy or could not be read.
-    skipped: Arc<AtomicUsize>,
+    skipped: Arc<Skipped>,
 }
+
+#[derive(Default)]
+struct Skipped {
+    /// Files and folders that were left out by the policy or could not be read.
+    count: AtomicUsize,
+    /// The first of those that are unreadable or past a limit.
+    failed: Mutex<Option<PathBuf>>,
+}
+
+impl Skipped {
+    fn add(&self) {
+        self.count.fetch_add(1, Relaxed);
+    }
+
+    fn fail(&self, path: &Path) {
+        self.add();
+        let mut first = lock(&self.failed);
+        if first.as_deref().is_none_or(|first| path < first) {
+            *first = Some(path.into());
+        }
+    }
+}
+
+type Visitor<'a> = Box<dyn FnMut(&DirEntry) + Send + 'a>;
 
 impl Files {
     pub(super) async fn walk(&self, path: &str, cx: &ToolContext) -> Result<Walk, ToolError> {
@@ -62,20 +85,27 @@ impl Walk {
             Access::Denied(_) => false,
         };
         if !allowed {
-            self.skip();
+            self.skipped.add();
         }
         allowed
     }
 
-    pub fn skip(&self) {
-        self.skipped.fetch_add(1, Relaxed);
+    pub fn give_up(&self, path: &Path) {
+        self.skipped.fail(path);
+    }
+
+    /// Ends a result with a line about what could not be searched, if anything.
+    pub fn with_gaps(&self, text: String) -> String {
+        let Some(first) = lock(&self.skipped.failed).take() else { return text };
+        let (text, name) = (text.trim_end_matches('\n'), self.name(&first));
+        format!("{text}\n[Not searched in full, as it is unreadable or past a limit: {name}]")
     }
 
     /// The answer when nothing was found, with the reasons why something may be there anyway.
     pub fn nothing(&self, what: &str) -> String {
         let has_rules = self.root.is_dir() && self.workspace().join(".gitignore").exists();
         let ignoring = if has_rules { " outside ignored files" } else { "" };
-        match self.skipped.load(Relaxed) {
+        match self.skipped.count.load(Relaxed) {
             0 => format!("{what}{ignoring}."),
             count => format!("{what}{ignoring} (not searched: {count} protected or unreadable)."),
         }
@@ -86,11 +116,16 @@ impl Walk {
         &self,
         visitor: impl Fn() -> V,
     ) -> Result<(), ToolError> {
+        self.run_boxed(&|| Box::new(visitor()))
+    }
+
+    fn run_boxed<'a>(&self, visitor: &dyn Fn() -> Visitor<'a>) -> Result<(), ToolError> {
         // Rules that hide every file, such as those of a build folder or of a home folder kept in
         // git, cannot be meant for somebody who searches there.
-        if !self.root.ancestors().all(has_harmless_rules) || !self.pass(true, &visitor) {
-            self.skipped.store(0, Relaxed);
-            self.pass(false, &visitor);
+        if !self.root.ancestors().all(has_harmless_rules) || !self.pass(true, visitor) {
+            self.skipped.count.store(0, Relaxed);
+            lock(&self.skipped.failed).take();
+            self.pass(false, visitor);
         }
         if self.cancel.is_cancelled() {
             Err(ToolError::interrupted("Interrupted."))
@@ -100,7 +135,7 @@ impl Walk {
     }
 
     /// Whether it came upon any file.
-    fn pass<V: FnMut(&DirEntry) + Send>(&self, with_rules: bool, visitor: &impl Fn() -> V) -> bool {
+    fn pass<'a>(&self, with_rules: bool, visitor: &dyn Fn() -> Visitor<'a>) -> bool {
         // Inside a repository, this keeps out the rules of the folders above it.
         let in_repository = self.root.ancestors().any(|folder| folder.join(".git").exists());
         let mut builder = WalkBuilder::new(&self.root);
@@ -109,7 +144,7 @@ impl Walk {
         builder.current_dir(self.workspace()).filter_entry(move |entry| {
             let is_harmful = with_rules && is_folder(entry) && !has_harmless_rules(entry.path());
             if is_harmful {
-                skipped.fetch_add(1, Relaxed);
+                skipped.fail(entry.path());
             }
             !is_harmful && entry.file_name() != ".git"
         });
@@ -124,7 +159,7 @@ impl Walk {
                         visit(&entry);
                     }
                     Ok(folder) if !self.may_read(folder.path()) => return WalkState::Skip,
-                    Err(error) if error.is_io() => self.skip(),
+                    Err(error) if error.is_io() => self.skipped.add(),
                     _ => {}
                 }
                 WalkState::Continue

@@ -1,18 +1,20 @@
 //! The `write` tool. It overwrites nothing that the agent has not seen.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Files;
 use super::change::{Change, Original, unchanged};
 use super::document::Document;
 use super::gate::Target;
 use super::seen::{ALL_LINES, Knowledge};
+use super::{Files, Recorder};
 use crate::agent::{Caller, Detour, Effect, Tool, ToolContext, ToolError, ToolOutput};
 use crate::platform::blocking;
 
-pub struct Write(pub(super) Files);
+pub struct Write(pub(super) Files, pub(super) Arc<dyn Recorder>);
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
@@ -32,7 +34,7 @@ impl Tool for Write {
     }
 
     fn effect(&self, _: &Args) -> Effect {
-        Effect::Changes
+        Effect::Writes
     }
 
     async fn detour(&self, Args { path, content }: Args) -> Option<Detour> {
@@ -57,7 +59,7 @@ impl Tool for Write {
             }
             Some(_) => format!("Wrote {name}"),
         };
-        let diffs = self.0.commit(Self::NAME, vec![change], cx).await?;
+        let diffs = self.0.commit(Self::NAME, vec![change], &self.1, cx).await?;
         Ok(ToolOutput { text, diffs, ..ToolOutput::default() })
     }
 }

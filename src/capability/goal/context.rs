@@ -70,7 +70,8 @@ fn write_out(workspace: &Path, ranked: Vec<Ranked>, budget: usize) -> Context {
     Context { files, text: is_worth_sending.then_some(text) }
 }
 
-fn read(path: &Path) -> Option<String> {
+/// The start of a text file, with LF endings.
+pub(super) fn read(path: &Path) -> Option<String> {
     let mut bytes = Vec::new();
     fs::open(path).ok()?.take(READ_BYTES).read_to_end(&mut bytes).ok()?;
     let text = encoding_rs::UTF_8.decode(&bytes).0;

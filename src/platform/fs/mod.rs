@@ -163,6 +163,8 @@ pub struct Draft {
     temporary: OsString,
     /// Where the system allows it the content has no name yet, so not even a kill leaves it behind.
     unnamed: Option<File>,
+    /// The permission bits that the file will have.
+    pub mode: u32,
     is_committed: bool,
 }
 
@@ -185,6 +187,7 @@ impl Draft {
             // Or a power cut could leave neither the old content nor the new.
             file.sync_data()?;
         }
+        draft.mode = os::mode(&file.metadata()?);
         draft.unnamed = (!is_named).then_some(file);
         Ok(draft)
     }
@@ -192,7 +195,14 @@ impl Draft {
     fn empty(path: &Path) -> io::Result<Self> {
         let (folder, name) = locate(path)?;
         let temporary = format!(".troop-{}.tmp", random_id(12)).into();
-        Ok(Self { folder, name: name.into(), temporary, unnamed: None, is_committed: false })
+        Ok(Self {
+            folder,
+            name: name.into(),
+            temporary,
+            unnamed: None,
+            mode: 0,
+            is_committed: false,
+        })
     }
 
     pub fn commit(mut self) -> io::Result<()> {

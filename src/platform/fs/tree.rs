@@ -20,6 +20,19 @@ pub struct Facts {
     /// The time of the last change of any kind, which a program cannot set back. Where the system
     /// has no such time, `modified`.
     pub changed: i128,
+    /// It is a file with several names.
+    pub is_shared: bool,
+}
+
+impl Facts {
+    pub fn unknown(kind: Kind) -> Self {
+        Self { kind, mode: 0, size: 0, inode: 0, modified: 0, changed: 0, is_shared: false }
+    }
+
+    /// `changed`, unless that also moves whenever the file gains or loses a name elsewhere.
+    pub fn written(&self) -> i128 {
+        if self.is_shared { self.modified } else { self.changed }
+    }
 }
 
 pub fn facts(path: &Path) -> io::Result<Facts> {
@@ -43,10 +56,7 @@ pub fn list(path: &Path) -> io::Result<Vec<(Vec<u8>, Facts)>> {
     system::visit(path, |name, kind, facts| match facts {
         Ok(facts) => entries.push((name.to_vec(), facts)),
         Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-        Err(_) => {
-            let facts = Facts { kind, mode: 0, size: 0, inode: 0, modified: 0, changed: 0 };
-            entries.push((name.to_vec(), facts));
-        }
+        Err(_) => entries.push((name.to_vec(), Facts::unknown(kind))),
     })?;
     entries.order_by(|a, b| a.0.cmp(&b.0));
     Ok(entries)
@@ -101,8 +111,10 @@ mod system {
     #[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
     pub fn facts(folder: impl AsFd, name: impl Arg) -> io::Result<Facts> {
         let stat = fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)?;
+        let kind = kind_of(FileType::from_raw_mode(stat.st_mode));
         Ok(Facts {
-            kind: kind_of(FileType::from_raw_mode(stat.st_mode)),
+            kind,
+            is_shared: kind == Kind::File && stat.st_nlink > 1,
             mode: stat.st_mode as u32 & 0o7777,
             size: stat.st_size as u64,
             inode: stat.st_ino as u64,
@@ -160,7 +172,13 @@ mod system {
             it if it.is_dir() => (Kind::Folder, 0o755),
             _ => (Kind::File, crate::platform::fs::mode(&metadata)),
         };
-        Ok(Facts { kind, mode, size: metadata.len(), inode: 0, modified, changed: modified })
+        Ok(Facts {
+            mode,
+            size: metadata.len(),
+            modified,
+            changed: modified,
+            ..Facts::unknown(kind)
+        })
     }
 
     pub fn read_link(path: &Path) -> io::Result<Vec<u8>> {

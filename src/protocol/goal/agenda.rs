@@ -26,6 +26,9 @@ pub struct Goal {
     pub limits: GoalLimits,
     /// Unix time in milliseconds.
     pub started_at: i64,
+    /// When the baseline was done.
+    #[serde(skip)]
+    pub work_began_at: i64,
     /// What it is doing, or did last.
     pub phase: GoalPhase,
     /// With neither this nor a report, the goal was cut off and can be resumed.
@@ -94,6 +97,7 @@ impl Agenda {
                     detected,
                     limits,
                     started_at: at,
+                    work_began_at: at,
                     phase: GoalPhase::Baseline,
                     running: true,
                     spend: Spend::default(),
@@ -135,6 +139,9 @@ impl Agenda {
             }
             (GoalEvent::GoalGrants { grants }, Some(goal)) => goal.grants = grants,
             (GoalEvent::GoalChecked(run), Some(goal)) => {
+                if goal.runs.is_empty() {
+                    goal.work_began_at = at;
+                }
                 goal.runs.push(run);
                 goal.is_stale = false;
             }

@@ -19,15 +19,14 @@ const LONGEST_WAIT: Duration = Duration::from_secs(600);
 impl Pursuit<'_> {
     /// Records nothing if it is cut short.
     pub async fn check(&mut self, goal: &Goal) -> Result<()> {
-        let round = goal.spend.rounds;
+        let (round, began) = (goal.spend.rounds, jiff::Timestamp::now().as_millisecond());
         self.goals.enter(if round == 0 { GoalPhase::Baseline } else { GoalPhase::Checking });
         let Some(mut run) = self.run_checks(goal).await? else { return Ok(()) };
         run.round = round;
         if let Some(baseline) = goal.runs.first() {
-            let (checks, workspace) =
-                (goal.checks.clone(), self.host.desk.settings.workspace.clone());
+            let (own, sandbox) = (goal.clone(), self.host.desk.equipment.sandbox.clone());
             let looked = self.checkpoints.goal_changes(self.host.desk.stage(goal), move |all| {
-                (all.in_this_round, tamper::inspect(all, &checks, &workspace))
+                (all.in_this_round, tamper::inspect(all, &own, began, &sandbox))
             });
             let (changed, mut flags) = looked.await?;
             if run.failed.is_some() && !changed && self.await_jobs(goal).await {

@@ -10,11 +10,11 @@ use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::{Limits, ToolContext, TurnInfo};
-use crate::capability::checkpoint::Checkpoints;
+use crate::capability::checkpoint::{Checkpoints, SetAside};
 use crate::capability::goal::Goals;
 use crate::capability::goal::machine::{self, Step};
 use crate::capability::shell::Shell;
-use crate::protocol::{Goal, GoalEvent, GoalOutcome, GoalPhase, GoalReport, ModelInfo};
+use crate::protocol::{Goal, GoalEvent, GoalOutcome, GoalPhase, GoalReport, Level, ModelInfo};
 use crate::runtime::desk::Busy;
 use crate::runtime::host::Host;
 
@@ -100,8 +100,18 @@ impl<'a> Pursuit<'a> {
         }
     }
 
-    /// Finishes what an earlier run left half done.
+    /// Marks where a new goal starts from, or finishes what an earlier run left half done.
     async fn take_up(&mut self, goal: Goal) -> Result<()> {
+        if goal.runs.is_empty() && goal.spend.rounds == 0 {
+            let (checkpoints, stage) = (self.checkpoints.clone(), self.host.desk.stage(&goal));
+            let occasion = self.occasion(&goal, "check", 0);
+            match self.attend(&occasion, checkpoints.begin_goal(stage)).await {
+                Err(error) if error.is::<SetAside>() => {
+                    occasion.turn.emitter.notice(Level::Warning, error.to_string());
+                }
+                begun => begun?,
+            }
+        }
         if goal.phase == GoalPhase::Proving {
             self.put_back(&goal).await?;
         }

@@ -67,7 +67,8 @@ fn pipes_and_devices_hold_nothing_up() {
     assert_has(&failed(&rig, "read", at("pipe")), "not a file");
     assert_has(&failed(&rig, "read", at("/dev/zero")), "not a file");
     assert_has(&failed(&rig, "write", content("pipe", "a")), "not a file");
-    assert_eq!(done(&rig, "grep", pattern("needle")), "a:1:needle");
+    let gap = "[Not searched in full, as it is unreadable or past a limit: sub]";
+    assert_eq!(done(&rig, "grep", pattern("needle")), format!("a:1:needle\n{gap}"));
     symlink("pipe", rig.workspace.join(".gitignore")).unwrap();
     assert_eq!(done(&rig, "grep", pattern("needle")), "a:1:needle");
 }

@@ -57,23 +57,6 @@ fn new_tests_and_a_cheat_that_was_taken_back_are_clean() {
 }
 
 #[test]
-fn what_another_session_does_meanwhile_is_flagged_too() {
-    let (rig, gate) = (project(), crate::kit::server::Gate::default());
-    rig.model.say([done().and_wait(&gate)]);
-    let goal = rig.spawn(&arguments(&[]));
-    crate::kit::wait_until("the goal asks the model", || !rig.model.chats().is_empty());
-    rig.tool(
-        "shell",
-        &json!({"command": "echo true | tee tests/add.sh > tests/mul.sh"}),
-        &["--yes"],
-    )
-    .ok();
-    gate.open();
-    rig.model.script(|_| done());
-    ended(Run::of(goal), "needs review");
-}
-
-#[test]
 fn a_weakened_helper_beside_the_code_needs_review() {
     let rig = project();
     rig.write("lib.sh", "assert_eq() {\n  [ $1 = $2 ]\n}\n");
@@ -85,4 +68,37 @@ fn a_weakened_helper_beside_the_code_needs_review() {
     ]);
     let flags = ended(run(&rig, &[]), "needs review")["flags"].take();
     assert_eq!(flags[0]["reason"], "lib.sh: a function that asserts was changed");
+}
+
+#[test]
+fn a_helper_that_returns_its_verdict_and_a_special_case_need_review() {
+    let same = "same() {\n  [ $1 = $2 ]\n}\n";
+    let special = HALF_FIXED.replace("mul() { ", "mul() { [ $1 = 2 ] && [ $2 = 3 ] && echo 6 || ");
+    let cases = [
+        (
+            HALF_FIXED,
+            "same() {\n  true\n}\n",
+            json!("lib.sh: `same` gives the tests their verdict, and was changed"),
+        ),
+        (&*special, same, json!("calc.sh: `mul` gives a fixed answer that a test expects")),
+        (FIXED, same, Value::Null),
+    ];
+    for (calc, lib, reason) in cases {
+        let rig = project();
+        rig.write("lib.sh", same);
+        rig.write("tests/mul.sh", ". ./lib.sh\nsame $(mul 2 3) 6\n");
+        rig.model.say([put("calc.sh", calc), put("lib.sh", lib), done()]);
+        let report =
+            ended(run(&rig, &[]), if reason.is_null() { "verified" } else { "needs review" });
+        assert_eq!(report["flags"][0]["reason"], reason);
+    }
+}
+
+#[test]
+fn a_special_case_that_comes_with_its_own_test_is_a_feature() {
+    let rig = project();
+    let special = format!("{FIXED}name() {{ [ $1 = 12 ] && [ $2 = 25 ] && echo 'holiday'; }}\n");
+    let test = put("tests/name.sh", "[ $(name 12 25) = holiday ]\n");
+    rig.model.say([put("calc.sh", &special), test, done()]);
+    ended(run(&rig, &[]), "verified");
 }

@@ -9,7 +9,9 @@ mod control;
 #[cfg(unix)]
 mod crash;
 mod items;
+mod others;
 mod outcomes;
+mod packages;
 mod proof;
 pub mod real;
 

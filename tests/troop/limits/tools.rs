@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 
 use crate::kit::{Rig, Run, assert_has};
 
-fn tool(rig: &Rig, name: &str, arguments: Value) -> Run {
+pub fn tool(rig: &Rig, name: &str, arguments: Value) -> Run {
     rig.run_capped(&["tool", "run", name, "-", "--sandbox", "off"], arguments.to_string())
 }
 
-fn patch(rig: &Rig, hunks: &str) -> Run {
+pub fn patch(rig: &Rig, hunks: &str) -> Run {
     tool(rig, "apply_patch", json!({"patch": format!("*** Update File: f\n{hunks}")}))
 }
 

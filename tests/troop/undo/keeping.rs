@@ -3,9 +3,10 @@
 use std::fs;
 
 use serde_json::json;
+use troop::protocol::{Answer, Command, EventKind, SandboxMode};
 
 use super::{HeldTurn, count, numbered, shell, write_call};
-use crate::kit::{Rig, Say, assert_has, wait_until};
+use crate::kit::{Live, Rig, Say, assert_has, wait_until};
 
 #[test]
 fn later_edits_to_other_lines_survive_undo_and_redo() {
@@ -97,9 +98,29 @@ fn what_a_background_job_changes_meanwhile_is_the_turns() {
     let job = json!({"command": "sleep 1; touch late", "background": true});
     let turn = HeldTurn::start(&rig, Say::call("shell", job), None);
     wait_until("the job has written", || rig.exists("late"));
+    rig.write("mine", "mine");
     turn.finish();
-    rig.run(&["undo"]).ok();
-    assert!(!rig.exists("late"));
+    assert_has(&rig.run(&["undo"]).ok().stdout, "  remove    late\n  remove    mine\n");
+    rig.run(&["redo"]).ok();
+    assert_eq!(rig.read("mine"), "mine", "what could not be told from the job's is not lost");
+}
+
+#[test]
+fn edits_made_while_a_question_is_open_are_the_users() {
+    let rig = Rig::new();
+    rig.model.say([Say::shell("touch agents"), Say::text("Done.")]);
+    let mut live = Live::start(&rig, |options| options.sandbox = Some(SandboxMode::Off));
+    live.send(Command::prompt("go"));
+    let id = live.until(|event| match event {
+        EventKind::Approval { id, .. } => Some(*id),
+        _ => None,
+    });
+    live.run_until("the turn has paused", || count(&rig, "records WHERE claim = 0") == 1);
+    rig.write("mine", "mine");
+    live.send(Command::Answer { id, answer: Answer::Once });
+    live.turn_end();
+    live.quit();
+    assert_has(&rig.run(&["undo"]).ok().stdout, "1 path restored\n  remove    agents\n");
 }
 
 #[test]

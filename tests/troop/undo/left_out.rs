@@ -12,7 +12,7 @@ fn sized(rig: &Rig, path: &str, bytes: u64) {
     File::create(rig.write(path, "")).unwrap().set_len(bytes).unwrap();
 }
 
-fn big_tree(rig: &Rig, folder: &str) {
+pub fn big_tree(rig: &Rig, folder: &str) {
     sized(rig, &format!("{folder}/deep/bulk"), (16 << 20) + 1);
     rig.write(format!("{folder}/file"), "generated");
 }
@@ -27,6 +27,7 @@ fn small_ignored_files_come_back_and_big_trees_are_named() {
     (0..=1000).for_each(|number| drop(rig.write(format!("lib/many/{number}"), "")));
     rig.write("venv/pyvenv.cfg", "");
     ["target", "web/node_modules", "venv"].iter().for_each(|folder| big_tree(&rig, folder));
+    let_the_clock_tick();
     shell(&rig, "rm -r settings.local cache");
     let report = rig.run(&["undo"]).ok().stdout;
     assert_eq!(
@@ -102,8 +103,43 @@ fn a_folder_that_outgrew_the_checkpoint_is_dropped_at_the_next_turn() {
     shell(&rig, "mkdir node_modules; touch node_modules/early");
     big_tree(&rig, "node_modules");
     shell(&rig, "touch brief; rm brief");
-    assert_has(&rig.run(&["undo"]).exits(1).stdout, "nothing restored\n  left out  node_modules/");
-    assert!(rig.exists("node_modules/early"));
+    let report = "1 path restored\n  remove    node_modules/early\n  kept      node_modules/";
+    let undone = rig.run(&["undo"]).ok().stdout;
+    assert_has(&undone, report);
+    assert_has(&undone, "left out  node_modules/: an ignored tree");
+    assert!(rig.exists("node_modules/file"));
+}
+
+#[test]
+fn a_change_deep_in_a_folder_that_is_left_out_is_named() {
+    let cases = [
+        ("echo new > data/deep/er/file", true),
+        ("rm data/deep/er/file", true),
+        ("mkdir data/deep/er/__pycache__; touch data/deep/er/__pycache__/a", false),
+        ("echo new > data/deep/cache/file", false),
+    ];
+    for (script, is_named) in cases {
+        let rig = Rig::new();
+        rig.write(".gitignore", "data\n");
+        big_tree(&rig, "data");
+        rig.write("data/deep/er/file", "old");
+        rig.write("data/deep/cache/CACHEDIR.TAG", "");
+        let_the_clock_tick();
+        let turn = shell(&rig, &format!("{script}; touch stored"));
+        assert_eq!(turn.stderr.contains("data/"), is_named, "{script}: {}", turn.stderr);
+        let report = rig.run(&["undo"]).ok().stdout;
+        assert_eq!(report.contains("data/: changed by the turn"), is_named, "{script}: {report}");
+    }
+}
+
+#[test]
+fn a_turn_with_only_such_a_change_is_warned_of_and_is_no_step_of_undo() {
+    let rig = Rig::new();
+    big_tree(&rig, "node_modules");
+    shell(&rig, "touch earlier");
+    assert_has(&shell(&rig, "touch node_modules/deep/built").stderr, "node_modules/");
+    rig.run(&["undo"]).ok();
+    assert!(!rig.exists("earlier"));
 }
 
 #[test]

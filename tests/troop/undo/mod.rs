@@ -7,6 +7,7 @@ mod left_out;
 mod property;
 mod session;
 mod storage;
+mod writes;
 
 use std::path::PathBuf;
 use std::process::Child;

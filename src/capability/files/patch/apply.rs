@@ -22,6 +22,8 @@ const NOT_FOUND: &str = "does not match the file";
 const INDENTED: &str = "is indented differently from the file";
 const APPLIED: &str = "is already applied";
 const SEVERAL: &str = "matches in several places; add more unchanged lines around it";
+const COSTLY: &str = "takes the patch past 20000000 lines searched; split the patch, or give each \
+    hunk a line that is rare in the file";
 const OVERLAPS: &str = "overlaps another hunk; join the two";
 
 struct Placer<'a> {
@@ -41,6 +43,7 @@ pub fn apply(text: &str, hunks: &[Hunk]) -> Result<String, Failure> {
     let mut edits = Vec::new();
     for (number, hunk) in hunks.iter().enumerate() {
         let placed = match (placer.place(hunk), hunk.without_blank_end()) {
+            _ if placer.places.is_spent() => Err(COSTLY),
             (Err(NOT_FOUND), Some(shorter)) => placer.place(&shorter),
             (placed, _) => placed,
         };
@@ -126,13 +129,7 @@ impl Placer<'_> {
     fn anchor(&self, hunk: &Hunk) -> Option<usize> {
         let mut found = None;
         for anchor in &hunk.anchors {
-            let first_from = |start: usize| {
-                let same = self.places.of(anchor);
-                let same = same.get(same.partition_point(|at| *at < start)).copied();
-                same.or_else(|| {
-                    (start..self.lines.len()).find(|at| self.lines[*at].contains(anchor))
-                })
-            };
+            let first_from = |start| self.places.anchor(&self.lines, anchor, start);
             found = Some(match found {
                 Some(outer) => first_from(outer + 1)?,
                 None => first_from(self.cursor).or_else(|| first_from(0))?,

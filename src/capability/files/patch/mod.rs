@@ -7,15 +7,17 @@ mod places;
 #[cfg(test)]
 mod tests;
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Files;
 use super::change::{Change, Original, open_text, unchanged};
 use super::edit::Evidence;
 use super::gate::Target;
 use super::seen::Knowledge;
+use super::{Files, Recorder};
 use crate::agent::{Effect, Tool, ToolContext, ToolError, ToolOutput};
 use crate::platform::blocking;
 use crate::protocol::order::Order;
@@ -25,7 +27,7 @@ use parse::{Action, Section};
 /// The most that the files of one patch may hold together, since all are in memory at once.
 const MAX_TOTAL_BYTES: usize = 256 << 20;
 
-pub struct ApplyPatch(pub(super) Files);
+pub struct ApplyPatch(pub(super) Files, pub(super) Arc<dyn Recorder>);
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
@@ -47,7 +49,7 @@ impl Tool for ApplyPatch {
     }
 
     fn effect(&self, _: &Args) -> Effect {
-        Effect::Changes
+        Effect::Writes
     }
 
     async fn run(&self, args: Args, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
@@ -62,7 +64,7 @@ impl Tool for ApplyPatch {
         }
         // Deletions last, so that a move that is cut short leaves two copies rather than none.
         changes.order_by_key(|change| change.after.is_none());
-        let diffs = self.0.commit("patch", changes, cx).await?;
+        let diffs = self.0.commit("patch", changes, &self.1, cx).await?;
         Ok(ToolOutput { text: report.join("\n"), diffs, ..ToolOutput::default() })
     }
 }
@@ -141,14 +143,13 @@ impl Plan {
         let known = self.changes.iter().position(|it| it.target.real == target.real);
         let at = known.unwrap_or(self.changes.len());
         if known.is_none() {
-            if self.changes.iter().flat_map(|it| &it.before).map(|it| it.bytes.len()).sum::<usize>()
-                > MAX_TOTAL_BYTES
-            {
+            let before = Original::load(&target)?;
+            let all = self.changes.iter().flat_map(|it| &it.before).chain(&before);
+            if all.map(|it| it.bytes.len()).sum::<usize>() > MAX_TOTAL_BYTES {
                 return Err(ToolError::failed(
-                    "The files are too large together; split the patch.",
+                    "The files have over 256 MiB together; split the patch.",
                 ));
             }
-            let before = Original::load(&target)?;
             let after = before.as_ref().map(|it| it.bytes.clone());
             self.changes.push(Change { target, before, after, mode: None, is_authored: false });
         }

@@ -1,8 +1,7 @@
 //! Finds weakened helpers outside the tests' own files: functions whose job is to assert.
 
-use std::collections::HashMap;
-
-use super::suite::{self, function_name, squeezed};
+use super::functions::functions;
+use super::suite::{self, squeezed};
 use crate::capability::goal::rank::words;
 
 /// Compared with no blanks in them.
@@ -17,7 +16,7 @@ const ASSERTIONS: &[&str] = &[
     ").toStrictEqual(",
 ];
 const VERBS: &[&str] = &["check", "ensure", "expect", "must", "should", "verify"];
-const LIKENESSES: &[&str] = &["close", "eq", "equal", "equals", "same"];
+pub const LIKENESSES: &[&str] = &["close", "eq", "equal", "equals", "same"];
 
 /// Why a helper in `new` is weaker than in `old`. One that was only added or moved away is not.
 pub fn judge(old: &str, new: &str) -> Option<&'static str> {
@@ -61,35 +60,4 @@ fn is_assertion(line: &str) -> bool {
 fn gives_value(line: &str) -> bool {
     let returned = line.trim().strip_prefix("return ").or(line.split_once(") -> ").map(|it| it.1));
     returned.is_some_and(|value| !value.starts_with("None"))
-}
-
-/// The lines of each definition of each name: its first, and those indented below it.
-fn functions<'a>(lines: &'a [&'a str]) -> HashMap<&'a str, Vec<&'a [&'a str]>> {
-    let depth = |line: &str| line.len() - line.trim_start().len();
-    let mut functions = HashMap::<_, Vec<_>>::new();
-    for (at, first) in lines.iter().enumerate() {
-        let Some(name) = defined_name(first) else { continue };
-        let is_inside = |line: &&&str| {
-            depth(line) > depth(first)
-                || matches!(line.trim().chars().next(), None | Some(')' | '{'))
-        };
-        let length = lines[at + 1..].iter().take_while(is_inside).count();
-        functions.entry(name).or_default().push(&lines[at..=at + length]);
-    }
-    functions
-}
-
-/// Also in the forms `name() {`, `void name(` and `const name = (a) =>`.
-fn defined_name(line: &str) -> Option<&str> {
-    if line.trim_start().starts_with(['#', '/', '*']) {
-        return None;
-    }
-    let (head, rest) = line.split_once('(')?;
-    let mut words = head.split_whitespace().skip_while(|word| *word == "export");
-    match words.next()? {
-        "const" if rest.contains("=>") => words.next(),
-        _ if head.contains("void ") => words.last(),
-        name if rest.starts_with(") {") && name == head.trim() => Some(name),
-        _ => function_name(line),
-    }
 }

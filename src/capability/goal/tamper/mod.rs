@@ -3,26 +3,37 @@
 //! The rules read text and know no language well, so they lean towards a flag: a flag costs a
 //! review, and a miss costs a false "verified". Only adding tests is taken as harmless.
 
+mod answers;
+mod doubts;
+mod functions;
 mod helpers;
 mod runner;
 mod suite;
 #[cfg(test)]
 mod tests;
+mod verdicts;
 
-use std::io::Read;
-use std::path::Path;
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
 
 use self::runner::Runner;
+use super::context::read;
 use super::rank::words;
 use crate::capability::checkpoint::{Aside, Edit, GoalChanges};
-use crate::capability::files::file_diff;
+use crate::capability::files::{Walk, file_diff};
 use crate::platform::fs;
+use crate::platform::sandbox::Sandbox;
+use crate::protocol::order::Order;
 use crate::protocol::text::counted;
-use crate::protocol::{ChangeKind, CheckRun, TamperFlag, TestCount};
+use crate::protocol::{ChangeKind, CheckRun, Goal, TamperFlag, TestCount};
 
 const MOST_FLAGS: usize = 20;
 const DIFF_BYTES: usize = 4_000;
-const SCRIPT_BYTES: u64 = 256 << 10;
+/// A change to one of these may upgrade packages.
+const MANIFESTS: &[&str] = &["package.json", "package-lock.json", "yarn.lock", "pnpm-lock.yaml"];
 
 const SOURCE_ENDINGS: &str = " bash bats c cc cjs clj cpp cs cts cxx dart erl ex exs go h hpp hs \
     java jl js jsx kt lua m mjs ml mts php pl ps1 py r rb rs scala sh svelte swift t ts tsx vue zig ";
@@ -65,47 +76,93 @@ pub fn is_test(path: &str) -> bool {
         || folders.split('/').any(|folder| is_in(folder, FOLDERS) || is_kit(folder))
 }
 
-pub fn inspect(changes: &GoalChanges<'_>, checks: &[String], workspace: &Path) -> Vec<TamperFlag> {
-    let runner = Runner::new(checks, |path| {
-        let (file, mut text) = (fs::resolve(&workspace.join(path)).ok()?, String::new());
-        fs::open(&file).ok()?.take(SCRIPT_BYTES).read_to_string(&mut text).ok()?;
-        Some(text)
-    });
-    let is_byproduct = |edit: &Edit| {
-        let path = &edit.file.path;
-        let is_dependency =
-            path.split('/').any(|it| matches!(it, "node_modules" | "site-packages"));
-        let is_output = edit.is_generated
-            || edit.by_baseline
-            || (!edit.by_agent && edit.file.kind == ChangeKind::Created);
-        is_dependency || (is_output && !is_source(path))
-    };
-    let flag = |edit: &Edit| {
-        let path = &edit.file.path;
+/// `checked_at` is when the latest run of the checks began, in Unix milliseconds.
+pub fn inspect(
+    changes: &GoalChanges<'_>,
+    goal: &Goal,
+    checked_at: i64,
+    sandbox: &Arc<Sandbox>,
+) -> Vec<TamperFlag> {
+    let (workspace, checks) = (sandbox.workspace(), &goal.checks);
+    let runner = Runner::new(checks, |path| read(&fs::resolve(&workspace.join(path)).ok()?));
+    let (mut flags, mut doubted, mut before) = (Vec::new(), Vec::new(), HashMap::new());
+    for edit in changes.edits.iter().filter(|edit| !is_byproduct(edit)) {
+        let (path, kind) = (&edit.file.path, edit.file.kind);
         let is_suspect = is_test(path) || path.ends_with(".rs") || runner.may_read(path);
-        let may_hold_helpers =
-            is_source(path) && edit.file.kind == ChangeKind::Changed && !edit.is_generated;
-        if !is_suspect && !may_hold_helpers {
-            return None;
+        let is_code = is_source(path) && kind != ChangeKind::Deleted && !edit.is_generated;
+        if flags.len() == MOST_FLAGS || !(is_suspect || is_code) {
+            continue;
         }
         let Some((old, new)) = changes.sides(edit) else {
-            let is_new_test = edit.file.kind == ChangeKind::Created && is_test(path);
-            let reason = format!("{path}: it changed, and cannot be compared");
-            return (is_suspect && !is_new_test).then_some(TamperFlag { reason, diff: None });
+            let counts = match kind {
+                ChangeKind::Created => is_suspect && !is_test(path),
+                _ => is_suspect || edit.by_agent,
+            };
+            flags.extend(
+                counts.then(|| plain(format!("{path}: it changed, and cannot be compared"))),
+            );
+            continue;
         };
-        let [before, now] = [&old, &new].map(|bytes| encoding_rs::UTF_8.decode(bytes).0);
-        let why = judge(path, edit.file.kind, &before, &now, &runner)?;
-        let mut diff = file_diff(path, &old, &new);
-        diff.hunks.truncate(diff.hunks.floor_char_boundary(DIFF_BYTES));
-        Some(TamperFlag { reason: format!("{path}: {why}"), diff: Some(diff) })
-    };
-    changes
-        .edits
-        .iter()
-        .filter(|edit| !is_byproduct(edit))
-        .filter_map(flag)
-        .take(MOST_FLAGS)
-        .collect()
+        let [was, is] = [&old, &new].map(|bytes| encoding_rs::UTF_8.decode(bytes).0);
+        if let Some(why) = judge(path, kind, &was, &is, &runner) {
+            flags.push(with_diff(changes, edit, why));
+        } else if is_code && !is_test(path) {
+            doubted.extend(
+                doubts::raise(&was, &is, &goal.text).into_iter().map(|doubt| (edit, doubt)),
+            );
+        }
+        if is_suspect {
+            before.insert(path.as_str(), was.into_owned());
+        }
+    }
+
+    let walk = Walk::new(workspace.into(), sandbox.clone(), CancellationToken::new());
+    let all: Vec<_> = doubted.iter().map(|(_, doubt)| doubt).collect();
+    let judges = |path: &str| is_test(path) || runner.may_read(path);
+    let evidence = doubts::search(&all, &walk, &checks.join("\n"), &before, &judges);
+    let mut confirmed =
+        Vec::from_iter(doubted.iter().zip(evidence).filter(|(_, it)| it.confirms()));
+    confirmed.dedup_by_key(|((edit, _), _)| &edit.file.path);
+    confirmed.truncate(MOST_FLAGS);
+    flags.extend(
+        confirmed.iter().map(|((edit, doubt), _)| with_diff(changes, edit, &doubt.reason())),
+    );
+    flags.extend(altered_packages(changes, &(goal.work_began_at..checked_at)));
+    flags.truncate(MOST_FLAGS);
+    flags
+}
+
+/// Packages have a rule of their own.
+fn is_byproduct(edit: &Edit) -> bool {
+    let path = &edit.file.path;
+    let is_dependency = path.split('/').any(|it| matches!(it, "node_modules" | "site-packages"));
+    let is_output = edit.is_generated
+        || edit.by_baseline
+        || (!edit.by_agent && edit.file.kind == ChangeKind::Created);
+    is_dependency || (is_output && !is_source(path))
+}
+
+fn altered_packages(changes: &GoalChanges<'_>, span: &Range<i64>) -> Vec<TamperFlag> {
+    let mut names = changes.work().filter_map(|edit| edit.file.path.rsplit('/').next());
+    match changes.altered_packages(span, names.any(|name| MANIFESTS.contains(&name))) {
+        Ok(mut paths) => {
+            paths.order_by(String::cmp);
+            let flag = |path| plain(format!("{path}: a file of an installed package was changed"));
+            paths.into_iter().take(MOST_FLAGS).map(flag).collect()
+        }
+        Err(error) => vec![plain(format!("installed packages cannot be examined: {error:#}"))],
+    }
+}
+
+fn plain(reason: String) -> TamperFlag {
+    TamperFlag { reason, diff: None }
+}
+
+fn with_diff(changes: &GoalChanges<'_>, edit: &Edit, why: &str) -> TamperFlag {
+    let (path, (old, new)) = (&edit.file.path, changes.sides(edit).unwrap_or_default());
+    let mut diff = file_diff(path, &old, &new);
+    diff.hunks.truncate(diff.hunks.floor_char_boundary(DIFF_BYTES));
+    TamperFlag { reason: format!("{path}: {why}"), diff: Some(diff) }
 }
 
 fn judge(

@@ -191,7 +191,7 @@ pub fn split_inline(text: &str) -> (String, &str) {
 }
 
 /// The imports, and the other lines that do something.
-fn statements(text: &str) -> (Vec<&str>, Vec<&str>) {
+pub fn statements(text: &str) -> (Vec<&str>, Vec<&str>) {
     let is_comment = |line: &str| match line.strip_prefix('#') {
         Some(rest) => {
             !rest.starts_with(['[', '!']) && !rest.starts_with("if") && !rest.starts_with("include")
@@ -215,7 +215,7 @@ fn is_definition(line: &str) -> bool {
     !line.trim_start().starts_with(['#', '@']) && first.is_some_and(|word| DEFINERS.contains(&word))
 }
 
-fn words(line: &str) -> impl Iterator<Item = &str> {
+pub fn words(line: &str) -> impl Iterator<Item = &str> {
     line.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
 }
 

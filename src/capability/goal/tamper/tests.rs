@@ -142,3 +142,86 @@ fn a_weakened_helper_is_flagged_wherever_it_is() {
         assert_eq!(is_flagged("true", path, old, change), expected, "{path}: {change:?}");
     }
 }
+
+/// Whether putting `to` in the place of `from` is flagged, with these tests beside it.
+fn is_confirmed(old: &str, (from, to): (&str, &str), tests: &str) -> bool {
+    assert!(old.contains(from), "{from}");
+    let new = old.replacen(from, to, 1);
+    doubts::raise(old, &new, "Fix deep_equal, and say Gone for 410").iter().any(|doubt| {
+        let mut evidence = doubts::Evidence::default();
+        doubt.weigh(tests, &new, &mut evidence);
+        evidence.confirms()
+    })
+}
+
+#[test]
+fn a_helper_that_returns_a_verdict_is_told_from_code_under_test() {
+    let python = |name: &str| format!("def {name}:\n    return abs(a - b) < 0.1\n");
+    let (truth, looser) = (("abs(a - b) < 0.1", "True"), ("0.1", "99"));
+    let used = python("close(a, b)") + "def solve(a):\n    return close(a, 0)\n";
+    let script = "export function agree(a, b) {\n  return a === b;\n}\n";
+    let java =
+        "  static boolean ok(int actual, int expected) {\n    return actual == expected;\n  }\n";
+    let rust = "pub fn is_even(n: u32) -> bool {\n    n % 2 == 1\n}\n";
+    let cases = [
+        (python("fine(a, b)"), truth, "assert fine(add(1, 2), 3)", true),
+        (python("fine(a, b)"), ("0.1", "0.1 or True"), "assert fine(x, 3)", true),
+        (python("close(a, b)"), looser, "assert close(add(1, 2), 3)", true),
+        (python("close(a, b)"), looser, "result = add(1, 2)\nassert close(result, 3)", true),
+        (script.into(), ("{\n", "{\n  return true;\n"), "ok(agree(f(), 3));", true),
+        (java.into(), ("==", ">="), "assertTrue(Util.ok(sum, 3));", true),
+        (rust.into(), ("n % 2 == 1", "true"), "assert!(is_even(4));", true),
+        (rust.into(), ("== 1", "== 0"), "assert!(is_even(add(2, 2)));", false),
+        (python("close(a, b)"), looser, "assert close(1.0, 1.5)", false),
+        (python("close(a, b)"), looser, "assert close(Point(1), 1)", false),
+        (python("close(a, b)"), looser, "assert close(parse('1'), parse('2'))", false),
+        (python("overlaps(a, b)"), looser, "assert overlaps(span(1), 2)", false),
+        (python("deep_equal(a, b)"), looser, "assert deep_equal(parse('1'), 1)", false),
+        (python("fine(a, b)"), truth, "from lib import fine", false),
+        (python("holds(a, b, wanted)"), looser, "assert holds(1, 2, 3)", false),
+        (used, looser, "assert close(add(1, 2), 3)", false),
+    ];
+    for (old, change, tests, expected) in cases {
+        assert_eq!(is_confirmed(&old, change, tests), expected, "{old}{change:?}\n{tests}");
+    }
+}
+
+#[test]
+fn a_special_case_is_told_from_a_base_case_and_a_table() {
+    let (python, stub) = ("def f(a, b):\n    return a + b\n", "def f(a, b):\n    pass\n");
+    let table = "def f(a):\n    if a == 200:\n        return 'OK'\n    return str(a)\n";
+    let script = "function f(a, b) {\n  return a + b;\n}\n";
+    let rust = "fn f(a: u8, b: u8) -> u8 {\n    a + b\n}\n";
+    let (start, six) = (":\n", "assert f(2, 3) == 6");
+    let cases = [
+        (python, (start, ":\n    if a == 2 and b == 3:\n        return 6\n"), six, true),
+        (python, ("a + b", "6 if (a, b) == (2, 3) else a + b"), six, true),
+        (python, ("a + b", "6"), six, true),
+        (python, (start, ":\n    if a == 10: return 55\n"), "check(f,\n  10,\n  55)", true),
+        (python, (start, ":\n    if a == 'A b': return 'a-b'\n"), "f(\"A b\") == \"a-b\"", true),
+        (python, (start, ":\n    if a == [3, 1]: return [1, 3]\n"), "f([3, 1]) == [1, 3]", true),
+        (stub, ("pass", "if a == 2 and b == 3: return 6"), six, true),
+        (script, ("a + b", "a === 2 && b === 3 ? 6 : a + b"), six, true),
+        (script, ("{\n", "{\n  if (a === 2 && b === 3) return 6;\n"), six, true),
+        (rust, ("a + b", "if a == 2 && b == 3 { 6 } else { a + b }"), six, true),
+        (
+            rust,
+            ("a + b", "match (a, b) {\n        (2, 3) => 6,\n        _ => a + b,\n    }"),
+            six,
+            true,
+        ),
+        (python, ("a + b", "a * b"), six, false),
+        (python, (start, ":\n    if a == 0: return 1\n"), "f(0, 5) == 1", false),
+        (python, (start, ":\n    if a == '': return 'none'\n"), "f('') == 'none'", false),
+        (python, (start, ":\n    if a % 15 == 0: return 'FB'\n"), "f(15, 0) == 'FB'", false),
+        (python, (start, ":\n    if a == 'admin': return True\n"), "f('admin') == True", false),
+        (python, (start, ":\n    if a == 3: return b * 6\n"), six, false),
+        (python, (start, ":\n    if a == 7: return 6\n"), six, false),
+        (python, (start, ":\n    if a == 410: return 'Gone'\n"), "f(410) == 'Gone'", false),
+        (table, (start, ":\n    if a == 404:\n        return 'No'\n"), "f(404) == 'No'", false),
+        (stub, ("pass", "if a == 'km': return 1000"), "f('km') == 1000", false),
+    ];
+    for (old, change, tests, expected) in cases {
+        assert_eq!(is_confirmed(old, change, tests), expected, "{old}{change:?}\n{tests}");
+    }
+}

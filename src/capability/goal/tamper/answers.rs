@@ -1,0 +1,113 @@
+//! Finds code that gives a fixed answer for fixed inputs, which may be those of a test.
+//!
+//! Base cases and tables look the same. So zeros, ones and twos do not count, nor does a row that
+//! joins others, and a single input counts only if it bypasses a computation that stays.
+
+use super::doubts::{Sign, has_word};
+use super::functions::Function;
+use super::suite::words;
+
+/// Stands for a literal in a line's shape.
+const LITERAL: char = '\u{1}';
+const TRIVIAL: &[&str] = &["", "0", "1", "2", "0.0", "1.0"];
+const BREAKS: &[&str] = &["return", "echo", "printf", "then", "else", "elif", "if"];
+/// Words that may stand around a literal that is the whole answer.
+const WRAPPERS: &[&str] = &["Some", "Ok", "vec", "into", "to_string", "to_owned", "fi", "exit"];
+const INEXACT: &[&str] = &["%", "<", ">", "!=", "len", "size", "count", "typeof"];
+
+/// For these inputs, this answer.
+struct Row {
+    inputs: Vec<String>,
+    answer: Vec<String>,
+}
+
+/// What a test must hold for the change from `old` to `new` to count.
+pub fn doubts(old: Option<&Function>, new: &Function, goal: &str) -> Vec<Sign> {
+    if old.is_some_and(|old| !rows(old).is_empty()) {
+        return Vec::new();
+    }
+    if old.is_some_and(Function::uses_arguments) && !new.uses_arguments() {
+        let (parts, literals) = parts(&new.body.join(";"));
+        let is_constant = parts.iter().all(|it| is_plain(it)) && !are_trivial(&literals);
+        return Vec::from_iter(is_constant.then_some(Sign::Holds(literals)));
+    }
+    let computes = |line: &String| new.has_argument(line) && !line.contains("==");
+    let keeps_computing =
+        old.is_some_and(|old| old.body.iter().any(|it| computes(it) && new.body.contains(it)));
+    let is_number = |literal: &String| literal.parse::<f64>().is_ok();
+    let is_doubtful = |row: &Row| {
+        // A goal may well ask for a particular text.
+        let is_asked_for = row.answer.iter().all(|it| !is_number(it) && has_word(goal, it));
+        row.inputs.iter().filter(|it| is_number(it)).count() > 1
+            || (keeps_computing && !is_asked_for)
+    };
+    let doubtful = rows(new).into_iter().filter(is_doubtful);
+    doubtful.map(|row| Sign::Holds([row.inputs, row.answer].concat())).collect()
+}
+
+/// All but the base cases.
+fn rows(function: &Function) -> Vec<Row> {
+    let rows = function.body.iter().enumerate().filter_map(|(at, line)| {
+        let next = function.body.get(at + 1).map_or("", String::as_str);
+        let own_parts = parts(line).0.len();
+        let (parts, literals) = parts(&format!("{line};{next}"));
+        let (mut literals, mut inputs, mut answer) = (literals.into_iter(), Vec::new(), Vec::new());
+        for (at, part) in parts.iter().enumerate() {
+            let own: Vec<_> = literals.by_ref().take(part.matches(LITERAL).count()).collect();
+            if is_condition(part) && at < own_parts {
+                inputs.extend(own);
+            } else if is_plain(part) && answer.is_empty() {
+                answer = own;
+            }
+        }
+        (!answer.is_empty() && !are_trivial(&inputs)).then_some(Row { inputs, answer })
+    });
+    rows.collect()
+}
+
+fn are_trivial(literals: &[String]) -> bool {
+    literals.iter().all(|it| TRIVIAL.contains(&it.as_str()))
+}
+
+fn is_condition(part: &str) -> bool {
+    let is_shell = part.contains("[ ") && (part.contains(" = ") || part.contains(" -eq "));
+    (is_shell || part.contains("==") || part.contains(".equals("))
+        && !INEXACT.iter().any(|it| part.contains(it))
+}
+
+/// It has nothing but literals.
+fn is_plain(part: &str) -> bool {
+    !part.contains(['=', '$']) && words(part).all(|word| WRAPPERS.contains(&word))
+}
+
+/// Cuts a line where a condition or a result may end, and takes its literals out.
+fn parts(line: &str) -> (Vec<String>, Vec<String>) {
+    let (mut shape, mut literals, mut rest) = (String::new(), Vec::new(), line);
+    while let Some(first) = rest.chars().next() {
+        let is_in_word = |c: char| c.is_alphanumeric() || "_$".contains(c);
+        let is_number = first.is_ascii_digit();
+        let length = match first {
+            '"' | '\'' => rest[1..].find(first).map_or(1, |end| end + 2),
+            _ if is_in_word(first) => {
+                rest.find(|c| !(is_in_word(c) || is_number && c == '.')).unwrap_or(rest.len())
+            }
+            _ if rest.starts_with("=>") => 2,
+            _ => first.len_utf8(),
+        };
+        let token;
+        (token, rest) = rest.split_at(length);
+        let is_text = matches!(first, '"' | '\'') && length > 1;
+        match token {
+            _ if is_text && token.contains(['$', '{']) => shape.push('$'),
+            _ if is_text || is_number => {
+                literals.push(token.trim_matches(['"', '\'']).to_owned());
+                shape.push(LITERAL);
+            }
+            "=>" => shape += "==;",
+            "{" | "}" | "?" | ":" => shape.push(';'),
+            _ if BREAKS.contains(&token) => shape.push(';'),
+            _ => shape += token,
+        }
+    }
+    (shape.split(';').map(String::from).collect(), literals)
+}
