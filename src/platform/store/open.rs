@@ -29,7 +29,7 @@ pub(super) fn open(file: &Path) -> Result<Connection, Fault> {
     }
     connection.execute_batch(&format!(
         "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -512; PRAGMA secure_delete = ON;
-         PRAGMA wal_autocheckpoint = {WAL_PAGES}; PRAGMA journal_size_limit = 4194304;"
+         PRAGMA fullfsync = ON; PRAGMA wal_autocheckpoint = {WAL_PAGES}; PRAGMA journal_size_limit = 4194304;"
     ))?;
     Ok(connection)
 }

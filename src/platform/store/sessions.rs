@@ -137,6 +137,10 @@ impl Store {
     ) -> Result<(), StoreError> {
         self.with(move |connection| {
             let Some(last) = rows.last() else { return Ok(()) };
+            // A flush of the disk takes as long as a step, so only the end of a turn waits for one.
+            let ends_turn = rows.iter().any(|row| row.ends_turn);
+            let level = if ends_turn { "FULL" } else { "NORMAL" };
+            connection.pragma_update(None, "synchronous", level)?;
             let change = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             let title = rows.iter().find_map(|row| row.title.as_deref()).unwrap_or_default();
             let model = rows.iter().rev().find_map(|row| row.model.as_deref()).unwrap_or_default();
@@ -167,7 +171,7 @@ impl Store {
                     .prepare_cached("INSERT OR IGNORE INTO events VALUES (?, ?)")?
                     .execute(params![number << 32 | row.seq, row.json])?;
             }
-            if rows.iter().any(|row| row.ends_turn) {
+            if ends_turn {
                 search::catch_up(&change, number)?;
             }
             Ok(change.commit()?)
