@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Approvals, Emitter, Hook, Redactor, TurnInfo, schema};
 use crate::platform::lock;
 use crate::protocol::{
-    Arguments, EventKind, FileDiff, Grant, Image, Question, ToolSpec, ToolStatus,
+    Arguments, EventKind, FileDiff, Grant, Image, Level, Question, ToolSpec, ToolStatus,
 };
 
 #[async_trait]
@@ -153,6 +153,11 @@ impl ToolContext {
         let mut text = text.into();
         self.redactor.mask(&mut text);
         self.emitter.emit(EventKind::ToolOutput { id: self.call.clone(), text });
+    }
+
+    /// Tells the user, and not the model.
+    pub fn warn(&self, text: impl Into<String>) {
+        self.emitter.notice(Level::Warning, text);
     }
 
     /// Provider keys. The body masks them in whole results; a tool that cuts or streams its output

@@ -68,8 +68,16 @@ pub fn lacks_unicode() -> bool {
         let charset = locale.split_once('.').map(|(_, charset)| charset.to_lowercase());
         charset.map_or(matches!(locale, "C" | "POSIX"), |charset| !charset.starts_with("utf"))
     };
-    locale.as_deref().is_some_and(is_narrow)
-        || variable("TERM").is_some_and(|term| term == "linux" || term.starts_with("vt"))
+    locale.as_deref().is_some_and(is_narrow) || is_console()
+}
+
+/// crossterm reads the Windows console by its own interface, which marks no paste.
+pub fn lacks_bracketed_paste() -> bool {
+    cfg!(windows) || is_console()
+}
+
+fn is_console() -> bool {
+    variable("TERM").is_some_and(|term| term == "linux" || term.starts_with("vt"))
 }
 
 /// The user's editor, ready to open `file`.

@@ -14,7 +14,6 @@ use crate::protocol::{
     Event, EventKind, GoalEvent, Notification, ToolStatus, Usage, surviving, text_of,
 };
 
-const MOST_LISTED: u32 = 5000;
 const MOST_SEARCHED: u32 = 200;
 const MOST_PROMPTS: usize = 1000;
 
@@ -54,7 +53,7 @@ pub async fn find(settings: &Settings, words: &str) -> anyhow::Result<Vec<Search
         let name = format!("{} {}", session.title.to_lowercase(), session.id);
         lower.split_whitespace().all(|word| name.contains(word))
     };
-    let named = store.sessions_of(workspace, LEAD, MOST_LISTED).await?.into_iter().filter(is_named);
+    let named = store.sessions_of(workspace, LEAD, u32::MAX).await?.into_iter().filter(is_named);
     let named = named.map(|session| SearchHit { session, seq: 0, excerpt: String::new() });
     let others = store.search(Some(workspace), words, MOST_SEARCHED).await?.into_iter();
     let others = others.filter(|hit| hit.session.agent == LEAD && !is_named(&hit.session));

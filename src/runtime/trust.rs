@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use serde::{Deserialize, Serialize};
 
 use super::Settings;
@@ -23,8 +23,10 @@ pub struct Offer {
     pub mcp: BTreeMap<&'static str, String>,
     /// The variables of `.env` that may hold provider keys.
     pub keys: BTreeMap<String, String>,
-    /// Those of them whose lines cannot be used.
-    pub unreadable_keys: Vec<String>,
+    /// Why a file of settings cannot be used.
+    pub problems: Vec<String>,
+    /// The same for `.env` and its keys. Most are for the project itself, so few places tell these.
+    pub key_problems: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -47,22 +49,34 @@ struct Decision {
 impl Offer {
     pub(super) fn read(workspace: &Path, is_key: impl Fn(&str) -> bool) -> Self {
         // An untrusted file that is huge, a pipe or not text must not keep troop from starting.
-        let read = |name: &str| {
+        let read = |name: &str, problems: &mut Vec<String>| {
             let file = workspace.join(name);
-            file.metadata().ok().filter(|it| it.is_file() && it.len() <= MAX_FILE_BYTES)?;
-            read_optional(&file).ok().flatten().filter(|text| !text.trim().is_empty())
+            let text = match file.metadata().ok().filter(|it| it.is_file())?.len() {
+                ..=MAX_FILE_BYTES => read_optional(&file),
+                _ => Err(anyhow!("it is larger than 1 MiB. Shorten it")),
+            };
+            let text = text.map_err(|cause| problems.push(format!("{name} is ignored: {cause:#}")));
+            text.ok().flatten().filter(|text| !text.trim().is_empty())
         };
-        let env = read(".env").unwrap_or_default();
+        let (mut problems, mut key_problems) = Default::default();
+        let env = read(".env", &mut key_problems).unwrap_or_default();
         let lines = env.split(['\r', '\n']);
         let variables = lines.clone().filter_map(variable_in);
         let unreadable = lines.filter(|line| variable_in(line).is_none());
         let names =
             unreadable.filter_map(|line| variable_in(&format!("{}=", line.split_once('=')?.0)));
+        key_problems.extend(names.filter(|(name, _)| is_key(name)).map(|(name, _)| {
+            format!(
+                "{name} in .env is left out. Write the key itself on one line, with no $NAME and no open quote"
+            )
+        }));
+        let mcp = MCP_FILES.into_iter().filter_map(|name| Some((name, read(name, &mut problems)?)));
         Self {
-            config: read(CONFIG_FILE),
-            mcp: MCP_FILES.into_iter().filter_map(|name| Some((name, read(name)?))).collect(),
+            mcp: mcp.collect(),
+            config: read(CONFIG_FILE, &mut problems),
             keys: variables.filter(|(name, value)| is_key(name) && !value.is_empty()).collect(),
-            unreadable_keys: names.map(|(name, _)| name).filter(|name| is_key(name)).collect(),
+            problems,
+            key_problems,
         }
     }
 

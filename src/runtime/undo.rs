@@ -56,7 +56,8 @@ async fn answer(
                 title: match (&turn.prompt, turn.round) {
                     (_, Some(round)) => format!("goal, round {round}"),
                     (prompt, None) => {
-                        one_line(prompt.as_deref().unwrap_or("continue"), TITLE_CHARS)
+                        let cause = prompt.as_ref().or(turn.news.as_ref());
+                        one_line(cause.map_or("continue", String::as_str), TITLE_CHARS)
                     }
                 },
                 files: counts.get(&turn.seq).copied().unwrap_or(0),
@@ -90,6 +91,8 @@ struct Turn {
     at: i64,
     /// None if it only went on with the turn before.
     prompt: Option<String>,
+    /// The mail or job that it heard first.
+    news: Option<String>,
     /// Of a goal.
     round: Option<u32>,
 }
@@ -98,7 +101,9 @@ fn turns(stored: Vec<Event>) -> Vec<Turn> {
     let (mut turns, mut round) = (Vec::new(), None);
     for Event { kind, seq, at, .. } in surviving(stored) {
         match (kind, turns.last_mut()) {
-            (EventKind::TurnStart, _) => turns.push(Turn { seq, at, prompt: None, round }),
+            (EventKind::TurnStart, _) => {
+                turns.push(Turn { seq, at, prompt: None, news: None, round })
+            }
             (EventKind::Goal(GoalEvent::GoalPhase { phase, spend }), _) => {
                 round = matches!(phase, GoalPhase::Planning | GoalPhase::Working)
                     .then_some(spend.rounds)
@@ -106,6 +111,9 @@ fn turns(stored: Vec<Event>) -> Vec<Turn> {
             (EventKind::Goal(GoalEvent::GoalEnd(_) | GoalEvent::GoalPaused), _) => round = None,
             (EventKind::User { text, .. }, Some(turn)) => {
                 turn.prompt = turn.prompt.take().or(Some(text))
+            }
+            (EventKind::Notification(news), Some(turn)) => {
+                turn.news.get_or_insert_with(|| format!("{}: {}", news.source, news.subject));
             }
             _ => {}
         }

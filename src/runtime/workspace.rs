@@ -15,7 +15,7 @@ use crate::platform::terminal::{Colors, Images};
 use crate::platform::{blocking, config, lock};
 use crate::protocol::{Arguments, EventKind, SandboxMode, ToolStatus};
 
-const MOST_FILES: usize = 200_000;
+pub const MOST_FILES: usize = 200_000;
 
 /// The `[workbench]` table of `config.toml`.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -64,26 +64,30 @@ pub async fn save_theme(settings: &Settings, name: String) -> anyhow::Result<()>
     .await
 }
 
-/// The files that the agent may read and that are not ignored, nearest the top first.
-pub async fn files(settings: &Settings) -> anyhow::Result<Vec<String>> {
+/// The wanted files that the agent may read and that are not ignored, nearest the top first.
+pub async fn files(
+    settings: &Settings,
+    is_wanted: Box<dyn FnMut(&str) -> bool + Send>,
+) -> anyhow::Result<Vec<String>> {
     let Settings { workspace, dirs, config, .. } = settings;
     let sandbox = Arc::new(Sandbox::new(workspace, dirs, &config.sandbox, Vec::new())?);
     let walk = Walk::new(workspace.clone(), sandbox, CancellationToken::new());
     Ok(blocking(move || {
-        let names = Mutex::new(Vec::new());
+        let found = Mutex::new((Vec::new(), is_wanted));
         // It fails only when it is cut short below, and what it found until then is of use.
         let _ = walk.run(|| {
             |entry: &ignore::DirEntry| {
                 if entry.file_type().is_some_and(|it| it.is_file()) && walk.may_read(entry.path()) {
-                    let mut names = lock(&names);
-                    names.push(walk.name(entry.path()));
+                    let name = walk.name(entry.path());
+                    let (names, is_wanted) = &mut *lock(&found);
+                    names.extend(is_wanted(&name).then_some(name));
                     if names.len() >= MOST_FILES {
                         walk.cancel.cancel();
                     }
                 }
             }
         });
-        let mut names = std::mem::take(&mut *lock(&names));
+        let mut names = std::mem::take(&mut lock(&found).0);
         names.sort_unstable();
         names.sort_by_cached_key(|name| name.matches('/').count());
         names

@@ -4,6 +4,7 @@ mod email;
 mod network;
 mod outside;
 mod serve;
+mod sessions;
 mod shell;
 mod tools;
 mod workspace;

@@ -19,7 +19,8 @@ const LEAST_BUDGET: usize = 600;
 impl Hook for Files {
     async fn attachments(&self, prompt: &str, cx: &ToolContext) -> Vec<Attachment> {
         let (mut targets, mut known) = (Vec::new(), BTreeSet::new());
-        for word in mentions(prompt).take(MAX_CANDIDATES) {
+        let mut words = mentions(prompt);
+        for word in words.by_ref().take(MAX_CANDIDATES) {
             // The sentence's punctuation is part of the name only if there is such a file.
             for path in [word, without_punctuation(word)] {
                 if let Ok(target) = self.resolve(path).await
@@ -30,6 +31,13 @@ impl Hook for Files {
                     break;
                 }
             }
+        }
+        if targets.len() > MAX_MENTIONS {
+            cx.warn(format!("only the first {MAX_MENTIONS} files are attached. Mention fewer"));
+        } else if words.next().is_some() {
+            cx.warn(format!(
+                "an @ after the first {MAX_CANDIDATES} attaches nothing. Put pasted text in a fenced block"
+            ));
         }
         targets.truncate(MAX_MENTIONS);
         let mut cx = cx.clone();

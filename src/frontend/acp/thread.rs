@@ -61,12 +61,18 @@ impl Thread {
         shows_notices: bool,
         mut written: Option<watch::Receiver<usize>>,
     ) -> Result<Self, Error> {
-        let (workspace, wants_trust) = (settings.workspace().to_owned(), settings.wants_trust());
         // The past comes before the event that has the id.
         let mut id = SessionId::new(match &settings.options.resume {
             Resume::Id(id) => id.clone(),
             _ => String::new(),
         });
+        let (workspace, mut warnings) =
+            (settings.workspace().to_owned(), settings.offer.problems.clone());
+        if settings.wants_trust() {
+            warnings.push(
+                "This folder's own settings are ignored until you run `troop trust` in it".into(),
+            );
+        }
         let mut session = runtime::start(settings);
         session.commands.send(Command::WarmUp);
         let (mut updates, mut choices) = (Updates::new(&workspace, shows_notices), Choices::new());
@@ -104,10 +110,7 @@ impl Thread {
             asking: None,
         };
         thread.updates.go_live();
-        if wants_trust {
-            let text = "This folder's own settings are ignored until you run `troop trust` in it";
-            thread.updates.notice(Level::Warning, text);
-        }
+        warnings.iter().for_each(|text| thread.updates.notice(Level::Warning, text));
         Ok(thread)
     }
 

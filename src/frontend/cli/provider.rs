@@ -14,7 +14,7 @@ use crate::provider::{Kind, Prices, Profile, Thinking, Tuning};
 use crate::runtime::Settings;
 use crate::runtime::profiles::{Change, Presence};
 
-const MAX_KEY_BYTES: u64 = 64 << 10;
+const MAX_KEY_BYTES: usize = 64 << 10;
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
@@ -198,9 +198,14 @@ pub(super) fn read_key(prompt: &str) -> anyhow::Result<Secret> {
     let key = if io::stdin().is_terminal() {
         rpassword::prompt_password(prompt)
     } else {
-        io::read_to_string(io::stdin().take(MAX_KEY_BYTES))
+        io::read_to_string(io::stdin().take(MAX_KEY_BYTES as u64 + 1))
     };
-    Ok(Secret(key.context("cannot read the key")?))
+    let key = key.context("cannot read the key")?;
+    anyhow::ensure!(
+        key.len() <= MAX_KEY_BYTES,
+        "the key is longer than 64 KiB. Give the key alone"
+    );
+    Ok(Secret(key))
 }
 
 /// Asks on a terminal, unless the server is one that needs no key.

@@ -15,11 +15,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, settings: &Settings) -> anyhow::Result<ExitCode> {
-    for name in &settings.offer.unreadable_keys {
-        console::err(format_args!(
-            "troop: {name} in .env is left out. Write the key itself on one line, with no $NAME and no open quote"
-        ));
-    }
+    tell(&settings.offer.problems);
+    tell(&settings.offer.key_problems);
     if settings.trust == Trust::NotNeeded {
         console::err(format_args!(
             "Nothing to trust: there is no {CONFIG_FILE}, no .mcp.json, and no provider key in .env."
@@ -33,7 +30,7 @@ pub fn run(args: &Args, settings: &Settings) -> anyhow::Result<ExitCode> {
         show(settings);
         let (_, problems) = settings.decide_trust(true)?.mcp_entries();
         console::err("Trusted, until they change. `troop trust --revoke` takes that back.");
-        problems.iter().for_each(|problem| console::err(format_args!("troop: {problem}")));
+        tell(&problems);
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -61,6 +58,7 @@ pub fn ask(settings: Settings) -> anyhow::Result<Settings> {
 
 /// With nobody to ask, the run goes on without the workspace's settings.
 pub fn warn(settings: Settings) -> Settings {
+    tell(&settings.offer.problems);
     for (file, _) in settings.offer.files().filter(|_| settings.wants_trust()) {
         let news = if settings.trust == (Trust::Undecided { changed: true }) {
             "has changed, and "
@@ -72,6 +70,10 @@ pub fn warn(settings: Settings) -> Settings {
         ));
     }
     settings
+}
+
+fn tell(problems: &[impl std::fmt::Display]) {
+    problems.iter().for_each(|problem| console::err(format_args!("troop: {problem}")));
 }
 
 fn show(settings: &Settings) {

@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::Context;
 
 use super::theme::{Theme, Themes};
-use super::widgets::Choice;
+use super::widgets::{Choice, matches};
 use crate::platform::store::{SearchHit, SessionSummary};
 use crate::platform::{blocking, terminal};
 use crate::protocol::text::counted;
@@ -18,7 +18,8 @@ const PREVIEW_MESSAGES: u32 = 12;
 #[derive(Debug, Clone, PartialEq)]
 pub enum Chore {
     LoadHistory,
-    ListFiles,
+    /// Those that match this.
+    ListFiles(String),
     ReadRepository,
     FindSessions(String),
     Preview(String),
@@ -58,7 +59,7 @@ type Loaded = Result<(Theme, String), String>;
 pub enum Done {
     /// The workspace's earlier prompts, newest first.
     History(Vec<String>),
-    Files(Vec<Choice<String>>),
+    Files(String, Vec<Choice<String>>),
     Repository(Option<Repository>),
     Sessions {
         query: String,
@@ -97,10 +98,10 @@ impl Chore {
     async fn attempt(self, settings: &Settings, themes: Themes) -> anyhow::Result<Done> {
         Ok(match self {
             Self::LoadHistory => Done::History(sessions::recent_prompts(settings).await?),
-            Self::ListFiles => {
-                let files = workspace::files(settings).await?.into_iter();
+            Self::ListFiles(query) => {
+                let files = workspace::files(settings, matches(&query)).await?.into_iter();
                 let choice = |path: String| Choice::new(path.clone(), &path, "");
-                Done::Files(blocking(move || files.map(choice).collect()).await)
+                Done::Files(query, blocking(move || files.map(choice).collect()).await)
             }
             Self::ReadRepository => Done::Repository(workspace::repository(settings).await),
             Self::FindSessions(query) => {

@@ -150,7 +150,7 @@ fn receive(app: &mut App, mut done: Done) {
     }
     tell_dialog(app, |dialog, app| dialog.receive(&done, app));
     match done {
-        Done::Files(files) => completion::learn_files(app, files),
+        Done::Files(query, files) => completion::learn_files(app, query, files),
         Done::Repository(repository) => app.repository = repository,
         Done::Forked { id, draft } => {
             draft.iter().for_each(|draft| app.draft(draft));

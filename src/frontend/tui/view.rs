@@ -23,8 +23,8 @@ const COMPOSER_ROWS: u16 = 10;
 const LOW_PANEL_ROWS: u16 = 12;
 /// The border, the padding and the prompt mark.
 const COMPOSER_MARGIN: u16 = 6;
-/// The border, the padding and a cell for the caret.
-const ECHO_MARGIN: u16 = 3;
+/// The border and the padding, which the caret may stand in.
+const ECHO_MARGIN: u16 = 2;
 
 /// Gives the place of the caret.
 pub fn view(app: &mut App, buffer: &mut Buffer) -> Option<Position> {

@@ -9,10 +9,9 @@ use serde_json::{Value, json};
 use super::failure::Failure;
 use super::server::Server;
 use crate::protocol::Usage;
-use crate::provider::http::start_of;
 use crate::provider::{Endpoint, Kind, ProviderError, ollama};
 
-const MAX_REPLY_BYTES: usize = 8 << 20;
+const MAX_REPLY_MIB: usize = 8;
 
 pub struct Audio {
     bytes: Vec<u8>,
@@ -127,8 +126,7 @@ async fn heard_in(
     response: Result<Response, Failure>,
     server: &Server,
 ) -> Result<Heard, ProviderError> {
-    let read =
-        async { read(&serde_json::from_slice(&start_of(response?, MAX_REPLY_BYTES).await)?) };
+    let read = async { read(&server.json(response?, MAX_REPLY_MIB).await?) };
     read.await.map_err(|failure| failure.explain(server))
 }
 

@@ -154,10 +154,11 @@ async fn entries(server: &Server) -> Result<Vec<Value>, Failure> {
         cursor = next.map(String::from);
         all.extend(items(page).into_iter().flatten());
         if cursor.is_none() {
-            break;
+            return Ok(all);
         }
     }
-    Ok(all)
+    let message = format!("{server} lists over {MAX_PAGES} pages of models. Name one with --model");
+    Err(ProviderError::fatal(message).into())
 }
 
 fn items(page: Value) -> Option<Vec<Value>> {

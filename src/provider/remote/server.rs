@@ -15,7 +15,7 @@ use crate::provider::{Endpoint, ErrorKind, Kind, ProviderError};
 /// A model that reasons can be silent for minutes.
 const REMOTE_SILENCE: Duration = Duration::from_secs(600);
 const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(20);
-const MAX_LISTING_BYTES: usize = 32 << 20;
+const MAX_LISTING_MIB: usize = 32;
 
 pub struct Server {
     pub profile: String,
@@ -68,7 +68,16 @@ impl Server {
     /// Gets a description of the server or its models.
     pub async fn get(&self, url: Url) -> Result<Value, Failure> {
         let response = self.send(self.access.client.get(url).timeout(DESCRIBE_TIMEOUT)).await?;
-        Ok(serde_json::from_slice(&start_of(response, MAX_LISTING_BYTES).await)?)
+        self.json(response, MAX_LISTING_MIB).await
+    }
+
+    pub async fn json(&self, response: Response, most_mib: usize) -> Result<Value, Failure> {
+        let body = start_of(response, (most_mib << 20) + 1).await;
+        if body.len() > most_mib << 20 {
+            let message = format!("{self} sent more than {most_mib} MiB. Check the profile's URL");
+            return Err(ProviderError::fatal(message).into());
+        }
+        Ok(serde_json::from_slice(&body)?)
     }
 
     pub async fn send(&self, mut request: RequestBuilder) -> Result<Response, Failure> {

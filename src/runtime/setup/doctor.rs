@@ -53,6 +53,9 @@ pub async fn examine(settings: anyhow::Result<Settings>, report: &mut dyn FnMut(
     if settings.wants_trust() || settings.trust == Trust::Declined {
         exam.note("config", "this workspace's own settings are ignored. `troop trust` shows them and lets you accept them");
     }
+    for problem in settings.offer.problems.iter().chain(&settings.offer.key_problems) {
+        exam.note("config", problem);
+    }
     for problem in settings.mcp_entries().1 {
         exam.add(Health::Broken, "mcp", problem);
     }

@@ -238,3 +238,22 @@ fn what_cannot_be_imported_says_why() {
     assert_has(&error(&weights, PULL[2]), "cannot import these files (unsupported architecture)");
     assert!(ollama.names().is_empty());
 }
+
+#[test]
+fn a_repository_past_the_limits_is_refused() {
+    let ollama = Ollama::start();
+    let many = hub(ID, &[("model.safetensors", &b""[..]); 51], |_, response| response);
+    let entry =
+        |path, size| json!({"type": "file", "path": path, "size": size, "oid": "0".repeat(40)});
+    let listing = json!([
+        entry("tokenizer.json", (256 << 20) + 1),
+        entry("config.json", 1),
+        entry("model.safetensors", 1)
+    ]);
+    let large = hub(ID, &[("config.json", b"")], move |request, response| {
+        if request.path.contains("/tree/") { Response::json(200, &listing) } else { response }
+    });
+    for (hub, told) in [(many, "too many files"), (large, "256 MiB")] {
+        assert_has(&rig_for(&ollama, &hub).run_capped(&PULL, "").exits(1).stderr, told);
+    }
+}

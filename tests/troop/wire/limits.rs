@@ -4,14 +4,12 @@ use serde_json::json;
 
 use super::chat::{self, delta};
 use super::vendor::{Vendor, events};
-use crate::kit::rig::BINARY;
 use crate::kit::{Response, Rig, Run, Say, assert_has, assert_lacks};
 
 const MIB: usize = 1 << 20;
 
 fn capped(rig: &Rig) -> Run {
-    let script = "ulimit -d 1000000 && ulimit -t 20 && exec \"$0\" -p hi";
-    Run::of(rig.program("sh", &["-c", script, BINARY]).spawn().unwrap())
+    rig.run_capped(&["-p", "hi"], "")
 }
 
 #[test]
@@ -45,9 +43,12 @@ fn a_call_that_is_nested_too_deep_is_answered_and_not_run() {
     }
 }
 
+fn example(n: usize) -> String {
+    format!("Write <tool_call>{{name: 'read', arguments: {{a: {n}}}}} or so. ")
+}
+
 #[test]
 fn markup_that_is_no_call_costs_a_bounded_number_of_passes() {
-    let example = |n| format!("Write <tool_call>{{name: 'read', arguments: {{a: {n}}}}} or so. ");
     let headers = (0..5_000).map(|n| format!("<|channel|>analysisto={n}")).collect();
     let vendor = Vendor::new("openai", "");
     for text in [(0..5_000).map(example).collect::<String>(), headers] {
@@ -66,5 +67,57 @@ fn a_workspaces_files_cannot_keep_troop_from_starting() {
     rig.model.say([Say::text("Hi.")]);
     let stderr = capped(&rig).ok().stderr;
     assert_has(&stderr, "longer than 256 KiB");
+    assert_has(&stderr, "config.toml is ignored: it is larger than 1 MiB");
     assert_lacks(&stderr, "trust");
+}
+
+#[test]
+fn a_list_of_models_that_never_ends_is_given_up() {
+    let vendor = Vendor::new("openai", "");
+    for page in 0..51 {
+        let query = if page == 0 { String::new() } else { format!("?after={page}") };
+        let last = (page + 1).to_string();
+        let list = json!({"data": [{"id": last}], "has_more": page < 50, "last_id": last});
+        vendor.serve(&format!("/v1/models{query}"), list);
+    }
+    assert_has(&vendor.rig.run_capped(&["model", "list"], "").exits(1).stderr, "50 pages");
+}
+
+#[test]
+fn a_list_of_models_that_is_too_long_is_refused() {
+    let vendor = Vendor::new("openai", "");
+    vendor.serve("/v1/models", json!({"data": [{"id": "x".repeat(32 * MIB)}]}));
+    assert_has(&vendor.rig.run_capped(&["model", "list"], "").exits(1).stderr, "32 MiB");
+}
+
+#[test]
+fn a_call_after_too_much_false_markup_stays_text() {
+    let call =
+        r#"<tool_call>{"name": "write", "arguments": {"path": "new", "content": ""}}</tool_call>"#;
+    for (false_starts, is_run) in [(63, true), (64, false)] {
+        let vendor = Vendor::new("openai", "");
+        let text: String = (0..false_starts).map(|n| example(n) + "\n").collect();
+        vendor.say([chat::answer(&(text + call)), chat::answer("Done.")]);
+        capped(&vendor.rig).ok();
+        assert_eq!(vendor.rig.exists("new"), is_run);
+    }
+}
+
+#[test]
+fn calls_past_the_most_in_a_reply_are_answered_and_not_run() {
+    let rig = Rig::new();
+    let write =
+        |say: Say, n| say.and_call("write", json!({"path": format!("f{n}"), "content": ""}));
+    rig.model.say([(1..=33).fold(Say::nothing(), write), Say::text("Done.")]);
+    capped(&rig).ok();
+    assert!(rig.exists("f32") && !rig.exists("f33"));
+}
+
+#[test]
+fn a_transcript_that_is_too_long_is_refused() {
+    let vendor = Vendor::new("openai", "model = 'm'\n[media]\ntranscription = 'x'");
+    vendor.rig.write("memo.wav", "RIFF\0\0\0\0WAVEfmt ");
+    vendor.say([Response::json(200, &json!({"text": "x".repeat(8 * MIB)}))]);
+    let run = vendor.rig.run_capped(&["tool", "run", "listen", r#"{"path": "memo.wav"}"#], "");
+    assert_has(&run.exits(1).stderr, "8 MiB");
 }

@@ -21,3 +21,47 @@ fn nothing_is_lost_past_them() {
     let field = format!("{}AB", "y".repeat((16 << 10) - 1));
     terminal.send(key::ctrl('f')).paste(&field).send("C").wait_for("yyAC");
 }
+
+#[test]
+fn every_file_can_be_mentioned_however_many_there_are() {
+    let rig = Rig::new();
+    // Links are quicker to make than files, and one file takes only so many.
+    for folder in 0..8 {
+        let first = rig.write(format!("{folder}/needle"), "");
+        for at in 0..29_000 {
+            std::fs::hard_link(&first, first.with_file_name(at.to_string())).unwrap();
+        }
+    }
+    let terminal = Terminal::of_program(&rig, "sh", &CAPPED, (120, 40));
+    terminal.wait_for("scripted");
+    terminal.send("@needle").wait_until("all show", |text| text.matches("/needle").count() == 8);
+}
+
+#[test]
+fn pickers_hold_the_newest() {
+    let rig = Rig::new();
+    rig.model.say([Say::text("Hello.")]);
+    rig.run(&["-p", "haystack"]).ok();
+    let history = rusqlite::Connection::open(rig.troop_home.join("data/history.db")).unwrap();
+    let copies = "
+        CREATE TEMP TABLE counts AS
+            WITH RECURSIVE up (n) AS (SELECT 2 UNION SELECT n + 1 FROM up LIMIT 1000) SELECT n FROM up;
+        CREATE TEMP TABLE prompt AS SELECT json FROM events WHERE json ->> 'type' = 'user';
+        INSERT INTO sessions (number, id, workspace, agent, title, created_at, updated_at, last_seq)
+            SELECT n, 's' || n, workspace, agent, 'older', n, n, 1 FROM sessions, counts LIMIT 201;
+        INSERT INTO events SELECT number << 32 | 1, json_set(json, '$.seq', 1, '$.text', 'straw')
+            FROM sessions, prompt WHERE number > 1;
+        INSERT INTO events
+            SELECT 1 << 32 | (100 + n), json_set(json, '$.seq', 100 + n, '$.text', 'hay ' || n)
+            FROM counts, prompt;
+        UPDATE sessions SET last_seq = 1101 WHERE number = 1;";
+    history.execute_batch(copies).unwrap();
+    let terminal = Terminal::of_program(&rig, "sh", &[&CAPPED[..], &["-c"]].concat(), (120, 40));
+    terminal.wait_for("hay 1001");
+    for (command, shown) in [("/history", "Earlier prompts  (1000)"), ("/copy", "Copy  (200)")] {
+        terminal.enter(command).wait_for(shown);
+        terminal.send(key::ESC).wait_for_no(shown);
+    }
+    terminal.enter("/sessions straw").wait_for("│ s202 ");
+    terminal.send(key::UP).wait_for("│ s3 ");
+}

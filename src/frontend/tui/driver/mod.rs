@@ -4,6 +4,7 @@
 //! Events are left to merge in their queue until a frame is due. Once at rest there is no timer.
 
 mod effects;
+mod inputs;
 mod pictures;
 mod sessions;
 
@@ -12,7 +13,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Context;
-use crossterm::event::{Event as Input, EventStream};
+use crossterm::event::Event as Input;
 use futures_util::StreamExt;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
@@ -120,6 +121,7 @@ fn new_app(settings: &Settings, themes: &Themes) -> anyhow::Result<App> {
     (app.theme_name, app.layout) = (theme_name.to_lowercase(), keeper::layout(settings));
     app.mouse.is_free = config.mouse == Some(false);
     app.scene.status.provider.clone_from(&settings.options.provider);
+    mistakes.extend(settings.offer.problems.iter().cloned().map(anyhow::Error::msg));
     mistakes.iter().for_each(|error| app.notice(Level::Warning, &format!("{error:#}")));
     // The start of a stored session is far off the screen.
     let is_resumed = settings.options.resume != Resume::No;
@@ -183,7 +185,7 @@ impl Driver {
 
     /// When this returns, the terminal is restored and nothing reads from it.
     async fn show(&mut self, mut screen: Screen) -> anyhow::Result<Leave> {
-        let mut inputs = EventStream::new();
+        let mut inputs = inputs::read();
         let mut closed = pin!(terminal::closed());
         let mut drawn = Instant::now();
         let (mut due, mut keep_at, mut last_input) = (Some(drawn), None, drawn);

@@ -76,11 +76,10 @@ impl Dice {
 
     fn stream(&mut self, bench: &mut Bench) {
         match self.below(20) {
-            0 => bench.tell(Message::Done(Done::Files(vec![Choice::new(
-                self.text(),
-                &self.text(),
-                "",
-            )]))),
+            0 => bench.tell(Message::Done(Done::Files(
+                String::new(),
+                vec![Choice::new(self.text(), &self.text(), "")],
+            ))),
             1 => bench.tell(Message::Done(Done::History(vec![self.text()]))),
             2..=5 => {
                 let (seq, agent, at) = (bench.seq, "scout".into(), bench.now);

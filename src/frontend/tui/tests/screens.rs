@@ -119,7 +119,10 @@ fn the_pickers() {
     let done = Message::Done;
     let files =
         ["src/total.rs", "tests/total.rs", "README.md"].map(|it| Choice::new(it.into(), it, ""));
-    check("mention", Bench::new().keys("see @tot").tell(done(Done::Files(files.into()))));
+    check(
+        "mention",
+        Bench::new().keys("see @tot").tell(done(Done::Files(String::new(), files.into()))),
+    );
     let prompts = vec!["fix the totals".into(), "explain the tax".into()];
     check("history", Bench::new().ctrl('r').tell(done(Done::History(prompts))));
     let listed =

@@ -205,6 +205,13 @@ impl<T> Menu<T> {
 }
 
 /// No character of the query is an operator.
+/// Whether a label would pass this query.
+pub fn matches(query: &str) -> Box<dyn FnMut(&str) -> bool + Send> {
+    let pattern = pattern(query, AtomKind::Fuzzy);
+    let (mut matcher, mut chars) = (Matcher::new(Config::DEFAULT), Vec::new());
+    Box::new(move |label| pattern.score(Utf32Str::new(label, &mut chars), &mut matcher).is_some())
+}
+
 fn pattern(query: &str, kind: AtomKind) -> Pattern {
     let atom = |word| Atom::new(word, CaseMatching::Ignore, Normalization::Smart, kind, false);
     let mut pattern = Pattern::default();

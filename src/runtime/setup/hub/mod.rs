@@ -224,7 +224,11 @@ impl Import<'_> {
     }
 
     async fn read(&self, file: &Entry) -> anyhow::Result<Vec<u8>> {
-        ensure!(file.size <= MAX_READ_BYTES, "{} is too large to be what its name says", file.path);
+        ensure!(
+            file.size <= MAX_READ_BYTES,
+            "{} has over 256 MiB, too much to be what its name says. Choose another repository",
+            file.path
+        );
         Ok(tokio::fs::read(self.download(file).await?.0).await?)
     }
 
