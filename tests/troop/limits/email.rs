@@ -48,7 +48,12 @@ fn the_agent_gets_what_fits_of_any_mail_and_is_told_of_the_rest() {
     };
     let unended_words = format!("Comments: {}\r\n", "=?aa?q?x".repeat(30_000));
     let many_headers = "A: b\r\n".repeat((256 << 10) / 6);
+    let html = |bytes: usize| {
+        let page = format!("The heart<!--{}-->", lines(bytes - 16, "\r\n"));
+        with_parts(1, "", &page).replace("application/zip", "text/html")
+    };
     let cases = [
+        (html(4 * MIB + 1), "Attached", "The heart"),
         (with_parts(11, "", "x"), "left out: 1]", "too many"),
         (with_parts(199, "", "x"), "left out: 189]", "too many"),
         (with_parts(200, "", "x"), "too many parts", "left out: 190"),

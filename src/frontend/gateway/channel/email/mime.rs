@@ -19,6 +19,8 @@ const MAX_HEAD_BYTES: usize = 256 << 10;
 /// The library's time for one header can grow with the square of its length.
 const MAX_HEADER_BYTES: usize = 4 << 10;
 const MAX_TEXT_BYTES: usize = 1 << 20;
+/// Decoding and rewriting text takes many times its size, and anyone can send some.
+const MAX_TEXT_PART_BYTES: usize = 4 << 20;
 const MAX_PARTS: usize = 200;
 const MAX_DEPTH: usize = 16;
 
@@ -111,7 +113,8 @@ impl Walk {
         let name = head.and_then(MimeHeaders::attachment_name);
         let disposition = head.and_then(MimeHeaders::content_disposition);
         let is_attached = name.is_some() || disposition.is_some_and(ContentType::is_attachment);
-        if major == "text" && ["plain", "html"].contains(&minor) && !is_attached {
+        let is_text = major == "text" && ["plain", "html"].contains(&minor) && !is_attached;
+        if is_text && content.len() <= MAX_TEXT_PART_BYTES {
             let text = text(&content, kind.and_then(|it| it.attribute("charset")), minor == "html");
             if !wants_text || text.trim().is_empty() {
                 return;
