@@ -19,6 +19,7 @@ mod prune;
 mod records;
 mod restore;
 mod scan;
+mod shift;
 mod stamp;
 mod store;
 mod tree;
@@ -47,11 +48,12 @@ use crate::protocol::{
     DiffSpan, EventKind, Level, ModelInfo, RestoreTarget, RewindScope, SandboxMode, SandboxRoute,
     UndoEvent,
 };
-pub use goal::{Aside, BESIDE, Edit, GoalChanges, Stage};
+pub use goal::{Edit, GoalChanges, Stage};
 pub use ignored::is_cache;
 use records::Part;
 pub use records::Role;
 pub use restore::{Asker, Restored};
+pub use shift::{Aside, BESIDE};
 pub use store::SetAside;
 use store::Store;
 use turn::{RunningTurn, Turn};

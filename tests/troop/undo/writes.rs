@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::left_out::big_tree;
-use super::{HeldTurn, count, numbered, shell, write_call};
+use super::{HeldTurn, numbered, shell, write_call};
 use crate::kit::{Rig, Say, assert_has, wait_until};
 
 fn edit_call(path: &str, old: &str, new: &str) -> Say {
@@ -18,6 +18,7 @@ fn turn(rig: &Rig, calls: impl IntoIterator<Item = Say>) {
 #[cfg(unix)]
 #[test]
 fn they_are_undone_and_redone_and_nothing_else_is_stored() {
+    use super::count;
     use super::property::snapshot;
 
     let rig = Rig::new();
