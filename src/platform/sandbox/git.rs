@@ -10,6 +10,9 @@ use super::policy::{Policy, real};
 const CONTROLS: [&str; 4] = ["hooks", "config", "config.worktree", "commondir"];
 /// Git's own limit on includes. It also bounds the search for submodules.
 const MAX_DEPTH: usize = 10;
+const MAX_FILE_BYTES: u64 = 4 << 20;
+const TOO_LARGE: &str = "a git config file is larger than 4 MiB, so troop cannot tell which hooks to \
+    protect. Shorten it; `git config --list --show-origin` names the files";
 
 #[derive(Debug, Default, Clone)]
 pub struct Repositories {
@@ -49,12 +52,12 @@ impl Repositories {
     }
 
     /// Every path, present or not, whose content decides what the user's git runs.
-    pub fn protected(&self, policy: &Policy) -> Vec<PathBuf> {
+    pub fn protected(&self, policy: &Policy) -> Result<Vec<PathBuf>, &'static str> {
         let mut paths = BTreeSet::new();
         let mut shared_hooks = Vec::new();
         for home in policy.dirs.home.iter() {
             for name in [".gitconfig", ".config/git/config"] {
-                follow_config(policy, &home.join(name), &mut paths, &mut shared_hooks, 0);
+                follow_config(policy, &home.join(name), &mut paths, &mut shared_hooks, 0)?;
             }
         }
         for folder in &self.folders {
@@ -64,7 +67,7 @@ impl Repositories {
         for (tree, folder) in &self.trees {
             let mut hooks = shared_hooks.clone();
             for config in [common_folder(folder).join("config"), folder.join("config.worktree")] {
-                follow_config(policy, &config, &mut paths, &mut hooks, 0);
+                follow_config(policy, &config, &mut paths, &mut hooks, 0)?;
             }
             // Husky points git at `.husky/_`, whose scripts run those in `.husky`.
             let hooks = hooks.iter().map(|path| path.strip_suffix("/_").unwrap_or(path));
@@ -75,7 +78,7 @@ impl Repositories {
         }
         let targets: Vec<_> = paths.iter().filter_map(|path| link_target(path)).collect();
         paths.extend(targets.into_iter().filter(|target| !self.folders.contains(target)));
-        paths.into_iter().filter(|path| !policy.workspace.starts_with(path)).collect()
+        Ok(paths.into_iter().filter(|path| !policy.workspace.starts_with(path)).collect())
     }
 }
 
@@ -130,20 +133,21 @@ fn follow_config(
     files: &mut BTreeSet<PathBuf>,
     hooks: &mut Vec<String>,
     depth: usize,
-) {
+) -> Result<(), &'static str> {
     if !files.insert(file.into()) && depth > 0 || depth > MAX_DEPTH {
-        return;
+        return Ok(());
     }
-    for Setting { name, value, .. } in settings(&read(file)) {
+    for Setting { name, value, .. } in settings(&read_unless_large(file).ok_or(TOO_LARGE)?) {
         match name.as_str() {
             "core.hookspath" if !value.is_empty() => hooks.push(value),
             "include.path" | "includeif.path" => {
                 let included = expand(policy, file.parent().unwrap_or(file), &value);
-                follow_config(policy, &included, files, hooks, depth + 1);
+                follow_config(policy, &included, files, hooks, depth + 1)?;
             }
             _ => {}
         }
     }
+    Ok(())
 }
 
 fn expand(policy: &Policy, base: &Path, path: &str) -> PathBuf {
@@ -152,9 +156,16 @@ fn expand(policy: &Policy, base: &Path, path: &str) -> PathBuf {
 
 /// A small file's text, or none: a command may have put a pipe or anything else in its place.
 pub fn read(file: &Path) -> String {
-    let is_small = fs::metadata(file).is_ok_and(|it| it.is_file() && it.len() < 4 << 20);
-    let bytes = if is_small { fs::read(file).unwrap_or_default() } else { Vec::new() };
-    encoding_rs::UTF_8.decode(&bytes).0.into_owned()
+    read_unless_large(file).unwrap_or_default()
+}
+
+fn read_unless_large(file: &Path) -> Option<String> {
+    let bytes = match fs::metadata(file).ok().filter(fs::Metadata::is_file).map(|it| it.len()) {
+        None => Vec::new(),
+        Some(..=MAX_FILE_BYTES) => fs::read(file).unwrap_or_default(),
+        Some(_) => return None,
+    };
+    Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 /// One line of a git config file.

@@ -226,10 +226,14 @@ impl Policy {
             path.file_name().is_some_and(|it| it.eq_ignore_ascii_case(name))
                 && path.with_file_name(other).is_file()
         };
+        let protected = match Repositories::around(self, path).protected(self) {
+            Ok(paths) => paths,
+            Err(reason) => return Some(reason),
+        };
         let is_git = has(".git") && !path.ends_with("info/exclude")
             || completes("config", "HEAD")
             || completes("HEAD", "config")
-            || is_below(path, &Repositories::around(self, path).protected(self));
+            || is_below(path, &protected);
         is_git.then_some(GIT_REASON)
     }
 }

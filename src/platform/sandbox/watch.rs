@@ -119,7 +119,13 @@ impl Watch {
         self.made.retain(|folder| folder.exists() && restore::hazards(policy, folder).is_empty());
         repositories.folders.retain(|folder| !self.made.contains(folder));
         repositories.trees.retain(|(_, folder)| !self.made.contains(folder));
-        self.protect(&repositories, &mut plan, &mut exposure);
+        match repositories.protected(policy) {
+            Ok(paths) => self.protect(paths, &mut plan, &mut exposure),
+            Err(reason) => {
+                self.exposure = Some(exposure);
+                return Err(io::Error::other(reason));
+            }
+        }
         plan.protected.extend(only_readable.into_iter().filter(|it| is_below(it, &plan.writable)));
         exposure.known.extend(repositories.folders);
         exposure.writable.extend_from_slice(&plan.writable);
@@ -162,10 +168,9 @@ impl Watch {
     }
 
     /// Adds what it may not write or read, and notes the state of what the kernel cannot hold.
-    fn protect(&self, repositories: &Repositories, plan: &mut Plan, exposure: &mut Exposure) {
+    fn protect(&self, mut paths: Vec<PathBuf>, plan: &mut Plan, exposure: &mut Exposure) {
         let policy = &*self.policy;
         let places = policy.places();
-        let mut paths = repositories.protected(policy);
         paths.extend([policy.workspace.join(".troop"), policy.dirs.config.clone()]);
         // One of these would take the folders below it out of the next search.
         let above = self.survey.finds.env_files.iter().flat_map(|file| file.ancestors().skip(2));

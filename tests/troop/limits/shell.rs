@@ -83,3 +83,17 @@ fn no_command_runs_in_a_workspace_with_too_many_folders() {
     fs::create_dir(top.path().join("0")).unwrap();
     assert_has(&shell(&rig, "true", &flags).exits(1).stderr, "more than 250000 folders");
 }
+
+#[test]
+#[ignore = "needs user namespaces or Landlock"]
+fn nothing_changes_beside_a_git_config_that_is_too_large_to_follow() {
+    let (rig, config) = (Rig::new(), "[core]\nhooksPath = hooks\n");
+    let write = |path| rig.tool("write", &json!({"path": path, "content": ""}), &[]);
+    rig.write(".git/config", config.to_owned() + &"#".repeat((4 << 20) - config.len()));
+    write("notes").ok();
+    assert_has(&write("hooks/pre-commit").stderr, "git");
+    rig.write(".git/config", rig.read(".git/config") + "#");
+    assert_has(&write("hooks/pre-commit").stderr, "4 MiB");
+    assert_has(&shell(&rig, "mkdir hooks", &[]).exits(1).stderr, "4 MiB");
+    assert!(!rig.exists("hooks"));
+}
