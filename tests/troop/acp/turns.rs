@@ -216,7 +216,7 @@ fn a_message_that_is_too_long_is_refused_and_the_session_goes_on() {
 
 #[test]
 fn a_prompt_takes_sixteen_images() {
-    let rig = Rig::new();
+    let rig = Rig::capped();
     rig.model.say([Say::text("Seen.")]);
     let mut editor = Editor::in_session(&rig, &["--model", crate::kit::model::VISION_MODEL]);
     let image = json!({"type": "image", "mimeType": "image/png", "data": crate::mcp::fake::PNG});

@@ -119,7 +119,7 @@ fn a_workers_question_reaches_the_user_and_an_interrupt_ends_it() {
 
 #[test]
 fn a_batch_past_the_limit_starts_no_worker() {
-    let rig = Rig::new();
+    let rig = Rig::capped();
     cast(&rig, [("lead", vec![start(&["count"; 33]), Say::text("Too many.")])]);
     rig.run(&["-p", "split it"]).ok();
     assert_has(&requests_of(&rig, "lead")[1], "At most 32 workers");

@@ -133,7 +133,7 @@ fn its_ignored_files_outlive_it() {
 #[test]
 #[ignore = "needs git"]
 fn too_many_changes_are_left_to_git_to_show() {
-    let rig = Rig::new();
+    let rig = Rig::capped();
     repository(&rig);
     cast(&rig, [("scout", vec![Say::shell("seq 501 | xargs touch"), Say::text("a")])]);
     spawn(&rig, "scout", &["--worktree"]).ok();

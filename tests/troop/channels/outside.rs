@@ -82,6 +82,26 @@ fn a_letter_leaves_once_allowed_and_only_its_recipient_can_answer_it() {
 
 #[test]
 #[ignore = "needs Dovecot, Exim and root"]
+fn an_answer_past_its_limit_loses_its_middle() {
+    let (rig, postal) = (Rig::capped(), Postal::start());
+    join(&rig, &postal, "ann");
+    rig.tool("mail", &letter("bob@bob.test"), &["--yes"]).ok();
+    let half = "123456789\r\n".repeat(10_000);
+    let long = answer(&postal.wait_for("bob", "probe-1"), &format!("A{half}middle{half}Z"));
+    let _served = Served::start(&rig, &[]);
+    postal.submit("bob", "bob", "bot", long);
+    let inbox = || list(&rig, &["--agent", "lead", "--folder", "inbox"]);
+    wait_until("it has come", || !inbox().is_empty());
+    let id = inbox()[0]["id"].take();
+    let body =
+        rig.run(&["mail", "read", id.as_str().unwrap(), "--json"]).ok().json()["body"].take();
+    let body = body.as_str().unwrap();
+    assert!(body.starts_with('A') && body.ends_with('Z') && !body.contains("middle"));
+    assert!((199_000..=200_000).contains(&body.len()));
+}
+
+#[test]
+#[ignore = "needs Dovecot, Exim and root"]
 fn a_letter_that_is_sent_again_after_a_lost_receipt_is_acted_on_once() {
     let (here, far, postal) = (echoing(), echoing(), Postal::start());
     let args = [postal.add_args("bot"), vec!["--set".into(), postal.lossy_smtp()]].concat();

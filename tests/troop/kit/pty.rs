@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
 
-use super::rig::BINARY;
 use super::{PATIENCE, Rig, wait_until};
 
 /// What a terminal sends for keys that are not text.
@@ -103,7 +102,7 @@ pub struct Terminal {
 impl Terminal {
     /// Runs troop on 120 columns and 40 rows.
     pub fn open(rig: &Rig, args: &[&str]) -> Self {
-        Self::of_program(rig, BINARY, args, (120, 40))
+        Self::of_program(rig, rig.launch[0], &[&rig.launch[1..], args].concat(), (120, 40))
     }
 
     /// Runs any program, in the rig's workspace and with its environment.

@@ -31,6 +31,8 @@ pub struct Rig {
     pub troop_home: PathBuf,
     /// The whole environment of each run. A later entry wins.
     pub env: Vec<(String, OsString)>,
+    /// What comes before troop's arguments.
+    pub launch: Vec<&'static str>,
     _folder: TempDir,
 }
 
@@ -53,7 +55,25 @@ impl Rig {
             ("OLLAMA_HOST", model.server.url().into()),
         ];
         let env = env.map(|(name, value)| (name.to_owned(), value)).into();
-        Self { model, root, workspace, home, troop_home, env, _folder: folder }
+        Self {
+            model,
+            root,
+            workspace,
+            home,
+            troop_home,
+            env,
+            launch: vec![BINARY],
+            _folder: folder,
+        }
+    }
+
+    /// Each troop gets a gigabyte and 20 s of CPU, where the system has such limits.
+    pub fn capped() -> Self {
+        let mut rig = Self::new();
+        if cfg!(unix) {
+            rig.launch = [&["sh"], &CAPPED[..]].concat();
+        }
+        rig
     }
 
     /// An empty `TROOP_MODEL` counts as none.
@@ -106,7 +126,7 @@ impl Rig {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        self.program(BINARY, args)
+        self.program(self.launch[0], &[&self.launch[1..], args].concat())
     }
 
     pub fn spawn(&self, args: &[&str]) -> Child {

@@ -1,6 +1,7 @@
 //! The limits of memory, skills, the web, media, MCP and editors.
 
 use std::fs::{self, File};
+use std::io::Write;
 
 use serde_json::{Value, json};
 
@@ -96,6 +97,11 @@ fn skills() {
 fn the_web() {
     let site = Server::start(|request| match &*request.path {
         "/large" => Response::bytes(200, past(32 * MIB)),
+        "/packed" => {
+            let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+            packer.write_all(past(32 * MIB).as_bytes()).unwrap();
+            Response::bytes(200, packer.finish().unwrap()).header("content-encoding", "gzip")
+        }
         "/deep" => Response::bytes(200, "<div>".repeat(513)),
         // Each link is made whole.
         "/links" => {
@@ -111,6 +117,7 @@ fn the_web() {
     for (name, key, value, told) in [
         ("web_read", "url", format!("{url}/large"), "32 MiB"),
         ("web_read", "url", format!("{url}/links"), "text is over 32 MiB"),
+        ("web_read", "url", format!("{url}/packed"), "32 MiB"),
         ("web_read", "url", format!("{url}/deep"), "512 deep"),
         ("web_read", "url", url.clone(), "10 redirects"),
         ("web_read", "url", format!("{url}/{long}"), "4096 bytes"),

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::client::Client;
 use super::{drop_off, inbox, list, mail, model_hears, network, run_lead, send};
 use crate::kit::pty::Terminal;
-use crate::kit::rig::BINARY;
+use crate::kit::rig::CAPPED;
 use crate::kit::{Rig, Run, assert_has, wait_until};
 
 fn capped(rig: &Rig, args: &[&str]) -> Run {
@@ -64,7 +64,7 @@ fn the_contacts_of_a_lingtai_node_stay_a_table() {
 
 #[test]
 fn a_node_passes_its_covenant_on_and_is_not_said_to_obey_signals() {
-    let rig = Rig::new();
+    let rig = Rig::capped();
     let root = network(&rig, &[]);
     let mut node = Client::node(&rig, &["--name", "guest"]);
     rig.write(root.join("guest/covenant.md"), "Never push");
@@ -91,7 +91,7 @@ fn a_node_passes_its_covenant_on_and_is_not_said_to_obey_signals() {
 
 #[test]
 fn a_damaged_manifest_is_mended_and_a_prompt_that_is_too_long_is_set_aside() {
-    let rig = Rig::new();
+    let rig = Rig::capped();
     let dir = network(&rig, &[]).join("lead");
     rig.write(dir.join(".agent.json"), "{");
     rig.write(dir.join(".prompt"), "x".repeat((256 << 10) + 1));
@@ -105,7 +105,7 @@ fn a_damaged_manifest_is_mended_and_a_prompt_that_is_too_long_is_set_aside() {
 
 #[test]
 fn what_one_file_can_cost_is_bounded() {
-    let rig = Rig::new();
+    let rig = Rig::capped();
     let names: Vec<_> = (0..200_000).map(|n| n.to_string()).collect();
     let wide = json!({"from": "x".repeat(1 << 20), "to": names, "subject": "y".repeat(1 << 20), "message": "Wide"});
     drop_off(&rig, "lead", "wide", wide);
@@ -124,7 +124,7 @@ fn what_one_file_can_cost_is_bounded() {
 
 #[test]
 fn input_just_past_each_limit_of_mail_and_agents_is_refused() {
-    let rig = Rig::new();
+    let rig = Rig::capped();
     let id = send(&rig, &["--to", "lead", "-s", &"s".repeat(201), "--every", "1h", "Hi"]);
     let folder = network(&rig, &[]).join("human/mailbox/schedules");
     let schedule = rig.read(folder.join(format!("{id}.json")));
@@ -147,7 +147,7 @@ fn input_just_past_each_limit_of_mail_and_agents_is_refused() {
 
 #[test]
 fn a_full_event_log_makes_way_for_a_new_one() {
-    let rig = Rig::new();
+    let rig = Rig::capped();
     let log = rig.write(network(&rig, &[]).join("human/logs/events.jsonl"), "");
     std::fs::File::options().write(true).open(&log).unwrap().set_len((32 << 20) + 1).unwrap();
     capped(&rig, &["mail", "send", "--to", "lead", "Hi"]).ok();
@@ -157,10 +157,10 @@ fn a_full_event_log_makes_way_for_a_new_one() {
 
 #[test]
 fn the_agents_pane_stops_at_two_thousand() {
-    let rig = Rig::new();
+    let rig = Rig::capped();
     let names: Vec<_> = (0..1999).map(|n| format!("a{n}")).collect();
     network(&rig, &Vec::from_iter(names.iter().map(String::as_str)));
     // You are one of them, and the lead is one too many.
-    let terminal = Terminal::of_program(&rig, BINARY, &[], (200, 40));
+    let terminal = Terminal::of_program(&rig, "sh", &CAPPED, (200, 40));
     terminal.wait_for("1 not shown  0 of 1999 active");
 }

@@ -98,7 +98,7 @@ fn jobs_end_with_the_session() {
 #[test]
 fn the_number_of_running_jobs_is_limited() {
     let starts = (1..=17).map(|job| start(&format!("sleep 600 # {job}")));
-    let results = results(&Rig::new(), &[], starts.chain([job("kill", 3), start("sleep 601")]));
+    let results = results(&Rig::capped(), &[], starts.chain([job("kill", 3), start("sleep 601")]));
     assert_has(&results[16], "16 jobs are running");
     assert_has(&results[18], "job 17");
 }

@@ -75,7 +75,7 @@ fn long_output_is_cut_to_the_window_and_the_rest_can_be_searched() {
 #[test]
 fn a_flood_is_capped_in_the_result_and_on_disk() {
     for flood in ["yes | head -c 8000000", "head -c 50000000 /dev/zero | tr '\\0' y"] {
-        let rig = Rig::new();
+        let rig = Rig::capped();
         let _troop = Paused::after(&rig, [Say::shell(&format!("echo first; {flood}; echo last"))]);
         let result = &rig.model.tool_results()[0];
         assert!(result.len() <= 20_480, "{} bytes", result.len());
@@ -90,7 +90,7 @@ fn a_flood_is_capped_in_the_result_and_on_disk() {
 
 #[test]
 fn old_spill_files_are_deleted() {
-    let rig = Rig::new();
+    let rig = Rig::capped();
     let calls = (0..17).map(|call| json!({"command": format!("seq {call} 9000")}));
     let reply = calls.fold(Say::nothing(), |reply, call| reply.and_call("shell", call));
     let _troop = Paused::after(&rig, [reply]);

@@ -2,15 +2,14 @@
 
 use super::{last_prompt, turn};
 use crate::kit::pty::{Terminal, key};
-use crate::kit::rig::CAPPED;
 use crate::kit::{Rig, Say};
 
 #[test]
 fn nothing_is_lost_past_them() {
-    let rig = Rig::new();
+    let rig = Rig::capped();
     let code = format!("```rust\n{}// end\n```", "1+".repeat(500));
     rig.model.say([Say::text(&code)]);
-    let terminal = Terminal::of_program(&rig, "sh", &CAPPED, (120, 40));
+    let terminal = Terminal::open(&rig, &[]);
     terminal.wait_for("scripted");
 
     let long = "x".repeat(50_001);
@@ -24,7 +23,7 @@ fn nothing_is_lost_past_them() {
 
 #[test]
 fn every_file_can_be_mentioned_however_many_there_are() {
-    let rig = Rig::new();
+    let rig = Rig::capped();
     // Links are quicker to make than files, and one file takes only so many.
     for folder in 0..8 {
         let first = rig.write(format!("{folder}/needle"), "");
@@ -32,14 +31,14 @@ fn every_file_can_be_mentioned_however_many_there_are() {
             std::fs::hard_link(&first, first.with_file_name(at.to_string())).unwrap();
         }
     }
-    let terminal = Terminal::of_program(&rig, "sh", &CAPPED, (120, 40));
+    let terminal = Terminal::open(&rig, &[]);
     terminal.wait_for("scripted");
     terminal.send("@needle").wait_until("all show", |text| text.matches("/needle").count() == 8);
 }
 
 #[test]
 fn pickers_hold_the_newest() {
-    let rig = Rig::new();
+    let rig = Rig::capped();
     rig.model.say([Say::text("Hello.")]);
     rig.run(&["-p", "haystack"]).ok();
     let history = rusqlite::Connection::open(rig.troop_home.join("data/history.db")).unwrap();
@@ -56,7 +55,7 @@ fn pickers_hold_the_newest() {
             FROM counts, prompt;
         UPDATE sessions SET last_seq = 1101 WHERE number = 1;";
     history.execute_batch(copies).unwrap();
-    let terminal = Terminal::of_program(&rig, "sh", &[&CAPPED[..], &["-c"]].concat(), (120, 40));
+    let terminal = Terminal::open(&rig, &["-c"]);
     terminal.wait_for("hay 1001");
     for (command, shown) in [("/history", "Earlier prompts  (1000)"), ("/copy", "Copy  (200)")] {
         terminal.enter(command).wait_for(shown);

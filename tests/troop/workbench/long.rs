@@ -10,7 +10,7 @@ const CTRL_HOME: &str = "\x1b[1;5H";
 
 #[test]
 fn its_start_comes_back_from_the_history() {
-    let rig = Rig::new();
+    let rig = Rig::capped();
     rig.configure("max_steps = 1000\ncontext = 200000\n");
     rig.write("log", (1..=400).map(|n| format!("line {n}\n")).collect::<String>());
     let read = |n: usize| {
