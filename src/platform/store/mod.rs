@@ -75,7 +75,7 @@ impl Store {
 
     /// Runs SQLite's own check of every page.
     pub async fn check(&self) -> Result<(), StoreError> {
-        self.with(|connection| Ok(open::quick_check(connection)?)).await
+        self.with(|connection| Ok(open::check_pages(connection)?)).await
     }
 
     async fn with<T: Send + 'static>(

@@ -75,8 +75,20 @@ pub(super) fn is_damage(error: &rusqlite::Error) -> bool {
     matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
 }
 
-pub(super) fn quick_check(connection: &Connection) -> rusqlite::Result<()> {
-    let verdict: String = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+/// Reads every page of every table. The whole check also walks each word of the search index,
+/// which takes ten times as long.
+pub(super) fn check_pages(connection: &Connection) -> rusqlite::Result<()> {
+    let sql = "SELECT ifnull((
+        SELECT quick_check FROM (
+            SELECT name FROM sqlite_schema WHERE type = 'table' AND rootpage > 0
+            UNION ALL SELECT 'sqlite_schema'
+        ), pragma_quick_check(name) WHERE quick_check != 'ok'
+    ), 'ok')";
+    check(connection, sql)
+}
+
+fn check(connection: &Connection, sql: &str) -> rusqlite::Result<()> {
+    let verdict: String = connection.query_row(sql, [], |row| row.get(0))?;
     if verdict == "ok" {
         return Ok(());
     }
@@ -88,7 +100,7 @@ pub(super) fn set_aside(file: &Path) -> Result<Option<PathBuf>, Fault> {
     let _alone = maintenance_lock(file)?;
     let connection = Connection::open(file)?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-    if !quick_check(&connection).is_err_and(|error| is_damage(&error)) {
+    if !check(&connection, "PRAGMA quick_check(1)").is_err_and(|error| is_damage(&error)) {
         return Ok(None);
     }
     drop(connection);

@@ -56,6 +56,7 @@ impl Worktree {
         let git_dir = text(git(&top).args(["rev-parse", "--absolute-git-dir"]))?.into();
         let worktree = Self { home, top, git_dir, prefix, branch, start, is_own: true };
         std::fs::create_dir_all(worktree.workspace())?;
+        std::fs::copy(worktree.git_dir.join("index"), worktree.first_index())?;
         run(worktree.git().args(["update-ref", &worktree.last_merge(), &worktree.start]))?;
         Ok(worktree)
     }
@@ -126,6 +127,7 @@ impl Worktree {
         // What is left is only clutter, and the repository itself may be gone.
         let _ = run(git(&self.home).args(["worktree", "remove", "--force"]).arg(&self.top));
         let _ = run(git(&self.home).args(["update-ref", "-d", &self.last_merge()]));
+        let _ = std::fs::remove_file(self.first_index());
         if kept.is_none() {
             let _ = run(git(&self.home).args(["branch", "-D", &self.branch]));
         }
@@ -145,6 +147,12 @@ impl Worktree {
 
     fn last_merge(&self) -> String {
         format!("refs/{}", self.branch)
+    }
+
+    /// The index as it was checked out, where the avatar cannot write. Its times spare git from
+    /// reading the files that have not changed.
+    fn first_index(&self) -> PathBuf {
+        self.top.with_added_extension("index")
     }
 
     /// The commit up to which everything is merged. A merge that was undone does not count.
@@ -173,11 +181,12 @@ impl Worktree {
 
     /// A commit of the files as they are now. The avatar's own index stays as it is.
     fn snapshot(&self, parent: &str) -> anyhow::Result<String> {
-        let scratch = tempfile::tempdir()?;
-        let step = |args: &[&str]| {
-            text(self.git().env("GIT_INDEX_FILE", scratch.path().join("index")).args(args))
-        };
-        step(&["read-tree", parent])?;
+        let scratch = tempfile::tempdir_in(self.top.parent().unwrap_or(&self.top))?;
+        let index = scratch.path().join("index");
+        // A link keeps the time that git compares the files' with. Without it, all are read.
+        let _ = std::fs::hard_link(self.first_index(), &index);
+        let step = |args: &[&str]| text(self.git().env("GIT_INDEX_FILE", &index).args(args));
+        step(&["read-tree", "--reset", parent])?;
         step(&["add", "--all", "--", &format!(":(literal,top){}", self.prefix.display())])?;
         let tree = step(&["write-tree"])?;
         let author = ["-c", "user.name=troop", "-c", "user.email=troop@invalid"];
@@ -205,6 +214,8 @@ impl Worktree {
 fn git(folder: &Path) -> Command {
     let mut command = Command::new("git");
     command.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"]);
+    // With these, an index would lean on other files, or take every file for unchanged.
+    command.args(["-c", "core.splitIndex=false", "-c", "core.ignoreStat=false"]);
     for inherited in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
         command.env_remove(inherited);
     }

@@ -140,3 +140,16 @@ fn too_many_changes_are_left_to_git_to_show() {
     letters(&rig, "lead", 1);
     assert_has(&rig.run(&["agent", "diff", "scout"]).exits(1).stderr, "501 files");
 }
+
+#[test]
+#[ignore = "needs git"]
+fn a_change_that_keeps_the_size_and_that_the_avatars_index_hides_is_merged() {
+    let rig = Rig::new();
+    repository(&rig);
+    let script = "f=$(git ls-files | head -1); git update-index --assume-unchanged $f; \
+                  tr a-y b-z < $f > $TMPDIR/new; cat $TMPDIR/new > $f";
+    cast(&rig, [("scout", vec![Say::shell(script), Say::text("a")])]);
+    spawn(&rig, "scout", &["--worktree"]).ok();
+    letters(&rig, "lead", 1);
+    assert_has(&rig.run(&["agent", "merge", "scout"]).ok().stderr, "Merged 1 file");
+}

@@ -61,7 +61,7 @@ fn the_agent_is_told_of_an_attachment_that_is_too_large() {
 
 #[test]
 fn a_long_request_heartbeat_file_or_cron_expression_is_refused_with_its_limit() {
-    let rig = Rig::new();
+    let rig = Rig::capped();
     rig.configure("[schedule]\nheartbeat = '1s'");
     rig.write("HEARTBEAT.md", "x".repeat((32 << 10) + 1));
     let served = Served::capped(&rig);

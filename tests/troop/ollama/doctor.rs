@@ -2,7 +2,7 @@
 
 use super::mocks::Ollama;
 use crate::kit::server::dead_url;
-use crate::kit::{Rig, assert_has, assert_lacks};
+use crate::kit::{Rig, Say, assert_has, assert_lacks};
 
 /// The subject and text of each problem.
 fn problems(rig: &Rig) -> Vec<String> {
@@ -38,4 +38,25 @@ fn no_server_and_a_broken_config_are_named() {
     assert_has(&problems(&rig).concat(), "`troop setup`");
     rig.configure("model = \n");
     assert_has(&problems(&rig).concat(), "config.toml, line 1");
+}
+
+#[test]
+fn a_damaged_page_of_the_history_is_found() {
+    for table in ["events", "search_data"] {
+        let rig = Rig::new();
+        rig.model.say([Say::text("Hello.")]);
+        rig.run(&["-p", "hi"]).ok();
+        assert_has(&rig.run(&["doctor"]).stdout, "the database is sound");
+        let file = rig.troop_home.join("data/history.db");
+        let sql =
+            "SELECT (rootpage - 1) * page_size FROM sqlite_schema, pragma_page_size WHERE name = ?";
+        // Closing it folds the log into the file.
+        let history = rusqlite::Connection::open(&file).unwrap();
+        let page: u32 = history.query_row(sql, [table], |row| row.get(0)).unwrap();
+        history.close().unwrap();
+        let mut bytes = std::fs::read(&file).unwrap();
+        bytes[page as usize] = 0xff;
+        std::fs::write(&file, bytes).unwrap();
+        assert_has(&rig.run(&["doctor"]).exits(1).stdout, "history-damaged");
+    }
 }

@@ -82,7 +82,7 @@ fn jobs_added_at_once_are_all_kept_up_to_the_limit() {
 
 #[test]
 fn a_headless_run_that_adds_a_job_warns_the_user_itself() {
-    let rig = Rig::new();
+    let rig = Rig::capped();
     let add =
         json!({"name": "cron", "arguments": {"action": "add", "in": "5 minutes", "text": "tea"}});
     rig.model.say([Say::call("use_tool", add), Say::text("I will remind you.")]);
@@ -94,7 +94,7 @@ fn a_headless_run_that_adds_a_job_warns_the_user_itself() {
 
 #[test]
 fn the_workbench_adds_fires_lists_and_removes() {
-    let rig = Rig::new();
+    let rig = Rig::capped();
     rig.model.say([Say::text("Time for tea."), Say::text("The post is here.")]);
     let terminal = Terminal::open(&rig, &[]);
     terminal.wait_for("sandbox:");
