@@ -97,7 +97,7 @@ fn an_answer_past_its_limit_loses_its_middle() {
         rig.run(&["mail", "read", id.as_str().unwrap(), "--json"]).ok().json()["body"].take();
     let body = body.as_str().unwrap();
     assert!(body.starts_with('A') && body.ends_with('Z') && !body.contains("middle"));
-    assert!((199_000..=200_000).contains(&body.len()));
+    assert!((200_000..200_050).contains(&body.len()));
 }
 
 #[test]
