@@ -79,7 +79,7 @@ fn two_edits_in_one_reply_are_applied_in_order() {
 
 #[test]
 fn a_change_comes_with_a_diff_of_bounded_size() {
-    let rig = Rig::new();
+    let rig = Rig::capped();
     let diff =
         |tool, arguments| rig.tool(tool, &arguments, &["--json"]).ok().json()["diffs"][0].take();
     rig.write("f", "a\r\nb\r\n");

@@ -211,3 +211,20 @@ fn a_goal_refuses_a_long_item_and_flags_source_that_it_cannot_compare() {
         assert_eq!(rig.run_capped(&goal, "").json()["state"], state);
     }
 }
+
+#[test]
+#[ignore = "needs 2 GiB of disk"]
+fn the_oldest_turns_go_when_the_store_is_too_large() {
+    let rig = Rig::new();
+    shell(&rig, "echo > turns");
+    let store = checkpoints(&rig);
+    store.execute("CREATE TABLE filler (zeros BLOB)", []).unwrap();
+    let number = |sql| store.query_row(sql, [], |row| row.get::<_, u32>(0)).unwrap() as usize;
+    for (mib, turns) in [(2046, 2), (2049, 1)] {
+        while number("PRAGMA page_count") * number("PRAGMA page_size") < mib * MIB {
+            store.execute("INSERT INTO filler VALUES (zeroblob(1 << 20))", []).unwrap();
+        }
+        shell(&rig, "echo >> turns");
+        assert_eq!(number("SELECT count(*) FROM records"), turns);
+    }
+}

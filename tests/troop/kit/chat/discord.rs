@@ -55,9 +55,14 @@ pub fn start(shared: Arc<Shared>) -> Server {
             ["users", "@me", "guilds?after=0&limit=200"] => {
                 Response::json(200, &json!([{"id": "5"}]))
             }
-            ["guilds", "5", "channels"] => Response::json(200, &groups(&shared.state(), false)),
+            ["guilds", "5", "channels"] => Response::json(200, &groups(&shared.state(), 0).into()),
             ["guilds", "5", "threads", "active"] => {
-                Response::json(200, &json!({"threads": groups(&shared.state(), true)}))
+                Response::json(200, &json!({"threads": groups(&shared.state(), 1)}))
+            }
+            ["channels", chat, ref own @ .., "threads", "archived", query] => {
+                let threads = groups(&shared.state(), if own.is_empty() { 2 } else { 3 });
+                let threads = threads.into_iter().filter(|_| chat == GROUP.to_string());
+                Response::json(200, &archived(threads.collect(), query))
             }
             _ => Response::json(404, &json!({"message": "404: Not Found", "code": 0})),
         }
@@ -70,14 +75,28 @@ fn snowflake(at: i64) -> u64 {
 
 fn channel(state: &State, chat: u64) -> Value {
     let last = state.written.iter().rfind(|it| it.chat == chat);
-    json!({"id": chat.to_string(), "last_message_id": last.map(|it| snowflake(it.at).to_string())})
+    let archived = last.map(|it| jiff::Timestamp::from_millisecond(it.at).unwrap().to_string());
+    json!({
+        "id": chat.to_string(), "type": 0, "thread_metadata": {"archive_timestamp": archived},
+        "last_message_id": last.map(|it| snowflake(it.at).to_string()),
+    })
 }
 
-/// Those with an odd number are threads.
-fn groups(state: &State, are_threads: bool) -> Value {
+/// Groups are by turns channels, open threads, archived ones, and archived private ones.
+fn groups(state: &State, kind: u64) -> Vec<Value> {
     let chats = BTreeSet::from_iter(state.written.iter().map(|it| it.chat));
-    let chats = chats.range(GROUP..).filter(|chat| (*chat % 2 == 1) == are_threads);
+    let chats = chats.range(GROUP..).filter(|chat| (*chat - GROUP) % 4 == kind);
     chats.map(|chat| channel(state, *chat)).collect()
+}
+
+/// A page of ten. The threads were archived in the order of their ids.
+fn archived(threads: Vec<Value>, query: &str) -> Value {
+    let key =
+        if query.starts_with("public") { "/thread_metadata/archive_timestamp" } else { "/id" };
+    let before = query.split_once("&before=").map(|(_, before)| before);
+    let left = threads.iter().take_while(|it| it.pointer(key).unwrap().as_str() != before);
+    let left = Vec::from_iter(left);
+    json!({"threads": Vec::from_iter(left.iter().rev().take(10)), "has_more": left.len() > 10})
 }
 
 /// The 100 messages that follow `after`, newest first, and with no word of their server.

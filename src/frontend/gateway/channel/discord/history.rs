@@ -10,6 +10,13 @@ use crate::frontend::gateway::channel::{ChannelError, Doubt, Intake, Outgoing, R
 
 const PAGE: usize = 100;
 const SERVERS_A_PAGE: usize = 200;
+const PUBLIC_THREADS: &str = "threads/archived/public";
+const JOINED_THREADS: &str = "users/@me/threads/archived/private";
+/// The types of channel that have threads.
+const TEXT: u64 = 0;
+const ANNOUNCEMENTS: u64 = 5;
+const FORUM: u64 = 15;
+const MEDIA: u64 = 16;
 
 /// A chat's messages after one of them, oldest first.
 struct History<'a> {
@@ -88,10 +95,47 @@ async fn active_chats(
             for chat in [&channels, &threads["threads"]].map(rest::items).into_iter().flatten() {
                 note(chat, true);
             }
+            for channel in rest::items(&channels) {
+                archived(discord, channel, last).await?.iter().for_each(|it| note(it, true));
+            }
         }
         after = servers.iter().copied().max().filter(|_| servers.len() == SERVERS_A_PAGE);
     }
     Ok(chats)
+}
+
+/// A channel's archived threads that the bot can read, with all that have a message after `last`.
+async fn archived(
+    discord: &Discord,
+    channel: &Value,
+    last: u64,
+) -> Result<Vec<Value>, ChannelError> {
+    let lists: &[_] = match channel["type"].as_u64() {
+        Some(TEXT) => &[PUBLIC_THREADS, JOINED_THREADS],
+        Some(ANNOUNCEMENTS | FORUM | MEDIA) => &[PUBLIC_THREADS],
+        _ => &[],
+    };
+    let mut found = Vec::new();
+    for list in lists {
+        let first = format!("channels/{}/{list}?limit={PAGE}", number(&channel["id"]));
+        let mut next = Some(first.clone());
+        while let Some(path) = next {
+            let page = get(discord, path.clone()).await?;
+            let threads = rest::items(&page["threads"]);
+            // Public ones come by when they were archived, and joined ones by id, the latest first.
+            let before = threads.last().filter(|_| page["has_more"] == true).and_then(|oldest| {
+                if *list == JOINED_THREADS {
+                    return Some(number(&oldest["id"]).to_string());
+                }
+                let at: jiff::Timestamp =
+                    oldest["thread_metadata"]["archive_timestamp"].as_str()?.parse().ok()?;
+                (message::id_at(at.as_second() + 1) > last).then(|| at.to_string())
+            });
+            next = before.map(|it| format!("{first}&before={it}")).filter(|it| *it != path);
+            found.extend_from_slice(threads);
+        }
+    }
+    Ok(found)
 }
 
 async fn get(discord: &Discord, path: String) -> Result<Value, ChannelError> {
