@@ -103,6 +103,10 @@ pub struct RestoreReport {
     /// Left as they are.
     pub conflicts: Vec<Conflict>,
     pub left_out: Vec<LeftOut>,
+    /// The folder with copies of what was removed or overwritten. It is named if some of that may
+    /// be more than the turn's own work.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub copies: Option<String>,
     /// In a preview, the changes to the files of `restored`, up to a limit.
     pub diffs: Vec<FileDiff>,
     /// The conversation moves too. Its `rewound` event and the replay come before this report.

@@ -6,6 +6,8 @@
 //! that did not hold it, and version control data is neither read nor written.
 
 mod apply;
+mod copies;
+mod followed;
 mod goal;
 mod ignored;
 mod intake;

@@ -13,11 +13,11 @@ use super::node::{Change, shown};
 use super::plan::Plan;
 use super::prune::has_pruned;
 use super::records::{Record, Role};
-use super::scan::{Occasion, settle};
+use super::scan::{CUT_OFF, Occasion, settle};
 use super::store::Store;
 use super::tree::Tree;
 use super::view::{all_left_out, diffs, settled_records};
-use super::{Place, notes};
+use super::{Place, copies, notes};
 use crate::protocol::{Conflict, RestoreReport, RestoreTarget, RewindScope};
 
 /// Whose turns a command is about.
@@ -161,10 +161,11 @@ pub fn restore(
         left_out = all_left_out(std::mem::take(&mut plan.left_out), Some(&Tree::load(store)?));
     }
     let mut steps = plan.steps();
-    let mut record = None;
+    let (mut record, mut copies) = (None, None);
     if !preview {
         let session = asker.session().or(chosen.first().map(|it| &*it.session)).unwrap_or_default();
         if target != RestoreTarget::Redo {
+            copies = copies::keep(store, &steps)?;
             // Stored first, so that what a crash leaves half done can still be redone.
             let (session, at) = (session.into(), Timestamp::now().as_millisecond());
             let undo = Record { session, seq: rewind_to.map(|_| 0), at, ..Record::default() };
@@ -189,7 +190,10 @@ pub fn restore(
         };
         finish().context("files were restored, but that could not be recorded")?;
     }
+    let may_matter =
+        left_out.iter().any(|it| it.changed) || turns.iter().any(|it| it.title.ends_with(CUT_OFF));
     let report = RestoreReport {
+        copies: copies.filter(|_| may_matter).map(|folder| folder.display().to_string()),
         target,
         preview,
         turns: turns.into_iter().map(|turn| turn.title).collect(),

@@ -21,6 +21,9 @@ use super::tree::{Listings, Tree};
 use super::walk::walk;
 use crate::platform::fs::tree as disk;
 
+/// Ends the title of a turn whose process died.
+pub const CUT_OFF: &str = " (cut off)";
+
 #[derive(Clone, Copy)]
 pub enum Occasion<'a> {
     /// The first scan of a turn, whose record this is if it has one already.
@@ -76,7 +79,7 @@ pub fn claimant(running: &[Record]) -> Option<&Record> {
 fn close_cut_off(store: &Store, running: &[Record]) -> Result<()> {
     for turn in running {
         if store.lease(turn.id)?.is_some() {
-            store.close_turn(turn.id, " (cut off)")?;
+            store.close_turn(turn.id, CUT_OFF)?;
         }
     }
     Ok(())

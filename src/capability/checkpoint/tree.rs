@@ -59,19 +59,25 @@ impl Tree {
         Ok(Self { folders: folders.collect::<Result<_>>()? })
     }
 
-    /// Whether the stored tree leaves out `path` or a folder around it. Reads only those folders.
+    /// Whether the stored tree leaves out `path` or a folder around it.
     pub fn leaves_out(store: &Store, path: &[u8]) -> Result<bool> {
+        Ok(matches!(Self::stored_node(store, path)?, Some(Node::LeftOut { .. })))
+    }
+
+    /// That of `path`, or of the folder that is left out around it. Reads only the folders on the way.
+    pub fn stored_node(store: &Store, path: &[u8]) -> Result<Option<Node>> {
+        let mut node = None;
         let mut select = store.db.prepare_cached("SELECT entries FROM folders WHERE path = ?")?;
         for (folder, name) in steps_to(path).map(split) {
             let packed: Option<Vec<u8>> =
                 select.query_row([folder], |row| row.get(0)).optional()?;
-            match unpack(&packed.unwrap_or_default()).find(|entry| *entry.name == *name) {
-                Some(Entry { node: Node::LeftOut { .. }, .. }) => return Ok(true),
-                Some(_) => {}
-                None => break,
+            node =
+                unpack(&packed.unwrap_or_default()).find(|it| *it.name == *name).map(|it| it.node);
+            if matches!(node, None | Some(Node::LeftOut { .. })) {
+                break;
             }
         }
-        Ok(false)
+        Ok(node)
     }
 
     pub fn has_folder(&self, path: &[u8]) -> bool {

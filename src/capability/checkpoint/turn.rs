@@ -12,6 +12,7 @@ use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
+use super::followed::Followed;
 use super::limits::RETENTION;
 use super::node::Change;
 use super::prune::prune;
@@ -32,6 +33,7 @@ const PATIENCE_IN_SCANS: u32 = 4;
 pub struct RunningTurn {
     pub record: i64,
     pub has_scanned: bool,
+    pub followed: Followed,
     claim: u64,
     /// When it first claimed, in nanoseconds.
     claimed_at: Option<i128>,
@@ -74,6 +76,7 @@ impl Turn<'_> {
             _ => Occasion::TurnStart(own.map(|(record, _)| record)),
         };
         scan(self.place, store, occasion, &self.info.cancel)?;
+        follow(self.place, store, self.running)?;
         let patience = LEAST_PATIENCE.max(started.elapsed() * PATIENCE_IN_SCANS);
         match own {
             Some((record, _)) if store.set_claim(record, claim)? => store.commit()?,
@@ -120,6 +123,7 @@ impl Turn<'_> {
         *running = Some(RunningTurn {
             record,
             has_scanned: false,
+            followed: Followed::default(),
             claim,
             claimed_at: None,
             patience: LEAST_PATIENCE,
@@ -130,6 +134,20 @@ impl Turn<'_> {
     }
 }
 
+/// Catches up on the files that the turn follows. The lock is not held meanwhile, as the agent's
+/// thread takes it too.
+pub fn follow(place: &Place, store: &Store, running: &Mutex<Option<RunningTurn>>) -> Result<()> {
+    let taken = lock(running)
+        .as_mut()
+        .map(|it| (it.followed.clone(), it.record, (it.claim != PAUSED).then_some(it.record)));
+    let Some((mut followed, record, author)) = taken else { return Ok(()) };
+    followed.look(place, store, author)?;
+    if let Some(running) = lock(running).as_mut().filter(|it| it.record == record) {
+        running.followed = followed;
+    }
+    Ok(())
+}
+
 /// Books the turn's changes so far, and claims no more until its next call.
 pub fn pause(
     place: &Place,
@@ -138,6 +156,7 @@ pub fn pause(
 ) -> Result<()> {
     store::with(&place.store, pausing, |store| {
         scan(place, store, Occasion::Other, pausing)?;
+        follow(place, store, running)?;
         store.commit()?;
         let record = match lock(running).as_mut() {
             Some(running) if !pausing.is_cancelled() => {
@@ -168,12 +187,20 @@ impl RunningTurn {
     }
 
     /// Says what the turn changed, if anything. Nobody is told that of a goal's check.
-    pub fn end(self, place: &Place, store: &Store, is_check: bool) -> Result<Option<UndoEvent>> {
+    pub fn end(
+        mut self,
+        place: &Place,
+        store: &Store,
+        is_check: bool,
+    ) -> Result<Option<UndoEvent>> {
         let tree = match (self.claim, self.claimed_at) {
             (PAUSED, None) => None,
             (PAUSED, Some(_)) => Some(Tree::load(store)?),
             _ => Some(scan(place, store, Occasion::Other, &CancellationToken::new())?),
         };
+        if self.claim != PAUSED {
+            self.followed.look(place, store, Some(self.record))?;
+        }
         let mut changes = store.changes(self.record)?;
         if let (Some(tree), Some(since), false) = (&tree, self.claimed_at, is_check) {
             let deep = unstored::changed_folders(place, tree, since, &changes);

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::limits::MAX_TEXT_BYTES;
 use super::merge::combine;
-use super::node::{Change, Node, shown};
+use super::node::{Change, Node, Why, shown};
 use super::records::Record;
 use super::scan::{Occasion, settle};
 use super::store::Store;
@@ -19,6 +19,8 @@ use crate::protocol::{DiffSpan, FileChange, FileDiff, LeftOut, UndoEvent};
 
 const MAX_DIFFS: usize = 200;
 const MAX_DIFF_BYTES: usize = 1 << 20;
+/// An install can add thousands of entries to an ignored folder that was small.
+const MOST_NAMED_IN_A_FOLDER: usize = 5;
 pub const NO_CHANGES: &str = "no turn has changed files, or all that did are undone";
 
 /// The records, after a turn that was cut off has been given its changes.
@@ -67,8 +69,22 @@ pub fn all_left_out(changed: Vec<LeftOut>, tree: Option<&Tree>) -> Vec<LeftOut> 
         .chain(changed)
         .map(|it| (it.path.clone(), it))
         .collect();
-    let mut all: Vec<_> = by_path.into_values().collect();
-    all.order_by_key(|it| !it.changed);
+    let (ignored, mut all) = (Why::Ignored.reason(), Vec::new());
+    let mut by_folder = BTreeMap::<String, Vec<LeftOut>>::new();
+    for it in by_path.into_values() {
+        match it.path.trim_end_matches('/').rsplit_once('/').filter(|_| it.reason == ignored) {
+            Some((folder, _)) => by_folder.entry(format!("{folder}/")).or_default().push(it),
+            None => all.push(it),
+        }
+    }
+    for (path, mut entries) in by_folder {
+        if entries.len() > MOST_NAMED_IN_A_FOLDER {
+            let reason = format!("{} of its entries are, or are part of, {ignored}", entries.len());
+            entries = vec![LeftOut { path, reason, changed: entries.iter().any(|it| it.changed) }];
+        }
+        all.append(&mut entries);
+    }
+    all.order_by(|one, other| other.changed.cmp(&one.changed).then(one.path.cmp(&other.path)));
     all
 }
 

@@ -11,9 +11,10 @@ use super::ignored::makes_rules;
 use super::node::{Change, Node, RelPath, join};
 use super::records::PAUSED;
 use super::scan::{Occasion, claimant, scan, settle};
+use super::stamp::is_past;
 use super::store::Store;
 use super::tree::Tree;
-use super::turn::Turn;
+use super::turn::{Turn, follow};
 use super::walk::is_history;
 use crate::capability::files::{Version, Writing};
 use crate::platform::fs::tree as disk;
@@ -33,6 +34,12 @@ impl Turn<'_> {
         let (own, has_scanned) = own.filter(|own| running.iter().any(|it| it.id == own.0)).unzip();
         // While the turn claims every change, its next scan finds those that the tree covers.
         let claims = own.is_some() && claimant(&running).map(|it| it.id) == own;
+        if let Some(began) = claimant(&running).filter(|_| claims).map(|turn| turn.at) {
+            follow(place, store, self.running)?;
+            if replaces_a_newcomer(place, store, writing, began)? {
+                scan(place, store, Occasion::Other, &self.info.cancel)?;
+            }
+        }
         let changes = changes(place, store, writing, claims)?;
 
         // Or the turn could get a folder left out before any scan has stored it.
@@ -57,7 +64,11 @@ impl Turn<'_> {
             None => (self.open(store, Timestamp::now(), PAUSED, &changes)?, Some(Vec::new())),
         };
         lock(self.running).iter_mut().for_each(|running| running.has_scanned |= must_scan);
-        match (replace(), earlier) {
+        let is_replaced = replace();
+        if let Some(running) = lock(self.running).as_mut().filter(|_| is_replaced) {
+            running.followed.add(&changes);
+        }
+        match (is_replaced, earlier) {
             (false, Some(earlier)) => store.replace_changes(record, &earlier),
             (true, _) if !claims => settle(place, store, Occasion::Known(&changes)),
             _ => Ok(()),
@@ -68,6 +79,25 @@ impl Turn<'_> {
 /// Whether a checkpoint could hold any of it.
 pub fn matters(place: &Place, writing: &Writing) -> bool {
     writing.files.iter().any(|file| file.path.starts_with(place.workspace()))
+}
+
+/// Whether a file that is older than the turn has come to a path that the tree lacks. A scan must see
+/// it first, as only its time of birth tells that it was moved in.
+fn replaces_a_newcomer(
+    place: &Place,
+    store: &Store,
+    writing: &Writing,
+    began: i64,
+) -> Result<bool> {
+    for file in &writing.files {
+        if disk::born(file.path).is_some_and(|born| is_past(born, i128::from(began) * 1_000_000))
+            && let Some(path) = stored_path(place, file.path)
+            && Tree::stored_node(store, &path)?.is_none()
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn is_folder(change: &Change) -> bool {

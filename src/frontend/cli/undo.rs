@@ -89,5 +89,6 @@ fn lines(report: &RestoreReport) -> Vec<String> {
     if report.left_out.len() > shown {
         add("left out", &format!("{} more", report.left_out.len() - shown), "see --json");
     }
+    report.copies.iter().for_each(|it| add("copies", it, "what was removed or overwritten"));
     lines
 }

@@ -55,7 +55,9 @@ pub fn diagnose(policy: &Policy, order: &Order, output: &str) -> Option<Blocked>
     let is_sign = |at: &usize| has(lines[*at], &READ_ONLY) || has(lines[*at], &DENIED);
     let mut signs = (0..lines.len()).filter(is_sign).take(MOST_SIGNS);
     let file = signs.find_map(|at| {
-        let mut context = lines[at.saturating_sub(LINES_OF_CONTEXT)..=at].iter().rev();
+        let context = lines[at.saturating_sub(LINES_OF_CONTEXT)..=at].iter().rev();
+        // A Python traceback names the code that failed, not what it failed on.
+        let mut context = context.filter(|line| !line.trim_start().starts_with("File \""));
         let line = context.find(|line| paths_in(line).next().is_some()).unwrap_or(&lines[at]);
         paths_in(line).find_map(|path| case.file(path, lines[at]))
     });

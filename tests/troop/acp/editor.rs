@@ -68,10 +68,12 @@ impl Editor {
     /// The first message that matches, be it one that has come already.
     #[track_caller]
     pub fn find(&mut self, matches: impl Fn(&Value) -> bool) -> Value {
+        let mut tried = 0;
         loop {
-            if let Some(found) = self.seen.iter().find(|it| matches(it)) {
+            if let Some(found) = self.seen[tried..].iter().find(|it| matches(it)) {
                 return found.clone();
             }
+            tried = self.seen.len();
             let Ok(message) = self.lines.recv_timeout(PATIENCE) else {
                 panic!("the message did not come; there were:\n{}", json!(self.seen));
             };

@@ -94,6 +94,7 @@ fn an_ordinary_failure_is_not_blamed_on_the_sandbox() {
             "./plain.sh",
             "echo 'npm error Could not resolve dependency'; false",
             "cat $OUT/missing",
+            r#"printf '  File "%s", line 1\nPermissionError: Operation not permitted' $OUT/file; false"#,
             "echo 'FAILED test_login: expected 200, got 403 Permission denied'; false",
             "echo \"PermissionError: [Errno 13] Permission denied: 'locked/file'\"; false",
         ] {

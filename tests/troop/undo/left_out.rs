@@ -2,8 +2,10 @@
 
 use std::fs::File;
 
-use super::{count, let_the_clock_tick, shell};
-use crate::kit::{Rig, assert_has, assert_lacks};
+use serde_json::json;
+
+use super::{count, let_the_clock_tick, shell, store};
+use crate::kit::{Rig, Say, assert_has, assert_lacks};
 
 const HUGE: u64 = (32 << 20) + 1;
 
@@ -178,4 +180,64 @@ fn what_the_turn_made_unreadable_is_readable_again() {
     shell(&rig, "chmod 000 file folder");
     assert_has(&rig.run(&["undo"]).ok().stdout, "2 paths restored");
     assert_eq!(super::property::snapshot(&rig.workspace), before);
+}
+
+/// One turn of these calls, beside a `big/file` that is left out, and then an undo.
+fn undone(calls: Vec<Say>) -> (Rig, serde_json::Value) {
+    let rig = Rig::new();
+    rig.write(".gitignore", "big/");
+    rig.write("kept", "stored");
+    big_tree(&rig, "big");
+    let_the_clock_tick();
+    rig.model.say(calls.into_iter().chain([Say::text("Done.")]));
+    rig.run(&["-p", "go", "--sandbox", "off", "--yes"]).ok();
+    let report = rig.run(&["undo", "--json"]).json();
+    (rig, report)
+}
+
+fn edit(path: &str) -> Say {
+    Say::call("edit", json!({"path": path, "old_string": "gen", "new_string": "ven"}))
+}
+
+#[test]
+fn what_a_command_does_to_a_file_that_a_tool_has_changed_there_comes_back_too() {
+    for command in ["rm big/file", "echo more >> big/file", "mv big/file moved"] {
+        let (rig, report) = undone(vec![edit("big/file"), Say::shell(command)]);
+        assert_eq!((rig.read("big/file"), &report["conflicts"]), ("generated".into(), &json!([])));
+        assert!(!rig.exists("moved"));
+    }
+}
+
+#[test]
+fn the_last_copy_of_a_file_that_was_taken_from_there_is_never_lost() {
+    let (rig, _) = undone(vec![Say::shell("mv big/file moved"), edit("moved")]);
+    assert_eq!(rig.read("moved"), "venerated");
+    for (command, name) in
+        [("cat big/file > moved; rm big/file", "moved"), ("mv big/file kept", "kept")]
+    {
+        let (rig, report) = undone(vec![Say::shell(command)]);
+        assert_eq!(rig.read("kept"), "stored");
+        assert_eq!(rig.read(format!("{}/{name}", report["copies"].as_str().unwrap())), "generated");
+    }
+}
+
+#[test]
+fn a_flood_of_entries_is_named_by_its_folder() {
+    let rig = Rig::new();
+    rig.write("node_modules/p/index.js", "");
+    let told = shell(&rig, "cd node_modules/p; touch $(seq 1100)").stderr;
+    assert_has(&told, "node_modules/p/: 1100 of its entries");
+    assert_eq!(told.matches("node_modules").count(), 1);
+}
+
+#[test]
+fn the_copies_of_the_last_ten_undos_are_kept() {
+    let rig = Rig::new();
+    for turn in 0..11 {
+        rig.tool("write", &json!({"path": "f", "content": turn.to_string()}), &[]).ok();
+        rig.run(&["undo"]).ok();
+    }
+    let folders = std::fs::read_dir(store(&rig).unwrap().join("undone")).unwrap();
+    let copies = folders.map(|it| rig.read(it.unwrap().path().join("f")).trim().parse().unwrap());
+    assert_eq!(std::collections::BTreeSet::<u8>::from_iter(copies), (1..11).collect());
 }

@@ -22,7 +22,15 @@ pub fn notices(event: &UndoEvent) -> Vec<(Level, String)> {
             let done = (Level::Info, format!("{done}: {} restored", count(&report.restored)));
             let conflicts = report.conflicts.iter().map(|it| (&it.path, &it.reason));
             let conflicts = listed("Left as it is", conflicts.collect());
-            [done].into_iter().chain(conflicts).chain(lost(&report.left_out)).collect()
+            let copies = report.copies.iter().map(|folder| {
+                (Level::Info, format!("What was removed or overwritten is copied to {folder}"))
+            });
+            [done]
+                .into_iter()
+                .chain(conflicts)
+                .chain(lost(&report.left_out))
+                .chain(copies)
+                .collect()
         }
         UndoEvent::UndoFailed { reason } => vec![(Level::Warning, reason.clone())],
         _ => Vec::new(),
