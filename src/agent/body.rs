@@ -105,6 +105,7 @@ impl Body {
             cancel: turn.cancel.clone(),
             session: turn.session.clone(),
             turn: turn.clone(),
+            guards: Vec::new(),
             watchers: Vec::new(),
             call: call.into(),
             emitter: turn.emitter.clone(),
@@ -201,15 +202,13 @@ impl Body {
         let prepared = prepared.map_err(ToolError::failed)?;
         let changes = matches!(prepared.effect, Effect::Changes | Effect::Writes);
         if changes {
-            self.hooks.iter().try_for_each(|hook| hook.permit_change())?;
+            cx.guards.clone_from(&self.hooks);
         }
         if prepared.effect == Effect::Changes {
             cx.watchers.clone_from(&self.hooks);
         }
         let work = async {
-            for hook in &cx.watchers {
-                hook.before_change(turn).await?;
-            }
+            cx.clear_for_changes().await?;
             if turn.cancel.is_cancelled() {
                 return Err(ToolError::interrupted("Interrupted; not run."));
             }

@@ -68,12 +68,13 @@ pub trait Hook: Send + Sync {
         Vec::new()
     }
 
-    /// Runs before each call that may change something. An error stops that call.
-    fn permit_change(&self) -> Result<(), ToolError> {
+    /// Runs before each call that may change something, and again after it has asked the user. An
+    /// error stops that call.
+    async fn permit_change(&self, _turn: &TurnInfo) -> Result<(), ToolError> {
         Ok(())
     }
 
-    /// Runs next, unless the call reports its changes itself, and again after it has asked the user.
+    /// Runs next, unless the call reports its changes itself.
     async fn before_change(&self, _turn: &TurnInfo) -> Result<(), ToolError> {
         Ok(())
     }

@@ -128,6 +128,8 @@ pub struct ToolContext {
     /// Empty outside a session.
     pub session: String,
     pub(crate) turn: TurnInfo,
+    /// Those that must permit this call's changes.
+    pub(super) guards: Vec<Arc<dyn Hook>>,
     /// Those that were told that this call may change anything.
     pub(super) watchers: Vec<Arc<dyn Hook>>,
     pub(super) call: String,
@@ -179,10 +181,18 @@ impl ToolContext {
         let answer =
             self.approvals.ask(self.emitter.agent(), &self.call, question, &self.cancel).await;
         *lock(&self.waited) += asked.elapsed();
+        self.clear_for_changes().await?;
+        answer
+    }
+
+    pub(super) async fn clear_for_changes(&self) -> Result<(), ToolError> {
+        for hook in &self.guards {
+            hook.permit_change(&self.turn).await?;
+        }
         for hook in &self.watchers {
             hook.before_change(&self.turn).await?;
         }
-        answer
+        Ok(())
     }
 
     /// Every grant in force for this session.

@@ -23,7 +23,7 @@ use jiff::Timestamp;
 
 pub use self::config::GoalConfig;
 pub use self::rank::{Clues, words};
-use crate::agent::{AnyTool, Approvals, Emitter, Hook, Meter, Note, ToolError};
+use crate::agent::{AnyTool, Approvals, Emitter, Hook, Meter, Note, ToolError, TurnInfo};
 use crate::platform::lock;
 use crate::protocol::{
     Agenda, Event, EventKind, Goal, GoalEvent, GoalPhase, ModelInfo, Molt, Outcome, RoundTurn,
@@ -247,7 +247,7 @@ impl Hook for Goals {
         Vec::from_iter(files.map(|text| Note { source: "files".into(), text }))
     }
 
-    fn permit_change(&self) -> Result<(), ToolError> {
+    async fn permit_change(&self, _: &TurnInfo) -> Result<(), ToolError> {
         let Some(goal) = self.running() else { return Ok(()) };
         if machine::lacks_approval(&goal) {
             return Err(ToolError::refused("Not run: the user has not approved your plan."));

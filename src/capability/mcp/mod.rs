@@ -198,7 +198,7 @@ impl Hook for Mcp {
         if self.servers.is_empty() { Vec::new() } else { attach::all(self, prompt, cx).await }
     }
 
-    async fn before_change(&self, turn: &TurnInfo) -> Result<(), ToolError> {
+    async fn permit_change(&self, turn: &TurnInfo) -> Result<(), ToolError> {
         let mut visits = self.place.visits.subscribe();
         turn.cancel.run_until_cancelled(visits.wait_for(|count| *count == 0)).await;
         Ok(())

@@ -105,6 +105,8 @@ fn check(archive: &Path) {
     }
     rig.write("key", KEY);
     assert_lacks(&run(&rig, r#"tool run read '{"path":"key"}'"#).stdout, KEY);
+    // This opens the service's database, which no listing does.
+    run(&rig, "channel pair discord");
     run(&rig, "undo");
     assert_eq!(rig.read("hello"), "before\n");
 
