@@ -198,7 +198,7 @@ impl Driver {
             let is_answering =
                 last_input.elapsed() < EVENT_FRAME && self.app.scene.status.activity.is_none();
             let event_frame = if is_opening || is_answering { KEY_FRAME } else { EVENT_FRAME };
-            let (message, frame) = if due.is_some_and(|due| due <= Instant::now()) {
+            let (message, mut frame) = if due.is_some_and(|due| due <= Instant::now()) {
                 (self.waiting_event().unwrap_or(Message::Frame), event_frame)
             } else {
                 let wake = due.or_else(|| self.app.next_tick().map(|wait| drawn + wait));
@@ -236,6 +236,7 @@ impl Driver {
             };
             let mut last_shown = drawn;
             if let Message::Input(input) = &message {
+                let is_alone = last_input.elapsed() > KEY_FRAME;
                 last_input = Instant::now();
                 let letter = input.as_key_event().and_then(keys::echoed);
                 match letter.filter(|_| echo_room > 0 && self.app.is_typing()) {
@@ -243,6 +244,8 @@ impl Driver {
                         screen.echo(letter)?;
                         (echo_room, last_shown) = (echo_room - 1, Instant::now());
                     }
+                    // It does not wait for a frame that something else has just had.
+                    None if is_alone => (echo_room, frame) = (0, Duration::ZERO),
                     None => echo_room = 0,
                 }
             }
