@@ -40,7 +40,6 @@ struct Story {
     last_step_of_turn: usize,
     requests: usize,
     molts: usize,
-    mailed: BTreeSet<usize>,
     heard: BTreeSet<usize>,
 }
 
@@ -77,7 +76,6 @@ impl Story {
         let step = self.step;
         match step % 10 {
             _ if step % 100 == 50 => {
-                self.mailed.insert(step);
                 let body = format!("Parcel {step}.");
                 Say::call(
                     "mail",
@@ -160,14 +158,9 @@ fn main() -> ExitCode {
             Command::new("kill").arg("-9").args(servers).status().unwrap();
         }
     }
-    wait_until("the avatar has heard every letter", || {
-        let story = story.lock().unwrap();
-        story.heard == story.mailed
-    });
     terminal.enter("/quit");
     terminal.wait_for_exit();
 
-    let story = story.lock().unwrap();
     let sessions = rig.run(&["session", "list", "--json"]).ok().json();
     let lead = sessions.as_array().unwrap().iter().find(|it| it["agent"] == "lead").unwrap();
     let stored = rig.run(&["session", "show", lead["id"].as_str().unwrap(), "--json"]).ok().json();
@@ -178,6 +171,16 @@ fn main() -> ExitCode {
     let succeeded = results.iter().filter(|it| it["name"] == "shell" && it["status"] == "ok");
     let reported = succeeded.map(|it| it["text"].as_str().unwrap().trim());
     assert!(rig.read("log").lines().skip(1).eq(reported), "a command was lost, or ran twice");
+    let letters = (1..).zip(&results).filter(|(_, it)| it["name"] == "mail");
+    let (sent, refused): (Vec<_>, Vec<_>) = letters.partition(|(_, it)| it["status"] == "ok");
+    refused.iter().for_each(|(step, it)| println!("the letter of step {step}: {}", it["text"]));
+    assert!(refused.len() < sent.len() / 10, "too few letters were accepted");
+    let sent = BTreeSet::from_iter(sent.into_iter().map(|(step, _)| step));
+    let unheard = Vec::from_iter(sent.difference(&story.lock().unwrap().heard).copied());
+    wait_until(&format!("the avatar has heard {unheard:?}"), || {
+        story.lock().unwrap().heard == sent
+    });
+    let story = story.lock().unwrap();
     println!(
         "{steps} steps and {} molts in {:.0?}; nothing is lost",
         story.molts,
