@@ -25,6 +25,7 @@ struct Waiting {
     errands: Vec<Errand>,
     expected: usize,
     is_closed: bool,
+    is_winding_up: bool,
 }
 
 pub(super) struct Prompt {
@@ -85,6 +86,15 @@ impl Inbox {
     /// Says that the session is ending, so that its turn does not count as called off.
     pub fn close(&self) {
         lock(&self.0.waiting).is_closed = true;
+    }
+
+    /// Whether a turn has said that it has ended, and is still being saved.
+    pub fn is_winding_up(&self) -> bool {
+        lock(&self.0.waiting).is_winding_up
+    }
+
+    pub(super) fn set_winding_up(&self, is_winding_up: bool) {
+        lock(&self.0.waiting).is_winding_up = is_winding_up;
     }
 
     pub(super) fn is_closed(&self) -> bool {

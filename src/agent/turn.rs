@@ -94,12 +94,14 @@ impl Agent {
             other => other,
         };
         self.journal.end_turn(outcome, reason);
+        self.inbox.set_winding_up(true);
         if let Err(error) = self.save_if_begun().await
             && outcome != Outcome::Failed
         {
             info.emitter.notice(Level::Error, error.to_string());
         }
         self.body.after_turn(info).await;
+        self.inbox.set_winding_up(false);
         outcome
     }
 

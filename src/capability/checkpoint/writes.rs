@@ -4,7 +4,6 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use jiff::Timestamp;
 
 use super::Place;
 use super::ignored::makes_rules;
@@ -61,7 +60,7 @@ impl Turn<'_> {
                 store.commit()?;
                 (record, Some(earlier))
             }
-            None => (self.open(store, Timestamp::now(), PAUSED, &changes)?, Some(Vec::new())),
+            None => (self.open(store, writing.began, PAUSED, &changes)?, Some(Vec::new())),
         };
         lock(self.running).iter_mut().for_each(|running| running.has_scanned |= must_scan);
         let is_replaced = replace();

@@ -172,11 +172,11 @@ impl Files {
         }
         let (seen, recorder, turn) = (self.seen.clone(), recorder.clone(), cx.turn.clone());
         blocking(move || {
-            let mut made = Vec::new();
+            let (mut made, began) = (Vec::new(), jiff::Timestamp::now());
             let applied = draft_all(&changes, &mut made).and_then(|mut drafts| {
                 let files =
                     changes.iter().zip(&drafts).map(|(it, draft)| it.written(draft.as_ref()));
-                let writing = Writing { files: files.collect(), folders: &made };
+                let writing = Writing { files: files.collect(), folders: &made, began };
                 recorder
                     .record(&turn, &writing, &mut || replace(&changes, std::mem::take(&mut drafts)))
             });

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
+
 use crate::agent::{ToolError, TurnInfo};
 
 pub trait Recorder: Send + Sync {
@@ -19,6 +21,8 @@ pub struct Writing<'a> {
     pub files: Vec<Written<'a>>,
     /// The folders that it has made for them.
     pub folders: &'a [PathBuf],
+    /// No file or folder that it has made is older.
+    pub began: Timestamp,
 }
 
 /// `None` stands for no file.

@@ -3,7 +3,9 @@
 mod network;
 
 use std::collections::VecDeque;
+use std::future::poll_fn;
 use std::pin::pin;
+use std::task::Poll;
 
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
@@ -168,10 +170,15 @@ impl Desk {
     ) -> T {
         let mut work = pin!(work);
         loop {
+            // What is sent in answer to a turn's end is meant for the next turn.
+            let next = poll_fn(|cx| match self.inbox.is_winding_up() {
+                true => Poll::Pending,
+                false => self.commands.poll_recv(cx),
+            });
             let command = tokio::select! {
                 biased;
                 done = &mut work => return done,
-                command = self.commands.recv() => command.unwrap_or(Command::Quit),
+                command = next => command.unwrap_or(Command::Quit),
             };
             match command {
                 Command::Detach if busy != Busy::Turn => self.handle(command).await,
@@ -235,7 +242,8 @@ impl Desk {
     fn return_waiting_prompts(&mut self) {
         let mut texts = self.inbox.withdraw();
         self.later.retain(|command| match command {
-            Command::FollowUp { text } => {
+            Command::Prompt { images, .. } if !images.is_empty() => true,
+            Command::Prompt { text, .. } | Command::FollowUp { text } => {
                 texts.push(text.clone());
                 false
             }

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::editor::Editor;
+use crate::kit::server::Gate;
 use crate::kit::{Rig, Say, assert_has, assert_lacks};
 
 fn chosen(option: &str) -> Value {
@@ -109,6 +110,33 @@ fn a_cancel_ends_the_prompt_wherever_it_is() {
     assert_eq!([editor.stop_reason(unbegun), editor.stop_reason(queued)], ["cancelled"; 2]);
     assert_lacks(&rig.model.chats().pop().unwrap().text(), "never sent");
     editor.quit();
+}
+
+#[test]
+fn a_cancel_reaches_a_prompt_that_came_while_the_last_turn_was_being_saved() {
+    for is_first_cancelled in [false, true] {
+        let (rig, gate) = (Rig::new(), Gate::default());
+        let write = Say::call("write", json!({"path": "a", "content": "new"}));
+        rig.model.say([write, Say::text("Written").and_wait(&gate)]);
+        let mut editor = Editor::in_session(&rig, &[]);
+        let first = editor.prompt("write");
+        editor.wait_for("Written");
+        let held = crate::undo::hold_checkpoints(&rig);
+        rig.model.script(|_| Say::text("Stalled").and_stall());
+        if is_first_cancelled {
+            editor.cancel()
+        } else {
+            gate.open()
+        }
+        editor.stop_reason(first);
+
+        let second = editor.prompt("stall");
+        editor.cancel();
+        editor.call("session/set_mode", json!({"modeId": "workspace"}));
+        drop(held);
+        assert_eq!(editor.stop_reason(second), "cancelled");
+        editor.quit();
+    }
 }
 
 #[test]

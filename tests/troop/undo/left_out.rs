@@ -4,8 +4,8 @@ use std::fs::File;
 
 use serde_json::json;
 
-use super::{count, let_the_clock_tick, shell, store};
-use crate::kit::{Rig, Say, assert_has, assert_lacks};
+use super::{count, hold_checkpoints, let_the_clock_tick, shell, store};
+use crate::kit::{Rig, Run, Say, assert_has, assert_lacks, wait_until};
 
 const HUGE: u64 = (32 << 20) + 1;
 
@@ -206,6 +206,23 @@ fn what_a_command_does_to_a_file_that_a_tool_has_changed_there_comes_back_too() 
         assert_eq!((rig.read("big/file"), &report["conflicts"]), ("generated".into(), &json!([])));
         assert!(!rig.exists("moved"));
     }
+}
+
+#[test]
+fn a_file_whose_writing_had_to_wait_is_still_the_turns_own() {
+    let rig = Rig::new();
+    rig.write(".gitignore", "big/");
+    big_tree(&rig, "big");
+    shell(&rig, "echo > first");
+    let held = hold_checkpoints(&rig);
+    rig.model.say([edit("big/file"), Say::shell("mv big/file moved"), Say::text("Done.")]);
+    let troop = rig.spawn(&["-p", "go", "--sandbox", "off", "--yes"]);
+    wait_until("the edit is asked for", || !rig.model.chats().is_empty());
+    (0..4).for_each(|_| let_the_clock_tick());
+    drop(held);
+    Run::of(troop).ok();
+    rig.run(&["undo"]).ok();
+    assert_eq!((rig.read("big/file"), rig.exists("moved")), ("generated".into(), false));
 }
 
 #[test]

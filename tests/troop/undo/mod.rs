@@ -9,6 +9,7 @@ mod session;
 mod storage;
 mod writes;
 
+use std::fs::File;
 use std::path::PathBuf;
 use std::process::Child;
 
@@ -59,6 +60,13 @@ impl HeldTurn {
 fn store(rig: &Rig) -> Option<PathBuf> {
     let workspace = std::fs::read_dir(rig.troop_home.join("data/workspaces")).ok()?.next()?;
     Some(workspace.unwrap().path().join("checkpoints")).filter(|folder| folder.exists())
+}
+
+/// Holds up whatever needs the checkpoints, as a slow disk would.
+pub fn hold_checkpoints(rig: &Rig) -> File {
+    let lock = File::open(store(rig).unwrap().join("lock")).unwrap();
+    lock.lock().unwrap();
+    lock
 }
 
 fn database(rig: &Rig) -> PathBuf {
