@@ -4,27 +4,36 @@
 //! user's, or all that is left of a file in a folder that is left out. Redo lasts only until the
 //! next turn.
 
-use std::fs;
 use std::path::PathBuf;
+use std::{fs, io};
 
 use anyhow::{Context, Result};
 
-use super::node::{Change, Node};
+use super::Place;
+use super::node::{Change, Node, Why};
 use super::store::Store;
 use crate::platform::dirs::create_private;
+use crate::platform::fs::open;
 use crate::platform::fs::tree::below;
 
 const UNDOS_KEPT: usize = 10;
 
 /// Gives their folder, if there are any.
-pub fn keep(store: &Store, steps: &[Change]) -> Result<Option<PathBuf>> {
+pub fn keep(place: &Place, store: &Store, steps: &[Change]) -> Result<Option<PathBuf>> {
     let all = store.folder.join("undone");
     let folder = all.join(jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.6f").to_string());
     for step in steps {
-        let Some(Node::File { content, .. }) = step.before else { continue };
-        let (copy, bytes) = (below(&folder, &step.path), store.get(content)?);
+        let bytes = match step.before {
+            Some(Node::File { content, .. }) => Some(store.get(content)?),
+            Some(Node::LeftOut { why: Why::TooLarge, .. }) => None,
+            _ => continue,
+        };
+        let (file, copy) = (place.path(&step.path), below(&folder, &step.path));
         create_private(copy.parent().unwrap_or(&folder))
-            .and_then(|()| fs::write(&copy, bytes))
+            .and_then(|()| match bytes {
+                Some(bytes) => fs::write(&copy, bytes),
+                None => io::copy(&mut open(&file)?, &mut fs::File::create(&copy)?).map(drop),
+            })
             .with_context(|| {
                 format!("nothing was undone, as {} cannot be written", copy.display())
             })?;

@@ -165,7 +165,7 @@ pub fn restore(
     if !preview {
         let session = asker.session().or(chosen.first().map(|it| &*it.session)).unwrap_or_default();
         if target != RestoreTarget::Redo {
-            copies = copies::keep(store, &steps)?;
+            copies = copies::keep(place, store, &steps)?;
             // Stored first, so that what a crash leaves half done can still be redone.
             let (session, at) = (session.into(), Timestamp::now().as_millisecond());
             let undo = Record { session, seq: rewind_to.map(|_| 0), at, ..Record::default() };

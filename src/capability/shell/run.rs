@@ -11,7 +11,7 @@ use crate::agent::{Caller, ToolContext, ToolError, ToolOutput};
 use crate::platform::process::POWERSHELL;
 use crate::platform::sandbox::Blocked;
 use crate::platform::{blocking, lock};
-use crate::protocol::{Grant, Question, SandboxRoute, ToolStatus};
+use crate::protocol::{Grant, Question, ToolStatus};
 
 /// Linux takes 128 KiB in one argument, and Windows 32,767 characters in all, after encoding.
 const LONGEST_COMMAND: usize = if POWERSHELL { 24_000 } else { 120_000 };
@@ -57,8 +57,10 @@ impl Shell {
         let mut restored = Vec::new();
         let mut reruns = 0;
         loop {
+            let foreground = self.sandbox.foreground();
             let mut running = self.start(&script, &grants, cx).await?;
             let end = running.watch(limit, cx).await.map_err(cannot_run)?;
+            drop(foreground);
             restored.extend(self.sandbox.after_command().await);
             let output = running.take_output();
             let (mut status, mut notes) = verdict(end, limit, &output);
@@ -123,8 +125,7 @@ impl Shell {
         if command.contains('\0') {
             return Err(ToolError::failed("Not run: a command cannot hold a NUL character."));
         }
-        let enforced = self.sandbox.status().await.route != SandboxRoute::Unenforced;
-        self.approve(command, enforced, cx).await?;
+        self.approve(command, self.sandbox.confines().await, cx).await?;
         let mut grants = cx.grants().await;
         let blocked = lock(&self.blocked_job).take_if(|(earlier, _)| earlier == command);
         if let Some((_, blocked)) = blocked {

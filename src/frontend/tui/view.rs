@@ -23,8 +23,8 @@ const COMPOSER_ROWS: u16 = 10;
 const LOW_PANEL_ROWS: u16 = 12;
 /// The border, the padding and the prompt mark.
 const COMPOSER_MARGIN: u16 = 6;
-/// The border and the padding, which the caret may stand in.
-const ECHO_MARGIN: u16 = 2;
+/// The border. A letter may stand in the padding until the frame that wraps its line.
+const ECHO_MARGIN: u16 = 1;
 
 /// Gives the place of the caret.
 pub fn view(app: &mut App, buffer: &mut Buffer) -> Option<Position> {
@@ -69,7 +69,7 @@ pub fn view(app: &mut App, buffer: &mut Buffer) -> Option<Position> {
     caret
 }
 
-/// How many more letters would each do nothing on the screen but show at the caret.
+/// How many more letters can show at the caret. The last of them wraps the line.
 pub fn room_to_echo(app: &App, caret: Option<Position>) -> u16 {
     let is_appending = app.is_typing() && app.composer.is_at_end() && !app.composer.is_empty();
     let area = app.mouse.area_of(Target::Composer).filter(|_| is_appending);

@@ -74,16 +74,16 @@ pub(super) trait Tree: Send + Sync {
 pub struct Process {
     tree: Box<dyn Tree>,
     /// Given up once the tree is known to have ended.
-    ticket: Mutex<Option<Arc<()>>>,
+    ticket: Mutex<Option<Arc<dyn Send + Sync>>>,
 }
 
 impl Process {
     pub(super) fn new(tree: impl Tree + 'static) -> Self {
-        Self { tree: Box::new(tree), ticket: Mutex::new(Some(Arc::default())) }
+        Self { tree: Box::new(tree), ticket: Mutex::new(Some(Arc::new(()))) }
     }
 
     /// Holds this for as long as the tree runs, so that its giver can count the trees that do.
-    pub(super) fn holding(self, ticket: Arc<()>) -> Self {
+    pub(super) fn holding(self, ticket: Arc<dyn Send + Sync>) -> Self {
         *lock(&self.ticket) = Some(ticket);
         self
     }

@@ -2,7 +2,7 @@
 //!
 //! `policy` answers for a path. Before each command `watch` turns it into a `Plan`, a plain list of
 //! paths and rights, which the system's `Enforcer` carries out. What a kernel cannot prevent,
-//! `restore` puts back afterwards.
+//! `restore` puts back afterwards. `sentry` keeps running commands from what comes later.
 
 mod caches;
 mod diagnose;
@@ -19,6 +19,7 @@ mod portable;
 mod restore;
 #[cfg(any(not(target_os = "linux"), test))]
 mod seatbelt;
+mod sentry;
 mod survey;
 mod temp;
 mod wall;
@@ -29,6 +30,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::Deserialize;
+use tokio_util::task::AbortOnDropHandle;
 
 use self::environment::Environment;
 #[cfg(target_os = "linux")]
@@ -88,6 +90,8 @@ pub struct Sandbox {
     environment: Environment,
     enforcer: system::Enforcer,
     watch: Arc<Mutex<Watch>>,
+    sentry: Mutex<Option<AbortOnDropHandle<()>>>,
+    foreground: Arc<()>,
     temp: OnceLock<SessionFolder>,
 }
 
@@ -104,8 +108,11 @@ impl Sandbox {
             true => SandboxMode::ReadOnly,
             false => SandboxMode::Workspace,
         });
+        let foreground = Arc::default();
         Ok(Self {
-            watch: Arc::new(Mutex::new(Watch::new(policy.clone()))),
+            watch: Arc::new(Mutex::new(Watch::new(policy.clone(), Arc::downgrade(&foreground)))),
+            sentry: Mutex::default(),
+            foreground,
             policy,
             mode: Mutex::new(mode),
             environment: Environment::without(secret_variables),
@@ -136,6 +143,12 @@ impl Sandbox {
             _ => self.enforcer.gaps(route),
         };
         SandboxStatus { mode, route, gaps: gaps.into_iter().map(Into::into).collect() }
+    }
+
+    /// Whether the kernel keeps commands from changing anything that they may not.
+    pub async fn confines(&self) -> bool {
+        let route = self.route(self.mode()).await;
+        route != SandboxRoute::Unenforced && self.enforcer.is_tight(route)
     }
 
     async fn route(&self, mode: SandboxMode) -> SandboxRoute {
@@ -176,11 +189,29 @@ impl Sandbox {
         self.temp_folder()?;
         let order = plan::Order { mode, route, script: script.into(), grants: grants.into() };
         let watch = self.watch.clone();
-        let (mut plan, ticket) = blocking(move || lock(&watch).before_command(&order)).await?;
+        let (mut plan, ward, is_alone) = blocking(move || {
+            let mut watch = lock(&watch);
+            let is_alone = !watch.has_processes();
+            watch.before_command(&order).map(|(plan, ward)| (plan, ward, is_alone))
+        })
+        .await?;
         self.environment.adjust(&mut plan, mode);
         let (process, output) =
-            self.enforcer.spawn(&self.policy.places().session, plan, script).await?;
-        Ok((process.holding(ticket), output))
+            self.enforcer.spawn(&self.policy.places().session, plan, script, &ward.line).await?;
+        self.post_sentry(is_alone);
+        Ok((process.holding(ward), output))
+    }
+
+    /// Hold this while a command runs in the foreground. A `.env` file that appears meanwhile may be
+    /// its own work, so it is hidden only afterwards.
+    pub fn foreground(&self) -> impl Send + use<> {
+        self.foreground.clone()
+    }
+
+    /// A new one, since a survey for a command takes the events that the old one waits for.
+    fn post_sentry(&self, has_just_begun: bool) {
+        let task = tokio::spawn(sentry::stand(self.watch.clone(), has_just_begun));
+        *lock(&self.sentry) = Some(AbortOnDropHandle::new(task));
     }
 
     /// Whether anything that `spawn` started is not known to have ended.
@@ -192,13 +223,24 @@ impl Sandbox {
     pub fn rest(&self) {
         if !self.has_processes() {
             self.enforcer.rest();
+            lock(&self.watch).rest();
         }
     }
 
     /// Call after each command. Puts back protected paths that it changed, a sentence for each.
     pub async fn after_command(&self) -> Vec<String> {
         let watch = self.watch.clone();
-        blocking(move || lock(&watch).after_command()).await
+        let (notes, goes_on) = blocking(move || {
+            let mut watch = lock(&watch);
+            (watch.after_command(), watch.has_processes())
+        })
+        .await;
+        if goes_on {
+            self.post_sentry(false)
+        } else {
+            *lock(&self.sentry) = None
+        }
+        notes
     }
 
     /// Reads the output of a command that failed, to tell whether the sandbox was the cause.

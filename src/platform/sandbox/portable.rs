@@ -1,8 +1,10 @@
 //! Enforcement outside Linux: Seatbelt on macOS, and none elsewhere.
 
+use std::ffi::OsStr;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{ExitCode, Stdio};
+use std::sync::OnceLock;
 
 use tokio::sync::OnceCell;
 
@@ -47,7 +49,17 @@ impl Enforcer {
         }
     }
 
-    pub async fn spawn(&self, _: &Path, plan: Plan, script: &str) -> io::Result<(Process, Output)> {
+    pub fn is_tight(&self, _: SandboxRoute) -> bool {
+        true
+    }
+
+    pub async fn spawn(
+        &self,
+        _: &Path,
+        plan: Plan,
+        script: &str,
+        _: &OnceLock<Line>,
+    ) -> io::Result<(Process, Output)> {
         process::start(command(&plan, script))
     }
 
@@ -72,6 +84,35 @@ impl Changes {
     pub fn take(&mut self) -> Option<Vec<i32>> {
         match *self {}
     }
+
+    pub fn watch_content(&mut self, _: &Path) {}
+
+    pub fn sift(&mut self, _: &dyn Fn(&OsStr) -> bool) -> bool {
+        match *self {}
+    }
+
+    pub fn alarm(&self) -> Option<Alarm> {
+        None
+    }
+}
+
+pub enum Alarm {}
+
+impl Alarm {
+    pub async fn rings(&self) -> bool {
+        match *self {}
+    }
+}
+
+/// A command's rules cannot be changed once it runs.
+pub enum Line {}
+
+impl Line {
+    pub fn conceal(&self, _: &[&Path], _: &[PathBuf]) -> bool {
+        match *self {}
+    }
+
+    pub fn end(&self) {}
 }
 
 fn command(plan: &Plan, script: &str) -> tokio::process::Command {

@@ -1,6 +1,7 @@
 //! Finds the workspace's `.env` files, repositories and networks. Each refresh is complete, but
 //! reads again only the folders that changed.
 
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -9,7 +10,7 @@ use std::{fs, io};
 use super::git::{self, Repositories};
 use super::plan::Stamp;
 use super::policy::{NETWORK_NAME, NETWORK_SIGN, Policy, is_env_file, real};
-use super::system::Changes;
+use super::system::{Alarm, Changes};
 use crate::protocol::order::Order;
 
 const MOST_FOLDERS: usize = 250_000;
@@ -38,6 +39,7 @@ pub struct Finds {
     trees: Vec<PathBuf>,
     bare: Vec<PathBuf>,
     folders: usize,
+    has_unwatched: bool,
 }
 
 #[derive(Default)]
@@ -85,6 +87,43 @@ impl Survey {
         })
     }
 
+    /// Refreshes the workspace, and gives what rings at the next change there or at one of `paths`.
+    pub fn stay_alert(&mut self, policy: &Policy, paths: &[PathBuf]) -> Option<Alarm> {
+        if self.changes.is_none() {
+            self.changes = Changes::new();
+        }
+        let holders =
+            paths.iter().filter_map(|path| path.ancestors().skip(1).find(|it| it.is_dir()));
+        let holders: BTreeSet<_> = holders.chain([policy.workspace.as_path()]).collect();
+        let mut is_whole = true;
+        if let Some(changes) = &mut self.changes {
+            holders.iter().for_each(|folder| is_whole &= changes.watch(folder).is_some());
+        }
+        // The next command reports a failure.
+        let _ = self.refresh(policy, &policy.workspace);
+        let changes = self.changes.as_mut()?;
+        // One that git has as it is becomes a secret with its first edit.
+        self.finds.env_files.iter().for_each(|file| changes.watch_content(file));
+        let alarm = changes.alarm();
+        self.finds.has_unwatched |= !is_whole || alarm.is_none();
+        alarm
+    }
+
+    pub fn is_all_watched(&self) -> bool {
+        self.changes.is_some() && !self.finds.has_unwatched
+    }
+
+    pub fn has_news(&mut self, matters: &dyn Fn(&OsStr) -> bool) -> bool {
+        self.changes.as_mut().is_none_or(|changes| changes.sift(matters))
+    }
+
+    /// Gives back the watches that only a running command needed.
+    pub fn rest(&mut self) {
+        if self.finds.folders <= FEW_FOLDERS {
+            *self = Self::default();
+        }
+    }
+
     pub fn add_repositories(&self, repositories: &mut Repositories) {
         self.finds.trees.iter().for_each(|tree| repositories.add_tree(tree));
         self.finds.bare.iter().for_each(|folder| repositories.add_folder(folder.clone()));
@@ -108,6 +147,7 @@ impl Pass<'_> {
             // The top has no watch, which would not tell of a folder above it being replaced.
             folder.watch =
                 self.changes.as_mut().filter(|_| depth > 0).and_then(|it| it.watch(path));
+            self.finds.has_unwatched |= depth > 0 && folder.watch.is_none();
             if let Err(error) = folder.update(path, depth, self.policy) {
                 *folder = Folder::named(std::mem::take(&mut folder.name));
                 self.note_failure(path, &error);

@@ -4,17 +4,19 @@
 //! command's and is put back.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use super::Access;
 use super::caches::Caches;
 use super::env_files::{self, EnvFiles};
 use super::git::Repositories;
 use super::plan::{self, Blank, Order, Plan};
-use super::policy::{Policy, is_below, real};
+use super::policy::{Policy, is_below, is_env_file, real};
 use super::restore::{self, Content};
+use super::sentry::{Post, Ward};
 use super::survey::{GENERATED_SIGNS, Survey};
 use crate::protocol::{Grant, SandboxMode, SandboxRoute};
 
@@ -31,7 +33,9 @@ pub struct Watch {
     made: BTreeSet<PathBuf>,
     exposure: Option<Exposure>,
     notes: Vec<String>,
-    ticket: Arc<()>,
+    wards: Vec<Weak<Ward>>,
+    /// Has one holder more than there are commands in the foreground.
+    foreground: Weak<()>,
 }
 
 /// A stretch of time in which commands run.
@@ -46,7 +50,7 @@ struct Exposure {
 }
 
 impl Watch {
-    pub fn new(policy: Arc<Policy>) -> Self {
+    pub fn new(policy: Arc<Policy>, foreground: Weak<()>) -> Self {
         Self {
             policy,
             route: SandboxRoute::Unenforced,
@@ -58,7 +62,8 @@ impl Watch {
             made: BTreeSet::new(),
             exposure: None,
             notes: Vec::new(),
-            ticket: Arc::default(),
+            wards: Vec::new(),
+            foreground,
         }
     }
 
@@ -73,13 +78,71 @@ impl Watch {
     }
 
     pub fn has_processes(&self) -> bool {
-        Arc::strong_count(&self.ticket) > 1
+        self.wards.iter().any(|ward| ward.strong_count() > 0)
     }
 
-    /// Gives the command's plan, and a ticket to hold for as long as it runs.
-    pub fn before_command(&mut self, order: &Order) -> io::Result<(Plan, Arc<()>)> {
+    pub fn rest(&mut self) {
+        self.survey.rest();
+        self.origin_survey.rest();
+    }
+
+    /// Gives the command's plan, and its ward, to hold for as long as it runs.
+    pub fn before_command(&mut self, order: &Order) -> io::Result<(Plan, Arc<Ward>)> {
         self.notes = self.after_command();
-        Ok((self.plan(order)?, self.ticket.clone()))
+        let plan = self.plan(order)?;
+        let ward = Arc::new(Ward::new(&plan, &order.grants));
+        self.wards.retain(|ward| ward.strong_count() > 0);
+        self.wards.push(Arc::downgrade(&ward));
+        Ok((plan, ward))
+    }
+
+    /// Brings the running commands up to date. `None` if none needs that.
+    pub fn guard_wards(&mut self) -> Option<Post> {
+        let (policy, has_only_jobs) = (&*self.policy.clone(), self.foreground.strong_count() == 1);
+        let mut wards: Vec<_> = self.wards.iter().filter_map(Weak::upgrade).collect();
+        // Landlock goes by names, so it needs to hear only of new ones.
+        wards.retain(|ward| match ward.route {
+            SandboxRoute::Namespaces => true,
+            route => route == SandboxRoute::Landlock && has_only_jobs,
+        });
+        if wards.is_empty() {
+            return None;
+        }
+        let hidden = policy.places().hidden.iter().map(|(path, _)| path);
+        let mut paths: Vec<_> = hidden.clone().cloned().collect();
+        wards.iter().for_each(|ward| paths.append(&mut ward.paths()));
+        // The watches come first, so that no change falls between them and the look.
+        let alarm = self.survey.stay_alert(policy, &paths);
+        if let Some(origin) = policy.origin() {
+            let _ = self.origin_survey.refresh(policy, origin);
+        }
+        let repositories = self.repositories(&[]);
+        for ward in wards {
+            let mut plan = Plan::closed(ward.route, &policy.workspace);
+            if has_only_jobs {
+                for file in
+                    self.survey.finds.env_files.iter().chain(&self.origin_survey.finds.env_files)
+                {
+                    let is_open = env_files::is_granted(&ward.grants, file);
+                    self.env_files.conceal(file, is_open, &repositories, &mut plan);
+                }
+                plan.hidden.extend(hidden.clone().filter(|path| path.exists()).cloned());
+            }
+            self.notes.extend(ward.keep_from(&plan).map(|cause| {
+                let name = cause.strip_prefix(&policy.workspace).unwrap_or(&cause).display();
+                format!(
+                    "The sandbox ended a job that could have read the new {name}. Start it again."
+                )
+            }));
+        }
+        let is_whole = self.survey.is_all_watched() && policy.origin().is_none();
+        let names = paths.iter().filter_map(|path| path.file_name().map(Into::into)).collect();
+        Some(Post { alarm, is_whole, names: Arc::new(names) })
+    }
+
+    /// Whether a folder, a `.env` file or one of these has changed since this was last asked.
+    pub fn has_news(&mut self, names: &BTreeSet<OsString>) -> bool {
+        self.survey.has_news(&|name| is_env_file(name) || names.contains(name))
     }
 
     fn plan(&mut self, order: &Order) -> io::Result<Plan> {

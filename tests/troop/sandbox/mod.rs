@@ -3,6 +3,7 @@
 
 mod blocked;
 mod grants;
+mod later;
 mod processes;
 mod real_work;
 mod session;

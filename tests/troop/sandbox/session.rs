@@ -25,7 +25,7 @@ fn a_temp_file_lasts_for_the_session() {
 }
 
 /// Runs the commands in one session, and `meanwhile` while no command runs, before the last.
-fn with_pause(rig: &Rig, commands: &[&str], meanwhile: impl FnOnce()) -> Vec<String> {
+pub fn with_pause(rig: &Rig, commands: &[&str], meanwhile: impl FnOnce()) -> Vec<String> {
     let (gate, (last, first)) = (Gate::default(), commands.split_last().unwrap());
     let last = Say::nothing().and_wait(&gate).and_call("shell", json!({"command": last}));
     rig.model.say(first.iter().map(|it| Say::shell(it)).chain([last, Say::text("Done.")]));

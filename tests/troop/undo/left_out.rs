@@ -93,7 +93,10 @@ fn a_turn_cannot_put_its_changes_out_of_reach() {
     let grow = |name: &str, bytes: u64| format!("dd if=/dev/null of={name} bs=1 seek={bytes}");
     let (log, bulk) = (grow("log", HUGE), grow("src/bulk", 17 << 20));
     shell(&rig, &format!("echo src > .gitignore; echo new > src/main; {log}; {bulk}"));
-    assert_has(&rig.run(&["undo"]).ok().stdout, "left out  src/bulk");
+    let report = rig.run(&["undo", "--json"]).ok().json();
+    assert_has(&report["left_out"].to_string(), "src/bulk");
+    let copy = format!("{}/log", report["copies"].as_str().unwrap());
+    assert_eq!(std::fs::metadata(copy).unwrap().len(), HUGE);
     assert_eq!((rig.read("src/main"), rig.read("log")), ("old".into(), "old".into()));
     assert_has(&rig.run(&["redo"]).ok().stdout, "left out  log");
     assert_eq!(rig.read("log"), "old");

@@ -243,6 +243,9 @@ impl Driver {
                     Some(letter) => {
                         screen.echo(letter)?;
                         (echo_room, last_shown) = (echo_room - 1, Instant::now());
+                        if echo_room == 0 {
+                            frame = Duration::ZERO;
+                        }
                     }
                     // It does not wait for a frame that something else has just had.
                     None if is_alone => (echo_room, frame) = (0, Duration::ZERO),

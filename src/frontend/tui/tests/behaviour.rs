@@ -135,12 +135,14 @@ fn an_echo_is_what_the_next_frame_draws() {
     assert_eq!(room(bench.hear(script::work())), 0);
     let letters = room(bench.keys("a한 "));
     assert!(letters > 60);
-    for _ in 0..letters {
+    for _ in 1..letters {
         let (caret, mut guess) = (bench.caret.unwrap(), bench.buffer.clone());
         guess[caret].set_char('x');
         assert_eq!(bench.keys("x").draw().buffer, guess);
         assert_eq!(bench.caret.map(|it| (it.x, it.y)), Some((caret.x + 1, caret.y)));
     }
+    assert_eq!(room(&mut bench), 1);
+    assert!(room(bench.keys("x")) > 1, "the last letter wraps the line");
     assert_eq!(room(bench.ctrl('u').keys("ab").press(KeyCode::Left)), 0);
     assert_eq!(room(bench.press(KeyCode::End).ctrl('p')), 0);
 }

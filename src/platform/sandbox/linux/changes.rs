@@ -2,14 +2,18 @@
 //!
 //! An event is queued before the call that causes it returns, so the answer never lags.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
 
 /// File systems that only this kernel changes: ext4, Btrfs, XFS, tmpfs, F2FS, ZFS, bcachefs, overlay.
 const LOCAL: [u32; 8] =
@@ -21,6 +25,8 @@ pub struct Changes {
     mounts: File,
     /// The highest watch to ask for. The user's editor needs most of the allowance.
     most: i32,
+    /// What `take` will give.
+    changed: Option<Vec<i32>>,
 }
 
 impl Changes {
@@ -30,6 +36,7 @@ impl Changes {
             events: inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?,
             mounts: File::open("/proc/self/mounts").ok()?,
             most: allowance.trim().parse::<i32>().ok()? / 4,
+            changed: Some(Vec::new()),
         })
     }
 
@@ -47,23 +54,60 @@ impl Changes {
         watch.ok()
     }
 
+    /// An edit of the file then counts as news.
+    pub fn watch_content(&mut self, file: &Path) {
+        let _ = inotify::add_watch(&self.events, file, WatchFlags::MODIFY | WatchFlags::MASK_ADD);
+    }
+
     /// The folders that have changed since the last call, sorted. `None` if any may have.
     pub fn take(&mut self) -> Option<Vec<i32>> {
         let mut mounts = [PollFd::new(&self.mounts, PollFlags::PRI)];
-        let mut is_whole = poll(&mut mounts, Some(&Timespec::default())) == Ok(0);
+        let has_same_mounts = poll(&mut mounts, Some(&Timespec::default())) == Ok(0);
+        self.sift(&|_| false);
+        self.changed.replace(Vec::new()).filter(|_| has_same_mounts)
+    }
+
+    /// Reads the events that wait. Says whether one was about a folder, or a name that matters.
+    pub fn sift(&mut self, matters: &dyn Fn(&OsStr) -> bool) -> bool {
         let mut buffer = [MaybeUninit::uninit(); 4096];
-        let mut events = inotify::Reader::new(&self.events, &mut buffer);
-        let mut changed = Vec::new();
+        let (mut events, mut has_news) = (inotify::Reader::new(&self.events, &mut buffer), false);
         loop {
             match events.next() {
-                Ok(event) if event.events().contains(ReadFlags::QUEUE_OVERFLOW) => is_whole = false,
-                Ok(event) => {
-                    if let Err(at) = changed.binary_search(&event.wd()) {
+                Err(Errno::AGAIN) => return has_news,
+                Ok(event) if !event.events().contains(ReadFlags::QUEUE_OVERFLOW) => {
+                    let name = event.file_name().map(|name| OsStr::from_bytes(name.to_bytes()));
+                    has_news |=
+                        event.events().contains(ReadFlags::ISDIR) || name.is_none_or(matters);
+                    if let Some(changed) = &mut self.changed
+                        && let Err(at) = changed.binary_search(&event.wd())
+                    {
                         changed.insert(at, event.wd());
                     }
                 }
-                Err(error) => return (is_whole && error == Errno::AGAIN).then_some(changed),
+                lost => {
+                    (self.changed, has_news) = (None, true);
+                    if lost.is_err() {
+                        return true;
+                    }
+                }
             }
         }
+    }
+
+    pub fn alarm(&self) -> Option<Alarm> {
+        // SAFETY: the alarm owns this descriptor, and nothing else closes or replaces it.
+        let events = unsafe {
+            AsyncFd::register_with_interest(self.events.try_clone().ok()?, Interest::READABLE)
+        };
+        events.ok().map(Alarm)
+    }
+}
+
+pub struct Alarm(AsyncFd<OwnedFd>);
+
+impl Alarm {
+    /// Waits for an event. False if it never can.
+    pub async fn rings(&self) -> bool {
+        self.0.readable().await.map(|mut ready| ready.clear_ready()).is_ok()
     }
 }

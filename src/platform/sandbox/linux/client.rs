@@ -144,6 +144,10 @@ pub struct Shell {
 }
 
 impl Shell {
+    pub fn channel(&self) -> io::Result<OwnedFd> {
+        self.channel.as_fd().try_clone_to_owned()
+    }
+
     pub async fn run(mut self, script: &str) -> io::Result<(Process, Output)> {
         let process = Process::new(Kept { channel: self.channel, received: Vec::new() });
         // A new pipe has room, and waiting for the runtime to learn so would cost a turn of it.

@@ -2,11 +2,12 @@
 //!
 //! A paused call is never let through, as the command could change its arguments after the check.
 //! The deputy copies them, judges the files that they lead to, and makes the call itself. Its thread
-//! is under the command's own rules, so it can do nothing that those forbid.
+//! is under the plan's rules, so it can do nothing that those forbid.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::thread::{Builder, Scope};
@@ -18,7 +19,7 @@ use super::calls::{self, Argument};
 use super::lookup::{Name, Place, entry_in_proc, is_of_keeper};
 use super::requests::Request;
 use super::veil::{Veil, Veiled};
-use super::{checked, sockets};
+use super::{checked, sockets, terminals};
 use crate::platform::sandbox::plan::Plan;
 use crate::platform::sandbox::policy::is_below;
 use crate::platform::sandbox::wall::PROC_ENTRIES;
@@ -86,6 +87,9 @@ impl Deputy<'_> {
             Some(Veiled::Covered(at)) => return in_memory(&self.plan.covers[at].1),
             Some(Veiled::Hidden) => return Err(Errno::ACCESS.into()),
             _ if self.is_others_part_of_proc(&path) => return Err(Errno::ACCESS.into()),
+            _ if terminals::is_callers(name.request, &path) == Some(false) => {
+                return Err(Errno::ACCESS.into());
+            }
             _ => {}
         }
         let (mut handle, mut flags) = (place.handle(), flags | OFlags::CLOEXEC | OFlags::NOCTTY);
@@ -99,7 +103,10 @@ impl Deputy<'_> {
             flags -= OFlags::NOFOLLOW;
         }
         if path == Path::new("/dev/tty") {
-            handle = terminal_of(name.request).ok_or(Errno::NXIO)?.into();
+            handle = terminals::controlling(name.request)
+                .ok_or(Errno::NXIO)?
+                .into_os_string()
+                .into_vec();
         }
         name.request.check_pending()?;
         match rustix::fs::open(handle, flags, mode) {
@@ -141,7 +148,7 @@ impl Deputy<'_> {
                 Argument::Text => request.text(given)?,
                 kind => {
                     let place = self.locate(request, kind, folder, given, &mut flags)?;
-                    self.judge(&place, kind)?;
+                    self.judge(request, &place, kind)?;
                     places.push_mut(place).handle()
                 }
             };
@@ -190,7 +197,7 @@ impl Deputy<'_> {
         }
     }
 
-    fn judge(&self, place: &Place, kind: Argument) -> io::Result<()> {
+    fn judge(&self, request: &Request, place: &Place, kind: Argument) -> io::Result<()> {
         let path = place.path()?;
         let refusal = match (kind, self.veil.over(&path)) {
             (_, Some(Veiled::Hidden)) => Errno::ACCESS,
@@ -201,6 +208,7 @@ impl Deputy<'_> {
             (_, Some(Veiled::Covered(_))) => Errno::ROFS,
             // Pipes and files in memory have names too, but are in no folder.
             _ if !path.is_absolute() || self.may_write(&path) => return Ok(()),
+            _ if terminals::is_callers(request, &path) == Some(true) => return Ok(()),
             _ if fstat(&place.file)?.st_nlink == 0 => return Ok(()),
             _ => Errno::ACCESS,
         };
@@ -209,7 +217,7 @@ impl Deputy<'_> {
 
     fn may_write(&self, file: &Path) -> bool {
         let Plan { writable, hidden, wall, .. } = self.plan;
-        let is_shared = file.starts_with("/dev/shm") || file.starts_with("/dev/pts");
+        let is_shared = file.starts_with("/dev/shm");
         is_below(file, writable) && !is_below(file, hidden) || is_shared && wall.is_none()
     }
 }
@@ -224,11 +232,4 @@ fn in_memory(text: &str) -> io::Result<OwnedFd> {
     let file = File::from(memfd_create(c"cover", MemfdFlags::CLOEXEC)?);
     file.write_all_at(text.as_bytes(), 0)?;
     Ok(file.into())
-}
-
-/// What `/dev/tty` means to the caller. It can only be a terminal that the command has made.
-fn terminal_of(request: &Request) -> Option<String> {
-    let facts = fs::read(request.caller.join("stat")).ok()?;
-    let device = super::stat_field(&facts, 4)?.parse().ok().filter(|device| *device != 0)?;
-    Some(format!("/dev/pts/{}", rustix::fs::minor(device)))
 }

@@ -53,7 +53,7 @@ fn probe() -> anyhow::Result<()> {
     let mut stage = namespaces::enter(|| ())?;
     let plan = Plan::closed(SandboxRoute::Namespaces, Path::new("/"));
     view::show(&mut stage, &plan)?;
-    keeper::try_out(&Setup::new(plan, None), &stage)?;
+    keeper::try_out(&Setup::new(plan, [None, None]), &stage)?;
     Ok(writeln!(io::stdout())?)
 }
 
@@ -109,12 +109,13 @@ fn set_up(plan: &str, stage: Option<&mut Stage>) -> anyhow::Result<Setup> {
     let rules = match stage {
         Some(stage) => {
             view::show(stage, &plan)?;
-            landlock::separation()?
+            [None, landlock::separation()?]
         }
         None if plan.route == SandboxRoute::Landlock => {
-            Some(landlock::rules(&plan)?.context("Landlock is not available")?)
+            let rules = landlock::rules(&plan)?.context("Landlock is not available")?;
+            [Some(rules), landlock::without_terminals()?]
         }
-        None => None,
+        None => [None, None],
     };
     Ok(Setup::new(plan, rules))
 }

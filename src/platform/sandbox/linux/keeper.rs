@@ -24,7 +24,7 @@ use super::namespaces::Stage;
 use super::requests::{Request, Requests};
 use super::sockets::Sockets;
 use super::veil::Veil;
-use super::{landlock, seccomp, stat_field};
+use super::{landlock, line, seccomp, stat_field};
 use crate::platform::process;
 use crate::platform::sandbox::plan::Plan;
 use crate::protocol::SandboxRoute;
@@ -41,12 +41,14 @@ const SH_START: &str = r#"_s=$(cat); exec </dev/null; eval "unset -v _s; $_s""#;
 pub struct Setup {
     plan: Plan,
     veil: Veil,
+    /// Those of the deputy, and so of the command too.
+    outer_rules: Option<OwnedFd>,
     rules: Option<OwnedFd>,
     shell: Vec<OsString>,
 }
 
 impl Setup {
-    pub fn new(mut plan: Plan, rules: Option<OwnedFd>) -> Self {
+    pub fn new(mut plan: Plan, [outer_rules, rules]: [Option<OwnedFd>; 2]) -> Self {
         let bash = process::shell(BASH_START);
         // Without this variable, bash searches the user database at every start.
         if std::env::var_os("SHELL").is_none() {
@@ -54,7 +56,7 @@ impl Setup {
         }
         let has_bash = bash[0].as_encoded_bytes().ends_with(b"bash");
         let shell = if has_bash { bash } else { process::shell(SH_START) };
-        Self { veil: Veil::of(&plan), plan, rules, shell }
+        Self { veil: Veil::of(&plan), plan, outer_rules, rules, shell }
     }
 }
 
@@ -111,7 +113,7 @@ pub fn run(
         let (shell, _) = *server.map_or_else(|_| exit(), |_| started.wait());
         let channel = &channel;
         let attendant = thread::Builder::new().spawn_scoped(scope, move || {
-            let _ = retry_on_intr(|| poll(&mut [PollFd::new(channel, PollFlags::IN)], None));
+            line::obey(channel, &setup.plan, &setup.veil);
             let _ = kill_process_group(shell, Signal::KILL);
             end_children();
         });
@@ -138,7 +140,7 @@ fn exit() -> ! {
 }
 
 /// Rights belong to a thread, so one gives them up and starts the shell, and the keeper keeps its own.
-/// With Landlock the calling thread becomes the deputy: under the same rules, but one level further
+/// With Landlock the calling thread becomes the deputy: under the plan's rules, but one level further
 /// out, so that it can look into the command and the command cannot look into it.
 fn start(
     setup: &Setup,
@@ -147,7 +149,7 @@ fn start(
     output: &OwnedFd,
 ) -> anyhow::Result<(Pid, Option<Requests>)> {
     if setup.plan.route == SandboxRoute::Landlock {
-        give_up_rights(setup)?;
+        give_up_rights(&setup.outer_rules)?;
     }
     on_own_thread(|| {
         let requests = confine(setup, stage)?;
@@ -181,11 +183,11 @@ fn confine(setup: &Setup, stage: Option<&Stage>) -> io::Result<Option<Requests>>
     if let Some(stage) = stage.filter(|_| !setup.plan.net) {
         stage.join_private_network()?;
     }
-    give_up_rights(setup)?;
+    give_up_rights(&setup.rules)?;
     seccomp::enforce(&setup.plan, &setup.veil)
 }
 
-fn give_up_rights(setup: &Setup) -> io::Result<()> {
+fn give_up_rights(rules: &Option<OwnedFd>) -> io::Result<()> {
     // Root keeps only what it needs to work in a workspace that another user owns.
     let for_files = CapabilitySet::DAC_OVERRIDE | CapabilitySet::FOWNER | CapabilitySet::CHOWN;
     let mut sets = capabilities(None)?;
@@ -193,7 +195,7 @@ fn give_up_rights(setup: &Setup) -> io::Result<()> {
     (sets.effective, sets.inheritable) = (sets.permitted, CapabilitySet::empty());
     set_capabilities(None, sets)?;
     set_no_new_privs(true)?;
-    setup.rules.iter().try_for_each(landlock::enforce)
+    rules.iter().try_for_each(landlock::enforce)
 }
 
 /// Has the command's paused calls answered until it has no process left.

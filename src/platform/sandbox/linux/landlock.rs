@@ -33,12 +33,15 @@ pub fn abi() -> i32 {
     (kernel as i32).min(limit.unwrap_or(i32::MAX))
 }
 
-pub fn gaps() -> Vec<&'static str> {
+pub fn gaps(is_tight: bool) -> Vec<&'static str> {
     let mut gaps = vec![
         "Git hooks, git config and .troop can be changed; troop restores them after the command.",
         "There is no private loopback: any network use needs a grant.",
-        "Commands share /dev/shm and your open terminals, though they cannot type into one.",
+        "Commands share /dev/shm with your other programs.",
     ];
+    if !is_tight {
+        gaps.push("This system does not let troop guard the permissions and times of your files, so commands ask before they run.");
+    }
     if abi() < SIGNALS_ABI {
         gaps.push("Commands can stop your other programs with signals.");
     }
@@ -139,6 +142,19 @@ fn allow(
 /// another, or from reaching through `/proc` into the view of one that has more grants.
 pub fn separation() -> anyhow::Result<Option<OwnedFd>> {
     Ok(if abi() < REFER_ABI { None } else { with_all_files(Ruleset::default())?.into() })
+}
+
+/// Rules that forbid only to open a terminal, which leaves that to the deputy.
+pub fn without_terminals() -> anyhow::Result<Option<OwnedFd>> {
+    let opening = AccessFs::ReadFile | AccessFs::WriteFile;
+    let mut ruleset = with_all_files(Ruleset::default().handle_access(opening)?)?;
+    allow(&mut ruleset, Path::new("/"), opening, &["/dev".into()])?;
+    for entry in fs::read_dir("/dev")?.flatten() {
+        if entry.file_name().to_str().is_some_and(|it| is_harmless_device(it) || it == "shm") {
+            allow(&mut ruleset, &entry.path(), opening, &[])?;
+        }
+    }
+    Ok(ruleset.into())
 }
 
 /// Set on the helper, so that a command can still stop a server that an earlier one started.

@@ -11,12 +11,14 @@ mod deputy;
 mod helper;
 mod keeper;
 mod landlock;
+mod line;
 mod lookup;
 mod mirror;
 mod namespaces;
 mod requests;
 mod seccomp;
 mod sockets;
+mod terminals;
 mod veil;
 mod view;
 
@@ -24,13 +26,15 @@ use std::io;
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use tokio::sync::OnceCell;
 
-pub use self::changes::Changes;
+pub use self::changes::{Alarm, Changes};
 use self::client::Helper;
+pub use self::line::Line;
+use self::veil::Veil;
 use super::plan::Plan;
 use crate::platform::lock;
 use crate::platform::process::{self, Output, Process};
@@ -85,13 +89,18 @@ impl Enforcer {
         *self.route.get_or_init(probe).await
     }
 
+    /// Without a deputy, Landlock lets a command change the permissions and times of any file.
+    pub fn is_tight(&self, route: SandboxRoute) -> bool {
+        route != SandboxRoute::Landlock || seccomp::can_ask()
+    }
+
     pub fn gaps(&self, route: SandboxRoute) -> Vec<&'static str> {
         match route {
             SandboxRoute::Namespaces if landlock::abi() < landlock::REFER_ABI => {
                 vec!["A command can borrow the grants of another that runs at the same time."]
             }
             SandboxRoute::Namespaces => Vec::new(),
-            SandboxRoute::Landlock => landlock::gaps(),
+            SandboxRoute::Landlock => landlock::gaps(self.is_tight(route)),
             _ if CAN_BE_HELPER.load(Ordering::Relaxed) => vec![
                 "This system allows neither user namespaces nor Landlock (Linux 6.2 or later), \
                  so commands ask before they run.",
@@ -106,6 +115,7 @@ impl Enforcer {
         session: &Path,
         mut plan: Plan,
         script: &str,
+        line: &OnceLock<Line>,
     ) -> io::Result<(Process, Output)> {
         if !CAN_BE_HELPER.load(Ordering::Relaxed) {
             return process::start(plan.command(&process::shell(script)).into());
@@ -124,6 +134,11 @@ impl Enforcer {
             helpers[at].take_shell(&plan)?
         };
         let route = plan.route;
+        if route != SandboxRoute::Unenforced {
+            let is_heeded =
+                route == SandboxRoute::Namespaces || seccomp::guards_files(&plan, &Veil::of(&plan));
+            let _ = line.set(Line { channel: shell.channel()?, is_heeded });
+        }
         let started = shell.run(script).await?;
         self.restock(route);
         Ok(started)

@@ -3,6 +3,7 @@
 
 use std::io;
 use std::os::fd::{FromRawFd, OwnedFd};
+use std::sync::OnceLock;
 
 use libc::{
     AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, BPF_ABS, BPF_ALU, BPF_AND, BPF_JEQ, BPF_JMP, BPF_K,
@@ -10,6 +11,7 @@ use libc::{
     sock_filter,
 };
 
+use super::keeper::on_own_thread;
 use super::requests::Requests;
 use super::veil::Veil;
 use super::{calls, checked, landlock};
@@ -41,21 +43,32 @@ pub fn is_available() -> bool {
     ARCHITECTURE.is_some() && unsafe { libc::prctl(libc::PR_GET_SECCOMP) } >= 0
 }
 
+/// Whether this system lets a keeper answer a command's calls.
+pub fn can_ask() -> bool {
+    static ANSWER: OnceLock<bool> = OnceLock::new();
+    let trial = || {
+        rustix::thread::set_no_new_privs(true)?;
+        listen(&allow()).map(drop)
+    };
+    *ANSWER.get_or_init(|| !is_tracing_forbidden() && on_own_thread(trial).is_ok())
+}
+
+/// Whether the deputy sees every opening of a file.
+pub fn guards_files(plan: &Plan, veil: &Veil) -> bool {
+    !veil.is_empty() || plan.wall.is_some()
+}
+
 /// Holds the calling thread to the filter. Some calls then wait for the keeper's answer.
 pub fn enforce(plan: &Plan, veil: &Veil) -> io::Result<Option<Requests>> {
-    let guards_files = !veil.is_empty() || plan.wall.is_some();
+    let guards_files = guards_files(plan, veil);
     let asking = filter(plan, guards_files, true);
-    let listen = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
-    // From Linux 5.19 a signal cannot make a call start over once it is being answered.
-    let steady = listen | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
     let is_landlock = plan.route == SandboxRoute::Landlock;
     let installed = match is_landlock && is_tracing_forbidden() {
         true => Err(io::ErrorKind::PermissionDenied.into()),
-        false => install(&asking, steady).or_else(|_| install(&asking, listen)),
+        false => listen(&asking),
     };
     match installed {
-        // SAFETY: the kernel has just made this descriptor for us.
-        Ok(requests) => Ok(Some(Requests::new(unsafe { OwnedFd::from_raw_fd(requests as i32) }))),
+        Ok(requests) => Ok(Some(Requests::new(requests))),
         // A process can have one listener, and a container's runtime may be it already.
         Err(_) if is_landlock && guards_files => Err(io::Error::other(
             "this system does not let troop answer a command's system calls, which it takes to \
@@ -70,6 +83,15 @@ pub fn enforce(plan: &Plan, veil: &Veil) -> io::Result<Option<Requests>> {
 /// Then not even a parent may read the arguments of a call.
 fn is_tracing_forbidden() -> bool {
     std::fs::read("/proc/sys/kernel/yama/ptrace_scope").is_ok_and(|scope| scope[..] >= b"2"[..])
+}
+
+fn listen(code: &Code) -> io::Result<OwnedFd> {
+    let listen = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
+    // From Linux 5.19 a signal cannot make a call start over once it is being answered.
+    let steady = listen | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
+    let requests = install(code, steady).or_else(|_| install(code, listen))?;
+    // SAFETY: the kernel has just made this descriptor for us.
+    Ok(unsafe { OwnedFd::from_raw_fd(requests as i32) })
 }
 
 fn install(code: &Code, flags: libc::c_ulong) -> io::Result<i64> {
@@ -144,12 +166,19 @@ fn for_deputy(plan: &Plan, guards_files: bool) -> Code {
     if guards_files {
         asked.extend(calls::NAMES.iter().map(|(call, _)| *call));
         missing.push(libc::SYS_openat2);
-        // With either of these, no file's content comes within reach.
-        let harmless = (libc::O_PATH | libc::O_DIRECTORY).cast_unsigned();
-        for (call, flags) in calls::OPENS {
-            let body = flags.map(|at| [when(argument(at), harmless, 0, ask()), allow()].concat());
-            code.extend(on_call(*call, body.unwrap_or_else(ask)));
-        }
+    }
+    // With either of these, no file's content comes within reach.
+    let harmless = (libc::O_PATH | libc::O_DIRECTORY).cast_unsigned();
+    let (mask, value) = match guards_files {
+        true => (harmless, 0),
+        // How a terminal is opened, and little else.
+        false => (harmless | (libc::O_ACCMODE | libc::O_CREAT) as u32, libc::O_RDWR as u32),
+    };
+    for (call, flags) in calls::OPENS {
+        let body = flags.map(|at| [when(argument(at), mask, value, ask()), allow()].concat());
+        code.extend(
+            body.or(guards_files.then(ask)).map(|it| on_call(*call, it)).unwrap_or_default(),
+        );
     }
     asked.into_iter().for_each(|call| code.extend(on_call(call, ask())));
     missing.into_iter().for_each(|call| code.extend(on_call(call, fail(ENOSYS))));

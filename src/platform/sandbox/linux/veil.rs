@@ -6,7 +6,9 @@
 use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::Mutex;
 
+use crate::platform::lock;
 use crate::platform::sandbox::plan::Plan;
 
 /// The strictest comes first.
@@ -22,34 +24,46 @@ pub enum Veiled {
 }
 
 /// The paths are in lower case, because many file systems ignore it.
-pub struct Veil(BTreeMap<Vec<u8>, Veiled>);
+pub struct Veil(Mutex<BTreeMap<Vec<u8>, Veiled>>);
 
 impl Veil {
     pub fn of(plan: &Plan) -> Self {
         let hidden = plan.hidden.iter().filter(|path| path.starts_with(&plan.workspace));
         let covered = plan.covers.iter().enumerate().map(|(at, it)| (&it.0, Veiled::Covered(at)));
         let sealed = plan.sealed.iter().map(|path| (path, Veiled::Sealed));
-        let mut paths = BTreeMap::new();
+        let veil = Self(Mutex::default());
         for (path, veiled) in sealed.chain(covered).chain(hidden.map(|path| (path, Veiled::Hidden)))
         {
-            paths.insert(key(path), veiled);
-            for folder in path.ancestors().skip(1) {
-                paths.entry(key(folder)).or_insert(Veiled::Holder);
-            }
+            veil.add(path, veiled);
         }
-        Self(paths)
+        veil
+    }
+
+    /// A path that has a cover keeps it.
+    pub fn hide(&self, path: &Path) {
+        if !matches!(self.over(path), Some(Veiled::Covered(_))) {
+            self.add(path, Veiled::Hidden);
+        }
+    }
+
+    fn add(&self, path: &Path, veiled: Veiled) {
+        let mut paths = lock(&self.0);
+        paths.insert(key(path), veiled);
+        for folder in path.ancestors().skip(1) {
+            paths.entry(key(folder)).or_insert(Veiled::Holder);
+        }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        lock(&self.0).is_empty()
     }
 
     pub fn over(&self, path: &Path) -> Option<Veiled> {
-        let key = key(path);
+        let (key, paths) = (key(path), lock(&self.0));
         // The kernel adds this once the user has saved a new version of the file.
         let key = key.strip_suffix(b" (deleted)").unwrap_or(&key);
-        let above = memchr::memchr_iter(b'/', key).filter_map(|end| self.0.get(&key[..end]));
-        above.filter(|it| **it != Veiled::Holder).chain(self.0.get(key)).min().copied()
+        let above = memchr::memchr_iter(b'/', key).filter_map(|end| paths.get(&key[..end]));
+        above.filter(|it| **it != Veiled::Holder).chain(paths.get(key)).min().copied()
     }
 }
 

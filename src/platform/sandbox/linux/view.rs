@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use libc::{MOUNT_ATTR_NODEV, MOUNT_ATTR_RDONLY};
-use rustix::fs::CWD;
+use rustix::fs::{AtFlags, CWD, StatxAttributes, StatxFlags, statx};
 use rustix::mount::{
     MountFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags, mount, mount_bind, move_mount,
     open_tree, unmount,
@@ -73,7 +73,7 @@ pub fn show(stage: &mut Stage, plan: &Plan) -> anyhow::Result<()> {
         attach(&tree, target).with_context(|| failure(target))?;
     }
     for path in &plan.protected {
-        unless_gone(copy(path, SEALED).and_then(|tree| attach(&tree, path)), path)?;
+        unless_gone(protect(path), path)?;
     }
     for (path, cover) in covers {
         unless_gone(attach(&cover, path), path)?;
@@ -137,6 +137,20 @@ fn pin_holders(stage: &mut Stage, plan: &Plan) -> anyhow::Result<()> {
         held.flat_map(|it| it.ancestors().skip(1)).filter(is_inner).collect();
     let mut deepest_first = holders.into_iter().rev();
     deepest_first.try_for_each(|it| unless_gone(mount_bind(&pin, it).map_err(Into::into), it))
+}
+
+/// Hides or protects a path of this process's view, unless a mount is on it already.
+pub fn renew(path: &Path, hides: bool) -> anyhow::Result<()> {
+    match statx(CWD, path, AtFlags::empty(), StatxFlags::TYPE) {
+        Ok(found) if !found.stx_attributes.contains(StatxAttributes::MOUNT_ROOT) => {
+            unless_gone(if hides { hide(path) } else { protect(path) }, path)
+        }
+        _ => Ok(()),
+    }
+}
+
+fn protect(path: &Path) -> io::Result<()> {
+    attach(&copy(path, SEALED)?, path)
 }
 
 fn hide(path: &Path) -> io::Result<()> {
