@@ -167,11 +167,12 @@ impl Files {
             self.write_needs_approval(&change.target)?;
             cx.touch(&change.target.real);
         }
-        if cx.cancel.is_cancelled() {
+        let Some(hold) = cx.cancel.run_until_cancelled(self.sandbox.begin_change()).await else {
             return Err(ToolError::interrupted("Interrupted; nothing was changed."));
-        }
+        };
         let (seen, recorder, turn) = (self.seen.clone(), recorder.clone(), cx.turn.clone());
         blocking(move || {
+            let _hold = hold;
             let (mut made, began) = (Vec::new(), jiff::Timestamp::now());
             let applied = draft_all(&changes, &mut made).and_then(|mut drafts| {
                 let files =

@@ -1,8 +1,8 @@
 //! Keeps a running server from loading code that the user has not approved.
 //!
 //! Its code is checked before each request. A server that lives in a workspace could also load
-//! some by itself, as a file watcher does. So it is paused between requests, and the agent changes
-//! nothing during one.
+//! some by itself, as a file watcher does. So it is paused between requests, and no agent changes
+//! anything during one.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -13,6 +13,7 @@ use super::Place;
 use super::code::Code;
 use super::scripts::{self, Marks, Script};
 use crate::platform::process::{Pause, Process};
+use crate::platform::sandbox::{Hold, Truce};
 use crate::platform::{blocking, lock};
 use crate::protocol::SandboxMode;
 
@@ -47,7 +48,10 @@ pub struct Guard {
 }
 
 /// A server that lives in a workspace runs only while one of these lasts.
-pub struct Visit(Option<Arc<Guard>>);
+pub struct Visit {
+    guard: Option<Arc<Guard>>,
+    _holds: Vec<Hold>,
+}
 
 impl Guard {
     pub fn new(place: &Arc<Place>) -> Arc<Self> {
@@ -75,15 +79,17 @@ impl Guard {
 
     /// Lets the server run, if all of its code is approved.
     pub async fn admit(self: &Arc<Self>) -> Result<Visit, Doubt> {
-        let visit = Visit(self.pauses().then(|| self.clone()));
-        if visit.0.is_some() {
+        let code = lock(&self.code).clone();
+        let truces: Vec<_> =
+            code.workspaces.iter().map(|it| Truce::of(it, &self.place.dirs)).collect();
+        let guard = self.pauses().then(|| self.clone());
+        let visit = Visit { guard, _holds: truces.iter().map(Truce::call).collect() };
+        if visit.guard.is_some() {
             *lock(&self.visits) += 1;
             self.place.visits.send_modify(|count| *count += 1);
         }
-        // A command may end, or begin, while the files are looked at.
-        let had_commands = self.has_commands();
+        let has_commands = self.has_commands(&truces).await;
         let files = self.unapproved().await;
-        let has_commands = had_commands || self.has_commands();
         if has_commands || !files.is_empty() {
             return Err(Doubt { files, has_commands });
         }
@@ -112,17 +118,22 @@ impl Guard {
         blocking(move || scripts::unapproved(&code, &allowed, &place)).await
     }
 
-    fn has_commands(&self) -> bool {
-        let sandbox = &self.place.sandbox;
-        let lives_here = lock(&self.code).workspaces.iter().any(|it| it == sandbox.workspace());
-        let matters = sandbox.mode() != SandboxMode::Off && !self.bears_commands.load(Relaxed);
-        lives_here && matters && sandbox.has_processes()
+    async fn has_commands(&self, truces: &[Truce]) -> bool {
+        if self.place.sandbox.mode() == SandboxMode::Off || self.bears_commands.load(Relaxed) {
+            return false;
+        }
+        for truce in truces {
+            if !truce.is_kept().await {
+                return true;
+            }
+        }
+        false
     }
 }
 
 impl Drop for Visit {
     fn drop(&mut self) {
-        let Some(guard) = &self.0 else { return };
+        let Some(guard) = &self.guard else { return };
         let mut visits = lock(&guard.visits);
         *visits -= 1;
         if *visits == 0 {

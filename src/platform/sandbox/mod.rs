@@ -22,6 +22,7 @@ mod seatbelt;
 mod sentry;
 mod survey;
 mod temp;
+mod truce;
 mod wall;
 mod watch;
 
@@ -40,6 +41,7 @@ use self::policy::Policy;
 use self::portable as system;
 pub use self::system::run_as_helper;
 use self::temp::SessionFolder;
+pub use self::truce::{Hold, Truce};
 use self::watch::Watch;
 use super::dirs::{self, Dirs};
 use super::process::{Output, Process};
@@ -187,6 +189,10 @@ impl Sandbox {
             return Err(io::Error::other("a tenant's commands need a sandbox, and there is none"));
         }
         self.temp_folder()?;
+        let hold = match mode {
+            SandboxMode::Workspace => self.begin_change().await,
+            _ => Hold::default(),
+        };
         let order = plan::Order { mode, route, script: script.into(), grants: grants.into() };
         let watch = self.watch.clone();
         let (mut plan, ward, is_alone) = blocking(move || {
@@ -199,7 +205,12 @@ impl Sandbox {
         let (process, output) =
             self.enforcer.spawn(&self.policy.places().session, plan, script, &ward.line).await?;
         self.post_sentry(is_alone);
-        Ok((process.holding(ward), output))
+        Ok((process.holding(Arc::new((ward, hold))), output))
+    }
+
+    /// Hold this while the workspace may be changed. It waits for any [`Truce`] to end.
+    pub async fn begin_change(&self) -> Hold {
+        Truce::of(&self.policy.workspace, &self.policy.dirs).begin_change().await
     }
 
     /// Hold this while a command runs in the foreground. A `.env` file that appears meanwhile may be

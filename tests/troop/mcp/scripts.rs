@@ -191,6 +191,37 @@ fn a_call_asks_while_a_command_could_change_the_servers_code() {
 }
 
 #[test]
+fn a_call_asks_while_another_sessions_command_runs() {
+    let fake = Fake::start();
+    let rig = with_watcher(&fake);
+    let command = json!({"command": "touch runs.log; sleep 600"}).to_string();
+    let mut other = rig.spawn(&["tool", "run", "shell", &command, "--yes"]);
+    wait_until("the command runs", || rig.exists("runs.log"));
+    let echo = || rig.tool("fake__echo", &json!({}), &["--allow", "mcp:fake"]);
+    assert_has(&echo().exits(3).stderr, "a command still runs");
+    other.kill().unwrap();
+    other.wait().unwrap();
+    echo().ok();
+}
+
+#[test]
+fn another_session_changes_nothing_during_a_call() {
+    let fake = Fake::start();
+    let rig = with_watcher(&fake);
+    let mut calling = rig.spawn(&["tool", "run", "fake__hang", "{}", "--allow", "mcp:fake"]);
+    wait_until("the call is under way", || !fake.heard("tools/call").is_empty());
+    let write = Say::call("write", json!({"path": "written", "content": "new"}));
+    for (change, name) in [(write, "written"), (Say::shell("touch touched"), "touched")] {
+        rig.model.say([change]);
+        rig.run(&["-p", "go", "--yes", "--timeout", "1s"]).exits(3);
+        assert!(!rig.exists(name));
+    }
+    calling.kill().unwrap();
+    calling.wait().unwrap();
+    rig.tool("write", &json!({"path": "written", "content": "new"}), &[]).ok();
+}
+
+#[test]
 fn code_that_a_model_changed_in_another_workspace_needs_approval_unless_unguarded() {
     let (rig, fake) = (Rig::new(), Fake::start());
     let script = rig.write("server.sh", fake.script(""));
