@@ -93,6 +93,13 @@ fn find_below(parent: &Path, depth: usize, found: &mut Vec<PathBuf>) {
     }
 }
 
+/// Whether git is about to write this folder's index. An old lock is one that a crash has left.
+pub fn is_at_work(folder: &Path) -> bool {
+    const LONGEST_CHECKOUT_SECONDS: u64 = 30;
+    let made = folder.join("index.lock").metadata().and_then(|it| it.modified());
+    made.is_ok_and(|time| time.elapsed().is_ok_and(|age| age.as_secs() < LONGEST_CHECKOUT_SECONDS))
+}
+
 /// Whether git would take a folder that has a `HEAD` for a repository.
 pub fn is_git_folder(folder: &Path) -> bool {
     let common = common_folder(folder);

@@ -10,6 +10,7 @@ use tokio::sync::OnceCell;
 
 use super::plan::Plan;
 use super::seatbelt;
+use super::sentry::Guarded;
 use crate::platform::process::{self, Output, Process};
 use crate::protocol::SandboxRoute;
 
@@ -108,7 +109,7 @@ impl Alarm {
 pub enum Line {}
 
 impl Line {
-    pub fn conceal(&self, _: &[&Path], _: &[PathBuf]) -> bool {
+    pub fn guard(&self, _: &[(PathBuf, Guarded)]) -> bool {
         match *self {}
     }
 

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -31,8 +31,7 @@ pub struct Ward {
     pub line: OnceLock<Line>,
     pub route: SandboxRoute,
     /// All that it has been kept from so far.
-    secrets: Mutex<BTreeSet<PathBuf>>,
-    protected: Vec<PathBuf>,
+    guarded: Mutex<Vec<(PathBuf, Guarded)>>,
 }
 
 /// What to wait for before the next look.
@@ -44,37 +43,45 @@ pub struct Post {
     pub names: Arc<BTreeSet<OsString>>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Guarded {
+    Protected = 1,
+    Covered,
+    Hidden,
+}
+
 impl Ward {
     pub fn new(plan: &Plan, grants: &[Grant]) -> Self {
-        Self {
-            grants: grants.into(),
-            line: OnceLock::new(),
-            route: plan.route,
-            secrets: Mutex::new(secrets_of(plan)),
-            protected: plan.protected.clone(),
-        }
+        let guarded = Mutex::new(guarded_by(plan).collect());
+        Self { grants: grants.into(), line: OnceLock::new(), route: plan.route, guarded }
     }
 
     pub fn paths(&self) -> Vec<PathBuf> {
-        lock(&self.secrets).iter().chain(&self.protected).cloned().collect()
+        lock(&self.guarded).iter().map(|(path, _)| path.clone()).collect()
     }
 
-    /// Keeps it from its secrets, as they are now, and from the plan's. Where that cannot be done it
-    /// is ended, and this gives the cause.
-    pub fn keep_from(&self, plan: &Plan) -> Option<PathBuf> {
-        let (line, mut secrets) = (self.line.get()?, lock(&self.secrets));
-        let mut new = secrets_of(plan).into_iter().filter(|it| secrets.insert(it.clone()));
-        let first_new = new.next();
-        new.for_each(drop);
-        let hidden: Vec<&Path> = secrets.iter().map(AsRef::as_ref).collect();
-        let is_kept = line.conceal(&hidden, &self.protected);
-        first_new.filter(|_| !is_kept).inspect(|_| line.end())
+    /// Adds the plan's secrets, and gives one that is new.
+    pub fn learn(&self, plan: &Plan) -> Option<PathBuf> {
+        let mut guarded = lock(&self.guarded);
+        let known: BTreeSet<_> = guarded.iter().map(|(path, _)| path).collect();
+        let mut new = Vec::from_iter(guarded_by(plan).filter(|(path, _)| !known.contains(path)));
+        let first = new.first().map(|(path, _)| path.clone());
+        guarded.append(&mut new);
+        first
+    }
+
+    /// Has each of its paths guarded as it is now. Says whether the system can do that.
+    pub fn renew(&self) -> bool {
+        self.line.get().is_some_and(|line| line.guard(&lock(&self.guarded)))
     }
 }
 
-fn secrets_of(plan: &Plan) -> BTreeSet<PathBuf> {
-    let covered = plan.covers.iter().filter(|(_, text)| text == COVER).map(|(path, _)| path);
-    covered.chain(&plan.hidden).cloned().collect()
+fn guarded_by(plan: &Plan) -> impl Iterator<Item = (PathBuf, Guarded)> {
+    let covered = plan.covers.iter().filter(|(_, text)| text == COVER);
+    let hidden = plan.hidden.iter().map(|path| (path.clone(), Guarded::Hidden));
+    let protected = plan.protected.iter().map(|path| (path.clone(), Guarded::Protected));
+    covered.map(|(path, _)| (path.clone(), Guarded::Covered)).chain(hidden).chain(protected)
 }
 
 /// Returns when no command is left that needs it.

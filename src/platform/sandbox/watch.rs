@@ -12,7 +12,7 @@ use std::sync::{Arc, Weak};
 use super::Access;
 use super::caches::Caches;
 use super::env_files::{self, EnvFiles};
-use super::git::Repositories;
+use super::git::{self, Repositories};
 use super::plan::{self, Blank, Order, Plan};
 use super::policy::{Policy, is_below, is_env_file, real};
 use super::restore::{self, Content};
@@ -34,6 +34,8 @@ pub struct Watch {
     exposure: Option<Exposure>,
     notes: Vec<String>,
     wards: Vec<Weak<Ward>>,
+    /// How often one has been kept from a new secret, which changes the setup that it came from.
+    additions: u64,
     /// Has one holder more than there are commands in the foreground.
     foreground: Weak<()>,
 }
@@ -63,6 +65,7 @@ impl Watch {
             exposure: None,
             notes: Vec::new(),
             wards: Vec::new(),
+            additions: 0,
             foreground,
         }
     }
@@ -100,6 +103,7 @@ impl Watch {
     pub fn guard_wards(&mut self) -> Option<Post> {
         let (policy, has_only_jobs) = (&*self.policy.clone(), self.foreground.strong_count() == 1);
         let mut wards: Vec<_> = self.wards.iter().filter_map(Weak::upgrade).collect();
+        wards.retain(|ward| ward.line.get().is_some());
         // Landlock goes by names, so it needs to hear only of new ones.
         wards.retain(|ward| match ward.route {
             SandboxRoute::Namespaces => true,
@@ -117,25 +121,29 @@ impl Watch {
             let _ = self.origin_survey.refresh(policy, origin);
         }
         let repositories = self.repositories(&[]);
+        // In the middle of a checkout, a committed file looks like an edited one.
+        let waits_for_git = repositories.trees.iter().any(|(_, folder)| git::is_at_work(folder));
+        let finds = [&self.survey.finds, &self.origin_survey.finds];
         for ward in wards {
             let mut plan = Plan::closed(ward.route, &policy.workspace);
             if has_only_jobs {
-                for file in
-                    self.survey.finds.env_files.iter().chain(&self.origin_survey.finds.env_files)
-                {
+                for file in finds.iter().flat_map(|it| &it.env_files).filter(|_| !waits_for_git) {
                     let is_open = env_files::is_granted(&ward.grants, file);
                     self.env_files.conceal(file, is_open, &repositories, &mut plan);
                 }
                 plan.hidden.extend(hidden.clone().filter(|path| path.exists()).cloned());
             }
-            self.notes.extend(ward.keep_from(&plan).map(|cause| {
-                let name = cause.strip_prefix(&policy.workspace).unwrap_or(&cause).display();
-                format!(
+            let (new, is_guarded) = (ward.learn(&plan), ward.renew());
+            self.additions += u64::from(new.is_some());
+            if let Some((new, line)) = new.zip(ward.line.get()).filter(|_| !is_guarded) {
+                line.end();
+                let name = new.strip_prefix(&policy.workspace).unwrap_or(&new).display();
+                self.notes.push(format!(
                     "The sandbox ended a job that could have read the new {name}. Start it again."
-                )
-            }));
+                ));
+            }
         }
-        let is_whole = self.survey.is_all_watched() && policy.origin().is_none();
+        let is_whole = self.survey.is_all_watched() && policy.origin().is_none() && !waits_for_git;
         let names = paths.iter().filter_map(|path| path.file_name().map(Into::into)).collect();
         Some(Post { alarm, is_whole, names: Arc::new(names) })
     }
@@ -205,6 +213,7 @@ impl Watch {
         self.caches.insert(caches).provide(order, &mut plan);
         plan.share_temp(policy, &order.script);
         plan.settle();
+        plan.identities.push(self.additions);
         Ok(plan)
     }
 

@@ -47,6 +47,50 @@ fn a_job_is_kept_from_a_secret_that_the_user_makes_or_replaces() {
 }
 
 #[test]
+#[ignore = "needs user namespaces and Landlock"]
+fn a_job_that_loads_a_saved_env_file_gets_the_comment() {
+    for (route, file) in CONFINED.into_iter().flat_map(|it| [(it, ".env"), (it, ".env.local")]) {
+        let rig = route.rig();
+        rig.write(".env", "A=1\n");
+        let change = format!("echo A=2 > new; mv new {file}");
+        beside_a_job(&rig, &change, &format!("! grep 'hides this file' {file}"));
+    }
+}
+
+#[test]
+#[ignore = "needs git, user namespaces and Landlock"]
+fn a_committed_env_file_is_open_to_new_commands_once_it_is_as_committed_again() {
+    for route in CONFINED {
+        let rig = route.rig();
+        with_repository(&rig);
+        on_host(&rig, "echo A=1 | tee .env .env.local; git add .env; git commit -qm env").ok();
+        let job = format!("({}) &> /dev/null &", trying("cat .env"));
+        let results = with_pause(&rig, &[&job, "cat .env"], || {
+            on_host(&rig, "cp -p .env $OUT/old; echo B=2 >> .env; touch go").ok();
+            wait_until("the job cannot read it", || rig.exists("kept-out"));
+            on_host(&rig, "cp -p $OUT/old .env").ok();
+        });
+        assert_has(&results[1], "A=1");
+    }
+}
+
+#[test]
+#[ignore = "needs git and Landlock"]
+fn a_job_outlasts_a_slow_checkout_of_a_committed_env_file() {
+    let rig = Route::Landlock4.rig();
+    with_repository(&rig);
+    let branch = "git config filter.slow.smudge 'sleep 0.3; cat'; git checkout -qb other
+        echo A=1 > .env; echo 'last filter=slow' > .gitattributes; echo x > last
+        git add .; git commit -qm other; git checkout -q -";
+    on_host(&rig, branch).ok();
+    let results =
+        with_pause(&rig, &["sleep 600 & echo $! > pid", "ps -o comm= $(cat pid)"], || {
+            on_host(&rig, "git checkout -q other").ok();
+        });
+    assert_eq!(results[1].trim(), "sleep");
+}
+
+#[test]
 #[ignore = "needs git and user namespaces"]
 fn a_job_cannot_write_the_git_config_that_the_user_has_saved() {
     let rig = Route::Namespaces.rig();

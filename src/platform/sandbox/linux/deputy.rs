@@ -20,6 +20,7 @@ use super::lookup::{Name, Place, entry_in_proc, is_of_keeper};
 use super::requests::Request;
 use super::veil::{Veil, Veiled};
 use super::{checked, sockets, terminals};
+use crate::platform::sandbox::env_files::COVER;
 use crate::platform::sandbox::plan::Plan;
 use crate::platform::sandbox::policy::is_below;
 use crate::platform::sandbox::wall::PROC_ENTRIES;
@@ -84,7 +85,9 @@ impl Deputy<'_> {
         let writes = flags.intersects(OFlags::ACCMODE | OFlags::TRUNC) || place.entry.is_some();
         match self.veil.over(&path) {
             Some(Veiled::Covered(_) | Veiled::Sealed) if writes => return Err(Errno::ROFS.into()),
-            Some(Veiled::Covered(at)) => return in_memory(&self.plan.covers[at].1),
+            Some(Veiled::Covered(at)) => {
+                return in_memory(at.map_or(COVER, |at| &self.plan.covers[at].1));
+            }
             Some(Veiled::Hidden) => return Err(Errno::ACCESS.into()),
             _ if self.is_others_part_of_proc(&path) => return Err(Errno::ACCESS.into()),
             _ if terminals::is_callers(name.request, &path) == Some(false) => {

@@ -1,6 +1,6 @@
 //! Tells a running command's keeper of paths that it must now guard.
 //!
-//! Each is a letter for its kind, the path, and a NUL.
+//! Each is a byte for its kind, the path, and a NUL.
 
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader};
@@ -13,13 +13,13 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, ioctl_fionbio};
 use rustix::net::{SendFlags, Shutdown, send, shutdown};
 
-use super::veil::Veil;
+use super::veil::{Veil, Veiled};
 use super::view;
 use crate::platform::sandbox::plan::Plan;
+use crate::platform::sandbox::sentry::Guarded;
 use crate::protocol::SandboxRoute;
 
-const HIDE: u8 = b'h';
-const PROTECT: u8 = b'p';
+const KINDS: [Guarded; 3] = [Guarded::Protected, Guarded::Covered, Guarded::Hidden];
 const PATIENCE: Timespec = Timespec { tv_sec: 2, tv_nsec: 0 };
 
 pub struct Line {
@@ -30,11 +30,10 @@ pub struct Line {
 
 impl Line {
     /// Says whether the keeper can do it.
-    pub fn conceal(&self, hidden: &[&Path], protected: &[PathBuf]) -> bool {
-        let paths = protected.iter().map(|path| (PROTECT, path.as_path()));
+    pub fn guard(&self, paths: &[(PathBuf, Guarded)]) -> bool {
         let mut message = Vec::new();
-        for (kind, path) in paths.chain(hidden.iter().map(|path| (HIDE, *path))) {
-            message.extend([&[kind], path.as_os_str().as_bytes(), b"\0"].concat());
+        for (path, kind) in paths {
+            message.extend([&[*kind as u8], path.as_os_str().as_bytes(), b"\0"].concat());
         }
         let mut rest = if self.is_heeded { &message[..] } else { &[] };
         while !rest.is_empty() {
@@ -62,11 +61,14 @@ impl Line {
 pub fn obey(channel: &UnixStream, plan: &Plan, veil: &Veil) {
     let _ = ioctl_fionbio(channel, false);
     for order in BufReader::with_capacity(1024, channel).split(0).map_while(Result::ok) {
-        let Some((&kind, path)) = order.split_first() else { return };
+        let Some((&number, path)) = order.split_first() else { return };
+        let Some(kind) = KINDS.into_iter().find(|kind| *kind as u8 == number) else { return };
         let path = Path::new(OsStr::from_bytes(path));
-        match plan.route {
-            SandboxRoute::Namespaces if view::renew(path, kind == HIDE).is_err() => return,
-            SandboxRoute::Landlock if kind == HIDE => veil.hide(path),
+        match (plan.route, kind) {
+            (SandboxRoute::Landlock, Guarded::Protected) => {}
+            (SandboxRoute::Landlock, Guarded::Covered) => veil.add(path, Veiled::Covered(None)),
+            (SandboxRoute::Landlock, Guarded::Hidden) => veil.add(path, Veiled::Hidden),
+            _ if view::renew(path, kind).is_err() => return,
             _ => {}
         }
     }

@@ -15,8 +15,8 @@ use crate::platform::sandbox::plan::Plan;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Veiled {
     Hidden,
-    /// Shows the text of this one of the plan's covers.
-    Covered(usize),
+    /// Shows the text of this one of the plan's covers, or else the usual one.
+    Covered(Option<usize>),
     /// Can only be read.
     Sealed,
     /// A folder on the way to one of the others. It must keep its name, or their paths would change.
@@ -29,7 +29,8 @@ pub struct Veil(Mutex<BTreeMap<Vec<u8>, Veiled>>);
 impl Veil {
     pub fn of(plan: &Plan) -> Self {
         let hidden = plan.hidden.iter().filter(|path| path.starts_with(&plan.workspace));
-        let covered = plan.covers.iter().enumerate().map(|(at, it)| (&it.0, Veiled::Covered(at)));
+        let covered =
+            plan.covers.iter().enumerate().map(|(at, it)| (&it.0, Veiled::Covered(Some(at))));
         let sealed = plan.sealed.iter().map(|path| (path, Veiled::Sealed));
         let veil = Self(Mutex::default());
         for (path, veiled) in sealed.chain(covered).chain(hidden.map(|path| (path, Veiled::Hidden)))
@@ -39,14 +40,7 @@ impl Veil {
         veil
     }
 
-    /// A path that has a cover keeps it.
-    pub fn hide(&self, path: &Path) {
-        if !matches!(self.over(path), Some(Veiled::Covered(_))) {
-            self.add(path, Veiled::Hidden);
-        }
-    }
-
-    fn add(&self, path: &Path, veiled: Veiled) {
+    pub fn add(&self, path: &Path, veiled: Veiled) {
         let mut paths = lock(&self.0);
         paths.insert(key(path), veiled);
         for folder in path.ancestors().skip(1) {

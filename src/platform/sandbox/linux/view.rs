@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
@@ -16,10 +16,12 @@ use rustix::mount::{
 };
 use rustix::thread::{UnshareFlags, unshare_unsafe};
 
-use super::checked;
 use super::namespaces::Stage;
+use super::{checked, path_of};
+use crate::platform::sandbox::env_files::COVER;
 use crate::platform::sandbox::plan::Plan;
 use crate::platform::sandbox::policy::is_below;
+use crate::platform::sandbox::sentry::Guarded;
 use crate::platform::sandbox::wall::{PROC_ENTRIES, Wall};
 use crate::protocol::order::Order;
 
@@ -139,14 +141,29 @@ fn pin_holders(stage: &mut Stage, plan: &Plan) -> anyhow::Result<()> {
     deepest_first.try_for_each(|it| unless_gone(mount_bind(&pin, it).map_err(Into::into), it))
 }
 
-/// Hides or protects a path of this process's view, unless a mount is on it already.
-pub fn renew(path: &Path, hides: bool) -> anyhow::Result<()> {
+/// Guards a path of this process's view, unless a mount is on it already.
+pub fn renew(path: &Path, kind: Guarded) -> anyhow::Result<()> {
     match statx(CWD, path, AtFlags::empty(), StatxFlags::TYPE) {
         Ok(found) if !found.stx_attributes.contains(StatxAttributes::MOUNT_ROOT) => {
-            unless_gone(if hides { hide(path) } else { protect(path) }, path)
+            let outcome = match kind {
+                Guarded::Protected => protect(path),
+                Guarded::Covered => cover(path).or_else(|_| hide(path)),
+                Guarded::Hidden => hide(path),
+            };
+            unless_gone(outcome, path)
         }
         _ => Ok(()),
     }
+}
+
+/// The stage is out of sight here, so the cover is made in the private `/dev/shm`.
+fn cover(path: &Path) -> io::Result<()> {
+    let part = Path::new("/dev/shm").join(crate::platform::random_id(10));
+    let mut file = File::create_new(&part)?;
+    let tree =
+        file.write_all(COVER.as_bytes()).and_then(|()| copy(path_of(&file).as_ref(), SEALED));
+    let attached = tree.and_then(|tree| attach(&tree, path));
+    fs::remove_file(part).and(attached)
 }
 
 fn protect(path: &Path) -> io::Result<()> {
