@@ -1,13 +1,14 @@
 //! Building a host, on a new session or on a stored one.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
 use tokio::sync::mpsc;
 
 use super::Host;
 use crate::agent::{Agent, Emitter, Journal, Shape};
-use crate::platform::store::SessionKey;
+use crate::platform::store::{SessionKey, SessionLease, Store, StoreError};
 use crate::platform::{lock, random_id};
 use crate::protocol::{Agenda, Command, EventKind};
 use crate::runtime::agents::Tenant;
@@ -30,7 +31,10 @@ impl Host {
         let shape = settings.options.output_schema.clone().map(Shape::new).transpose();
         let shape =
             shape.map_err(|problem| anyhow!("the output schema is not valid: {problem}"))?;
-        let lease = earlier.as_deref().map(|id| settings.store.lease(id)).transpose()?;
+        let lease = match &earlier {
+            Some(id) => Some(await_lease(&settings.store, id).await?),
+            None => None,
+        };
         let session = earlier.unwrap_or_else(|| random_id(SESSION_ID_CHARS));
         let workspace = settings.workspace.clone();
         let key = SessionKey {
@@ -102,6 +106,19 @@ impl Host {
         }
         Ok(())
     }
+}
+
+/// A killed process lets go of its files one by one, so it can look dead and still have this one.
+async fn await_lease(store: &Store, id: &str) -> Result<SessionLease, StoreError> {
+    const RETRY: Duration = Duration::from_millis(10);
+    const RETRIES: usize = 200;
+    for _ in 0..RETRIES {
+        match store.lease(id) {
+            Err(StoreError::InUse(_)) => tokio::time::sleep(RETRY).await,
+            taken => return taken,
+        }
+    }
+    store.lease(id)
 }
 
 /// The id of the session to resume, if any.

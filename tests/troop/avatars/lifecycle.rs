@@ -84,7 +84,13 @@ fn a_killed_avatar_is_suspended_and_goes_on_when_run_again() {
     wait_until("it waits for the model", || requests_of(&rig, "scout").len() == 2);
     rig.program("sh", &["-c", "kill -9 \"$0\"", &process_id(&rig, "lead")]).status().unwrap();
     wait_for_state(&rig, "scout", "suspended");
+    // As the dying process may, this has the session's lease for a moment longer.
+    let lease = rig.troop_home.join("data/leases").read_dir().unwrap().next().unwrap().unwrap();
+    let lease = std::fs::File::open(lease.path()).unwrap();
+    lease.lock().unwrap();
     let foreground = rig.spawn(&["agent", "run", "scout"]);
+    std::thread::sleep(std::time::Duration::from_millis(200));
+    drop(lease);
     assert_eq!(letters(&rig, "lead", 1), ["Done."]);
     assert_eq!(rig.read("log"), "once\n");
     act(&rig, "destroy", "scout");
