@@ -6,7 +6,9 @@
 use std::env::var;
 
 fn main() {
-    println!("cargo::rerun-if-changed=link");
+    // The whole path, or a shared target folder would go on naming a checkout that is gone.
+    let root = var("CARGO_MANIFEST_DIR").unwrap_or_default();
+    println!("cargo::rerun-if-changed={root}/link");
     let is = |name, value: &str| var(name).is_ok_and(|found| found == value);
     // These linkers do not read such a script.
     let chosen = ["CARGO_ENCODED_RUSTFLAGS", "RUSTC_LINKER", "MOLD_PATH"]
@@ -14,7 +16,6 @@ fn main() {
     let has_other_linker =
         ["mold", "gold", "wild", "zig"].iter().any(|name| chosen.concat().contains(name));
     if is("PROFILE", "release") && is("CARGO_CFG_TARGET_OS", "linux") && !has_other_linker {
-        let root = var("CARGO_MANIFEST_DIR").unwrap_or_default();
         println!("cargo::rustc-link-arg-bins=-T{root}/link/startup.ld");
         // Cargo does not tell a build script the profile's own setting.
         if !is("CARGO_PROFILE_RELEASE_PANIC", "unwind") {
