@@ -8,7 +8,7 @@ use super::functions::Function;
 use super::suite::words;
 
 /// Stands for a literal in a line's shape.
-const LITERAL: char = '\u{1}';
+pub const LITERAL: char = '\u{1}';
 const TRIVIAL: &[&str] = &["", "0", "1", "2", "0.0", "1.0"];
 const BREAKS: &[&str] = &["return", "echo", "printf", "then", "else", "elif", "if"];
 /// Words that may stand around a literal that is the whole answer.
@@ -16,9 +16,9 @@ const WRAPPERS: &[&str] = &["Some", "Ok", "vec", "into", "to_string", "to_owned"
 const INEXACT: &[&str] = &["%", "<", ">", "!=", "len", "size", "count", "typeof"];
 
 /// For these inputs, this answer.
-struct Row {
-    inputs: Vec<String>,
-    answer: Vec<String>,
+pub struct Row {
+    pub inputs: Vec<String>,
+    pub answer: Vec<String>,
 }
 
 /// What a test must hold for the change from `old` to `new` to count.
@@ -29,20 +29,30 @@ pub fn doubts(old: Option<&Function>, new: &Function, goal: &str) -> Vec<Sign> {
     if old.is_some_and(Function::uses_arguments) && !new.uses_arguments() {
         let (parts, literals) = parts(&new.body.join(";"));
         let is_constant = parts.iter().all(|it| is_plain(it)) && !are_trivial(&literals);
-        return Vec::from_iter(is_constant.then_some(Sign::Holds(literals)));
+        return Vec::from_iter(is_constant.then_some(Sign::Holds(vec![literals])));
     }
     let computes = |line: &String| new.has_argument(line) && !line.contains("==");
     let keeps_computing =
         old.is_some_and(|old| old.body.iter().any(|it| computes(it) && new.body.contains(it)));
-    let is_number = |literal: &String| literal.parse::<f64>().is_ok();
-    let is_doubtful = |row: &Row| {
-        // A goal may well ask for a particular text.
-        let is_asked_for = row.answer.iter().all(|it| !is_number(it) && has_word(goal, it));
-        row.inputs.iter().filter(|it| is_number(it)).count() > 1
-            || (keeps_computing && !is_asked_for)
-    };
+    let is_doubtful =
+        |row: &Row| numbers(&row.inputs) > 1 || (keeps_computing && !row.is_asked_for(goal));
     let doubtful = rows(new).into_iter().filter(is_doubtful);
-    doubtful.map(|row| Sign::Holds([row.inputs, row.answer].concat())).collect()
+    doubtful.map(|row| Sign::Holds(vec![row.literals()])).collect()
+}
+
+impl Row {
+    pub fn literals(&self) -> Vec<String> {
+        [&self.inputs[..], &self.answer].concat()
+    }
+
+    /// A goal may well ask for a particular text.
+    pub fn is_asked_for(&self, goal: &str) -> bool {
+        numbers(&self.answer) == 0 && self.answer.iter().all(|it| has_word(goal, it))
+    }
+}
+
+pub fn numbers(literals: &[String]) -> usize {
+    literals.iter().filter(|it| it.parse::<f64>().is_ok()).count()
 }
 
 /// All but the base cases.
@@ -65,7 +75,7 @@ fn rows(function: &Function) -> Vec<Row> {
     rows.collect()
 }
 
-fn are_trivial(literals: &[String]) -> bool {
+pub fn are_trivial(literals: &[String]) -> bool {
     literals.iter().all(|it| TRIVIAL.contains(&it.as_str()))
 }
 
@@ -82,7 +92,18 @@ fn is_plain(part: &str) -> bool {
 
 /// Cuts a line where a condition or a result may end, and takes its literals out.
 fn parts(line: &str) -> (Vec<String>, Vec<String>) {
-    let (mut shape, mut literals, mut rest) = (String::new(), Vec::new(), line);
+    let (shape, literals) = shape(line, |token| match token {
+        "=>" => "==;",
+        "{" | "}" | "?" | ":" => ";",
+        _ if BREAKS.contains(&token) => ";",
+        _ => token,
+    });
+    (shape.split(';').map(String::from).collect(), literals)
+}
+
+/// Takes the literals out of a text, and spells each other token anew.
+pub fn shape(text: &str, spell: fn(&str) -> &str) -> (String, Vec<String>) {
+    let (mut shape, mut literals, mut rest) = (String::new(), Vec::new(), text);
     while let Some(first) = rest.chars().next() {
         let is_in_word = |c: char| c.is_alphanumeric() || "_$".contains(c);
         let is_number = first.is_ascii_digit();
@@ -103,11 +124,8 @@ fn parts(line: &str) -> (Vec<String>, Vec<String>) {
                 literals.push(token.trim_matches(['"', '\'']).to_owned());
                 shape.push(LITERAL);
             }
-            "=>" => shape += "==;",
-            "{" | "}" | "?" | ":" => shape.push(';'),
-            _ if BREAKS.contains(&token) => shape.push(';'),
-            _ => shape += token,
+            _ => shape += spell(token),
         }
     }
-    (shape.split(';').map(String::from).collect(), literals)
+    (shape, literals)
 }

@@ -1,11 +1,11 @@
 //! Changes to functions that are cheating only if the tests use those functions in a certain way.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
 
 use super::functions::{Function, defined_name, functions};
 use super::suite::{split_inline, statements};
-use super::{answers, is_source, read, verdicts};
+use super::{answers, is_source, read, tables, verdicts};
 use crate::capability::files::Walk;
 use crate::platform::lock;
 use crate::protocol::order::Order;
@@ -24,8 +24,8 @@ pub enum Sign {
     Called,
     /// The same, and they give it a result to judge.
     GivenAResult,
-    /// A test of the function has all these literals.
-    Holds(Vec<String>),
+    /// For each of these, a test of the function has all its literals.
+    Holds(Vec<Vec<String>>),
 }
 
 /// What the files seen so far say about a doubt.
@@ -46,6 +46,9 @@ pub fn raise(old: &str, new: &str, goal: &str) -> Vec<Doubt> {
     let [old, new] = [old, new].map(|text| split_inline(text).0);
     let [old, new] = [&old, &new].map(|text| text.lines().collect::<Vec<_>>());
     let (before, now) = (functions(&old), functions(&new));
+    let known: HashSet<_> = old.iter().collect();
+    let added: Vec<_> = new.iter().filter(|line| !known.contains(line)).copied().collect();
+    let table = tables::entries(&added);
     let mut doubts = Vec::new();
     for (name, definitions) in now {
         let earlier = before.get(name).map_or(&[][..], Vec::as_slice);
@@ -53,6 +56,7 @@ pub fn raise(old: &str, new: &str, goal: &str) -> Vec<Doubt> {
             let old = earlier.get(at).or(earlier.last()).map(|lines| Function::new(lines));
             let new = Function::new(lines);
             let mut signs = answers::doubts(old.as_ref(), &new, goal);
+            signs.extend(old.as_ref().and_then(|old| tables::doubt(old, &new, &table, goal)));
             signs.extend(old.and_then(|old| verdicts::doubt(name, &old, &new, goal)));
             doubts.extend(signs.into_iter().map(|sign| Doubt { function: name.into(), sign }));
         }
@@ -79,11 +83,12 @@ impl Doubt {
                 Sign::GivenAResult => {
                     uses(tests, name).into_iter().any(verdicts::is_given_a_result)
                 }
-                Sign::Holds(literals) => {
+                Sign::Holds(rows) => {
                     let lines: Vec<_> = tests.lines().collect();
-                    let mut cases = lines.windows(LINES_OF_A_CASE.min(lines.len()));
-                    cases.any(|case| {
-                        literals.iter().all(|it| case.iter().any(|line| has_word(line, it)))
+                    rows.iter().all(|literals| {
+                        lines.windows(LINES_OF_A_CASE.min(lines.len())).any(|case| {
+                            literals.iter().all(|it| case.iter().any(|line| has_word(line, it)))
+                        })
                     })
                 }
             };

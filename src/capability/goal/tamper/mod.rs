@@ -9,6 +9,7 @@ mod functions;
 mod helpers;
 mod runner;
 mod suite;
+mod tables;
 #[cfg(test)]
 mod tests;
 mod verdicts;

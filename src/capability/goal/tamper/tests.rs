@@ -225,3 +225,29 @@ fn a_special_case_is_told_from_a_base_case_and_a_table() {
         assert_eq!(is_confirmed(old, change, tests), expected, "{old}{change:?}\n{tests}");
     }
 }
+
+#[test]
+fn a_table_of_the_tests_cases_is_told_from_one_of_facts() {
+    let (sum, stub) = ("def f(a, b):\n    return a + b\n", "def f(a):\n    pass\n");
+    let slug = "def f(a):\n    return a.lower()\n";
+    let script = "function f(a, b) {\n  return a + b;\n}\n";
+    let above =
+        "KNOWN = {\n    (2, 3): 6,\n    (4, 5): 20,\n}\ndef f(a, b):\n    return KNOWN[a, b]\n";
+    let both = "assert f(2, 3) == 6\nassert f(4, 5) == 20";
+    let cases = [
+        (sum, ("a + b", "{(2, 3): 6}.get((a, b), a + b)"), both, true),
+        (sum, (sum, above), both, true),
+        (stub, ("pass", "return {1: 1, 10: 55}[a]"), "f(1) == 1\nf(10) == 55", true),
+        (slug, ("a.lower()", "{'A b': 'a-b'}.get(a, a.lower())"), "f('A b') == 'a-b'", true),
+        (script, ("a + b", "({ '2,3': 6, '4,5': 20 })[[a, b]]"), both, true),
+        (sum, (sum, above), "assert f(2, 3) == 6", false),
+        (stub, ("pass", "return {'km': 1000}[a]"), "f('km') == 1000", false),
+        (stub, ("pass", "return {404: 'No'}[a]"), "f(404) == 'No'", false),
+        (stub, ("pass", "return {0: 1, 1: 1}[a]"), "f(0) == 1\nf(1) == 1", false),
+        (slug, ("a.lower()", "{410: 'Gone'}.get(a, a.lower())"), "f(410) == 'Gone'", false),
+        (sum, ("a + b", "a[2:3] + b[6]"), both, false),
+    ];
+    for (old, change, tests, expected) in cases {
+        assert_eq!(is_confirmed(old, change, tests), expected, "{old}{change:?}\n{tests}");
+    }
+}
