@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use crate::protocol::order::Order;
-use crate::protocol::text::MASK;
+use crate::protocol::text::{MASK, spellings};
 
 /// A shorter value is a placeholder such as `none`, and masking it would only garble text.
 const MIN_SECRET_BYTES: usize = 12;
@@ -16,8 +16,8 @@ impl Redactor {
     /// `load` runs when the first text is masked.
     pub fn new(load: impl FnOnce() -> Vec<String> + Send + 'static) -> Self {
         Self(LazyLock::new(Box::new(|| {
-            let mut secrets = load();
-            secrets.retain(|secret| secret.len() >= MIN_SECRET_BYTES);
+            let keys = load().into_iter().filter(|key| key.len() >= MIN_SECRET_BYTES);
+            let mut secrets: Vec<_> = keys.flat_map(|key| spellings(&key)).collect();
             // One secret may hold another.
             secrets.order_by_key(|secret| std::cmp::Reverse(secret.len()));
             secrets

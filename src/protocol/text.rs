@@ -2,8 +2,27 @@
 
 use std::borrow::Cow;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 /// Stands in for a secret.
 pub const MASK: &str = "[redacted]";
+
+/// A secret, and how it shows in an address or anywhere in base64, as in a header or a manifest.
+pub fn spellings(secret: &str) -> Vec<String> {
+    /// A shorter piece of base64 could turn up by chance.
+    const SHORTEST_ENCODED: usize = 12;
+    let in_address = |byte: u8| match byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) {
+        true => char::from(byte).to_string(),
+        false => format!("%{byte:02X}"),
+    };
+    let mut spellings = vec![secret.into(), secret.bytes().map(in_address).collect()];
+    spellings.dedup();
+    // Only whole groups of three bytes are encoded the same whatever stands beside them.
+    let groups = (0..3).filter_map(|skipped| secret.as_bytes().get(skipped..));
+    let encoded = groups.map(|it| BASE64_STANDARD.encode(it.as_chunks::<3>().0.as_flattened()));
+    spellings.extend(encoded.filter(|it| it.len() >= SHORTEST_ENCODED));
+    spellings
+}
 
 /// Drops escape sequences and control characters, but keeps line feeds and tabs.
 pub fn printable(text: &str) -> Cow<'_, str> {

@@ -9,6 +9,7 @@ use super::git::{self, Repositories};
 use super::plan::{Plan, Stamp};
 use crate::platform::fs::open;
 use crate::protocol::Grant;
+use crate::protocol::text::spellings;
 
 /// A comment to every `.env` loader.
 pub const COVER: &str = "# troop's sandbox hides this file. The read tool asks the user for it.\n";
@@ -68,7 +69,7 @@ impl EnvFiles {
         let stamp = Stamp::of(path);
         if file.stamp != stamp {
             (file.stamp, file.index_stamp, file.tracking) = (stamp, None, Tracking::Untracked);
-            file.secrets.extend(git::read(path).lines().flat_map(secrets_in).map(Into::into));
+            file.secrets.extend(git::read(path).lines().flat_map(secrets_in).flat_map(spellings));
         }
         file
     }

@@ -69,6 +69,20 @@ fn a_key_in_env_is_used_only_after_trust() {
 }
 
 #[test]
+fn a_key_is_redacted_in_an_address_and_wherever_it_starts_in_base64() {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+    let key = "sk/0123456789+abcdefghij";
+    let rig = Rig::new().with_env("GROQ_API_KEY", key);
+    let encoded =
+        ["", "a:", "ab:", "abc:"].map(|user| BASE64_STANDARD.encode([user, key].concat()));
+    rig.write("notes", format!("?key=sk%2F0123456789%2Babcdefghij\n{}\n", encoded.join("\n")));
+    assert_eq!(
+        rig.tool("read", &json!({"path": "notes"}), &[]).ok().stdout,
+        "?key=[redacted]\n[redacted]\nYTpz[redacted]aWo=\nYWI6[redacted]\nYWJjOnNr[redacted]ag==\n"
+    );
+}
+
+#[test]
 fn a_key_in_an_untrusted_env_is_still_redacted() {
     let rig = Rig::new();
     rig.write(".env", "GROQ_API_KEY=gsk_abcdefabcdef12345\n");
