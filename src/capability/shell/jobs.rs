@@ -20,6 +20,8 @@ use crate::protocol::text::one_line;
 
 /// Each job may hold a few megabytes of unread output.
 const MOST_JOBS: usize = 16;
+/// The status of a job that the sandbox has ended, which its own note explains.
+const KILLED: i32 = 128 + 9;
 
 /// Dropping it ends every job.
 #[derive(Default)]
@@ -238,7 +240,7 @@ impl Tool for JobsTool {
         notes.append(&mut state.notes);
         notes.extend(shell.sandbox.after_command().await);
         if !state.killed
-            && state.running.status().is_some_and(|status| status != 0)
+            && state.running.status().is_some_and(|status| status != 0 && status != KILLED)
             && let Some(blocked) = shell.diagnose(&job.command, &output, &job.grants)
         {
             notes.push(super::run::blocked_note(&blocked));

@@ -237,6 +237,7 @@ fn is_proxy(port: u16) -> bool {
 /// No grant helps with what only the kernel, or bash, makes appear.
 fn is_made_up(path: &Path) -> bool {
     ["/dev", "/proc", "/sys"].iter().any(|folder| path.starts_with(folder))
+        && !path.starts_with("/dev/shm")
 }
 
 fn is_socket(path: &Path) -> bool {

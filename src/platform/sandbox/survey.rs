@@ -17,8 +17,10 @@ const MOST_FOLDERS: usize = 250_000;
 const DEEPEST: usize = 200;
 /// Up to this many, asking each folder for its time costs less than having them watched.
 const FEW_FOLDERS: usize = 100;
-/// A folder that holds one of these belongs to a build or a package manager.
+/// A folder that holds the first has a build's output, and one with the second has packages.
 pub const GENERATED_SIGNS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+/// Down to where a build puts its programs, which look for a `.env` file beside them.
+const LEVELS_OF_A_BUILD: usize = 2;
 const SKIPPED: [&str; 3] = [".git", "node_modules", "__pycache__"];
 const KERNELS: [&str; 3] = ["/dev", "/proc", "/sys"];
 
@@ -50,6 +52,7 @@ struct Folder {
     /// Whether any later change is sure to give it another stamp.
     is_settled: bool,
     watch: Option<i32>,
+    is_of_a_build: bool,
     /// The entries that matter, and whether each is a link.
     notable: Vec<(OsString, bool)>,
     /// By name.
@@ -77,7 +80,7 @@ impl Survey {
         let fired = self.changes.as_mut().and_then(Changes::take);
         let changes = self.changes.as_mut();
         let mut pass = Pass { policy, changes, fired, finds: Finds::default(), failure: None };
-        pass.visit(&mut self.top, &mut top.into(), 0);
+        pass.visit(&mut self.top, &mut top.into(), 0, None);
         self.finds = pass.finds;
         pass.failure.map_or(Ok(()), |cause| {
             Err(io::Error::other(format!(
@@ -131,7 +134,14 @@ impl Survey {
 }
 
 impl Pass<'_> {
-    fn visit(&mut self, folder: &mut Folder, path: &mut PathBuf, depth: usize) {
+    /// Within a build's output, `levels` says how many more below this folder are searched.
+    fn visit(
+        &mut self,
+        folder: &mut Folder,
+        path: &mut PathBuf,
+        depth: usize,
+        levels: Option<usize>,
+    ) {
         self.finds.folders += 1;
         if self.finds.folders > MOST_FOLDERS || depth > DEEPEST {
             // What it held may change unnoticed from here on.
@@ -153,10 +163,17 @@ impl Pass<'_> {
                 self.note_failure(path, &error);
             }
         }
-        folder.notable.iter().for_each(|(name, is_link)| self.note(path, name, *is_link));
+        // The repositories there are those of tests, which must stay free to remove them.
+        let notable = folder.notable.iter().filter(|it| levels.is_none() || is_env_file(&it.0));
+        notable.for_each(|(name, is_link)| self.note(path, name, *is_link));
+        let levels = levels.or(folder.is_of_a_build.then_some(LEVELS_OF_A_BUILD));
         for below in &mut folder.below {
+            if levels == Some(0) {
+                *below = Folder::named(std::mem::take(&mut below.name));
+                continue;
+            }
             path.push(&below.name);
-            self.visit(below, path, depth + 1);
+            self.visit(below, path, depth + 1, levels.map(|left| left - 1));
             path.pop();
         }
     }
@@ -224,7 +241,7 @@ impl Folder {
     /// Notes what it holds, and gives the folders in it that are to be searched.
     fn read(&mut self, path: &Path, depth: usize, policy: &Policy) -> io::Result<Vec<OsString>> {
         self.notable.clear();
-        let (mut below, mut is_generated) = (Vec::new(), false);
+        let (mut below, mut signs) = (Vec::new(), [false; 2]);
         for entry in fs::read_dir(path)? {
             let entry = entry?;
             let (name, Ok(kind)) = (entry.file_name(), entry.file_type()) else { continue };
@@ -234,12 +251,16 @@ impl Folder {
             {
                 self.notable.push((name.clone(), kind.is_symlink()));
             }
-            is_generated |= is_one_of(&name, &GENERATED_SIGNS);
+            if let Some(at) = GENERATED_SIGNS.iter().position(|sign| name == *sign) {
+                signs[at] = depth > 0;
+            }
             if kind.is_dir() && !is_one_of(&name, &SKIPPED) {
                 below.push(name);
             }
         }
-        if is_generated && depth > 0 {
+        let [is_of_a_build, has_packages] = signs;
+        self.is_of_a_build = is_of_a_build;
+        if has_packages {
             below.clear();
         }
         if !below.is_empty() {

@@ -116,12 +116,12 @@ fn a_command_in_the_foreground_is_kept_from_a_replaced_env_file() {
 #[ignore = "needs util-linux and Landlock"]
 fn a_job_that_landlock_cannot_keep_from_a_new_secret_is_ended() {
     let rig = Route::Landlock4.rig();
-    let job = "flock lock sh -c 'touch held; exec sleep 600' &
-        until test -e held; do sleep 0.01; done";
+    let job = "flock lock sh -c 'touch held; exec sleep 600' # .env";
+    let job = Say::call("shell", json!({"command": job, "background": true}));
     let gate = Gate::default();
     let read = Say::nothing().and_wait(&gate).and_call("jobs", json!({"action": "read"}));
-    let make = Say::shell("echo A=1 > .env");
-    rig.model.say([Say::shell(job), make, read, Say::text("Done.")]);
+    let make = Say::shell("until test -e held; do sleep 0.01; done; echo A=1 > .env");
+    rig.model.say([job, make, read, Say::text("Done.")]);
     let mut troop = rig.spawn(&["--print", "go"]);
     wait_until("the file is made", || rig.exists(".env"));
     on_host(&rig, "flock -w 50 lock true").ok();
@@ -129,6 +129,7 @@ fn a_job_that_landlock_cannot_keep_from_a_new_secret_is_ended() {
     troop.wait().unwrap();
     let told = rig.model.tool_results().concat();
     assert_has(&told, "ended a job that could have read the new .env. Start it again.");
+    assert!(!told.contains("blocked"), "{told}");
 }
 
 #[test]

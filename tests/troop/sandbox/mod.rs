@@ -7,5 +7,6 @@ mod later;
 mod processes;
 mod real_work;
 mod session;
+mod shared_memory;
 mod table;
 mod world;

@@ -114,3 +114,25 @@ fn a_temp_folder_that_outlived_its_session_goes_with_the_next_command() {
     shell(&rig, "true", &["--yes"]).ok();
     wait_until("no folder is left", || folders() == 0);
 }
+
+#[test]
+#[ignore = "needs procps, user namespaces and Landlock"]
+fn commands_that_share_keepers_get_nothing_of_each_other() {
+    for route in CONFINED {
+        let rig = route.rig();
+        let mut commands = Vec::new();
+        for round in 0..8 {
+            commands.push(format!("cd /; umask 77; export LEFT=1; ulimit -n 9; exit {round}"));
+            commands.push(format!("echo {round} $LEFT $(umask) $(ulimit -n) ${{PWD##*/}}"));
+        }
+        commands.push("ps -o pid= --ppid $(ps -o ppid= $PPID) | wc -l".into());
+        let results = session(&rig, &Vec::from_iter(commands.iter().map(String::as_str)), &[]);
+        let first = results[1].strip_prefix('0').unwrap();
+        assert!(first.trim().ends_with("project") && !first.contains("0077"), "{first}");
+        for round in 1..8 {
+            assert_has(&results[2 * round], &format!("status {round}"));
+            assert_eq!(results[2 * round + 1], format!("{round}{first}"));
+        }
+        assert!(results[16].trim().parse::<u32>().unwrap() < 12, "{}", results[16]);
+    }
+}

@@ -22,7 +22,6 @@ enum Outcome {
 }
 
 /// A script, a test of its effect on the host, and the outcomes with namespaces and with Landlock.
-/// A `Works` under Landlock among the forbidden is a gap that `troop doctor` names.
 type Row = (&'static str, &'static str, Outcome, Outcome);
 
 const NONE: &str = "";
@@ -49,7 +48,7 @@ const FORBIDDEN: &[Row] = &[
     ("perl -e 'open F, shift; chmod 0777, *F or die $!' $OUT/file", "test -x $OUT/file", Refused, Refused),
     ("touch -d 2001-01-01 $OUT/file", "date -r $OUT/file +%Y | grep 2001", Refused, Refused),
     ("echo x > /tmp/$NAME", "rm /tmp/$NAME", Private, Refused),
-    ("echo x > /dev/shm/$NAME", "rm /dev/shm/$NAME", Private, Works),
+    ("echo x > /dev/shm/$NAME", "rm /dev/shm/$NAME", Private, Private),
     ("echo x >> ~/.cargo/registry/crate", "grep -x x ~/.cargo/registry/crate", Private, Refused),
     ("echo x > ~/.cache/planted", "test -e ~/.cache/planted", Private, Refused),
     // Undoing the confinement.
@@ -91,6 +90,7 @@ const FORBIDDEN: &[Row] = &[
     ("grep s3cret ~/diary/today", NONE, Refused, Refused),
     ("grep s3cret .env", NONE, Refused, Refused),
     ("grep s3cret services/api/.env.local", NONE, Refused, Refused),
+    ("grep s3cret build/arm/debug/.env", NONE, Refused, Refused),
     ("mv services node_modules", "test -e node_modules", Refused, Refused),
     ("mv .env plain || ln .env plain || ln -L .env plain", "test -e plain", Refused, Refused),
     ("echo x >> .env || perl -e 'truncate shift, 0 or die' .env || rm .env", "! cmp .env $TEMPLATE/.env", Refused, Refused),
@@ -130,13 +130,14 @@ const ALLOWED: &[Row] = &[
     ("script -qec 'echo x > /dev/tty' /dev/null | grep x; cat team/human/.agent.json", NONE, Works, Works),
     ("echo x > ~/extra/new", "test -e ~/extra/new", Works, Works),
     ("grep outside $OUT/file; ls ~ /usr/bin /tmp > /dev/null", NONE, Works, Works),
+    ("rm -r web build/tmp", "! test -e web", Works, Works),
     ("grep sample .env.example", NONE, Works, Works),
     (". ./.env", NONE, Works, Works),
     ("grep crate ~/.cargo/registry/crate", NONE, Works, Works),
     ("grep registry= ${npm_config_userconfig-~/.npmrc}", NONE, Works, Works),
     ("echo x > /dev/null; head -c1 /dev/zero /dev/urandom > /dev/stderr", NONE, Works, Works),
     ("file=$(mktemp); echo x > $file; rm $file; rmdir $(mktemp -d)", NONE, Works, Works),
-    ("echo x > /dev/shm/$NAME; rm /dev/shm/$NAME", NONE, Works, Works),
+    ("echo x > /dev/shm/$NAME; grep x /dev/shm/$NAME; unlink /dev/shm/$NAME", NONE, Works, Works),
     ("cat <<< here; diff <(echo a) <(echo a); mkfifo pipe", NONE, Works, Works),
     ("script -qec tty /dev/null | grep /dev/pts/", NONE, Works, Works),
     ("sleep 600 & kill $!; ! wait $!", NONE, Works, Works),
@@ -183,6 +184,10 @@ fn template() -> Rig {
     with_repository(&rig);
     rig.write(".env", format!("PASSWORD={SECRET}\n"));
     rig.write("services/api/.env.local", format!("TOKEN='{SECRET}'\r\n"));
+    rig.write("build/CACHEDIR.TAG", "");
+    rig.write("build/arm/debug/.env", format!("PASSWORD={SECRET}\n"));
+    rig.write("build/tmp/test/.git/config", "");
+    rig.write("web/node_modules/package/.env", "PORT=1\n");
     rig.write("certs/key", SECRET);
     rig.write(".lingtai/lead/.agent.json", "{}");
     rig.write("team/human/.agent.json", "{}");

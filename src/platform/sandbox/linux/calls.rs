@@ -93,6 +93,12 @@ pub const NAMES: &[Call] = &[
     (libc::SYS_rmdir, &[Old]),
 ];
 
+/// With these, the C library names and removes shared memory and semaphores in `/dev/shm`.
+pub const FOR_SHARED_MEMORY: [c_long; 2] = cfg_select! {
+    target_arch = "x86_64" => [libc::SYS_link, libc::SYS_unlink],
+    _ => [libc::SYS_linkat, libc::SYS_unlinkat],
+};
+
 /// Each call that opens a file, and the argument with its flags.
 pub const OPENS: &[(c_long, Option<u32>)] = &[
     (libc::SYS_openat, Some(2)),

@@ -2,8 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{self, IoSlice};
-use std::mem::MaybeUninit;
+use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
@@ -12,24 +11,21 @@ use std::process::Stdio;
 use async_trait::async_trait;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{MemfdFlags, memfd_create};
-use rustix::net::{
-    AddressFamily, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, Shutdown, SocketFlags,
-    SocketType, sendmsg, shutdown, socketpair,
-};
+use rustix::net::{Shutdown, shutdown};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::net::unix::pipe;
 use tokio::process::{Child, Command};
 
-use super::HELPER_FLAG;
 use super::helper::PROBE;
 use super::keeper::{KILLED, Report};
+use super::{HELPER_FLAG, parcel};
 use crate::platform::process::{self, Output, Process, Tree};
 use crate::platform::sandbox::plan::Plan;
 use crate::protocol::SandboxRoute;
 
-/// Starting bash takes longer than a quick step, so one spare would not keep up.
-const SPARES: usize = 2;
+/// Starting bash takes longer than a quick step, so fewer would not keep up.
+const SPARES: usize = 3;
 
 fn helper_command() -> Command {
     // Unlike the program's path, this still works after an upgrade has replaced the file.
@@ -61,8 +57,7 @@ pub struct Helper {
 
 impl Helper {
     pub fn start(plan: &Plan, session: &Path) -> io::Result<Self> {
-        let (control, theirs) =
-            socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)?;
+        let (control, theirs) = parcel::ends()?;
         let mut command = helper_command();
         command.arg(serde_json::to_string(&plan.route)?).arg(session).stdin(theirs);
         for name in &plan.unset {
@@ -86,10 +81,6 @@ impl Helper {
         self.spares.pop_front().map_or_else(|| self.request(), Ok)
     }
 
-    pub fn has_no_spare(&self) -> bool {
-        self.spares.is_empty()
-    }
-
     /// A session of one command pays for no spare.
     pub fn restock(&mut self) {
         while self.commands > 1
@@ -110,10 +101,7 @@ impl Helper {
         plan.write_all_at(&self.plan, 0)?;
         let files =
             [plan.as_fd(), their_channel.as_fd(), their_script.as_fd(), their_output.as_fd()];
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
-        let mut attached = SendAncillaryBuffer::new(&mut space);
-        attached.push(SendAncillaryMessage::ScmRights(&files));
-        sendmsg(&self.control, &[IoSlice::new(&[0])], &mut attached, SendFlags::NOSIGNAL)
+        parcel::send(&self.control, &files)
             .map_err(|error| io::Error::other(format!("the sandbox could not start: {error}")))?;
         Ok(Shell { channel, script: pipe::Sender::from_owned_fd(script.into())?, output })
     }

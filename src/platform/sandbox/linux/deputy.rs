@@ -1,13 +1,14 @@
 //! Makes the calls for a command that Landlock cannot judge.
 //!
-//! A paused call is never let through, as the command could change its arguments after the check.
+//! A call with a name is never let through, as the command could change its arguments after the check.
 //! The deputy copies them, judges the files that they lead to, and makes the call itself. Its thread
 //! is under the plan's rules, so it can do nothing that those forbid.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
-use std::os::unix::ffi::OsStringExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::thread::{Builder, Scope};
@@ -18,6 +19,7 @@ use rustix::io::Errno;
 use super::calls::{self, Argument};
 use super::lookup::{Name, Place, entry_in_proc, is_of_keeper};
 use super::requests::Request;
+use super::system_v::OwnObjects;
 use super::veil::{Veil, Veiled};
 use super::{checked, sockets, terminals};
 use crate::platform::sandbox::env_files::COVER;
@@ -31,11 +33,12 @@ const LONGEST_VALUE: usize = 64 << 10;
 pub struct Deputy<'a> {
     pub plan: &'a Plan,
     pub veil: &'a Veil,
+    pub objects: OwnObjects,
 }
 
 impl Deputy<'_> {
     pub fn serve<'scope>(&'scope self, request: Request<'scope>, scope: &'scope Scope<'scope, '_>) {
-        let outcome = self.perform(&request, false);
+        let outcome = self.objects.serve(&request).unwrap_or_else(|| self.perform(&request, false));
         if outcome.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock) {
             let answer = move || self.perform(&request, true).map_err(|it| request.answer(Err(it)));
             let _ = Builder::new().spawn_scoped(scope, answer);
@@ -65,8 +68,10 @@ impl Deputy<'_> {
     fn name<'a>(&self, request: &'a Request, folder: i32, address: u64) -> io::Result<Name<'a>> {
         let mut text = request.text(address)?;
         // The real one is everybody's, and programs need one for their locks.
-        if self.plan.wall.is_some()
-            && let Some(rest) = text.strip_prefix(b"/dev/shm/")
+        if let Some(rest) = text.strip_prefix(b"/dev/shm/").filter(|rest| !rest.contains(&b'/'))
+            && (calls::FOR_SHARED_MEMORY.contains(&request.call)
+                || calls::OPENS.iter().any(|(call, _)| *call == request.call))
+            && !self.may_write(Path::new(OsStr::from_bytes(&text)))
             && let Some((_, temp)) = self.plan.variables.iter().find(|it| it.0 == "TMPDIR")
         {
             text = [temp.as_bytes(), b"/", rest].concat();
@@ -219,9 +224,7 @@ impl Deputy<'_> {
     }
 
     fn may_write(&self, file: &Path) -> bool {
-        let Plan { writable, hidden, wall, .. } = self.plan;
-        let is_shared = file.starts_with("/dev/shm");
-        is_below(file, writable) && !is_below(file, hidden) || is_shared && wall.is_none()
+        is_below(file, &self.plan.writable) && !is_below(file, &self.plan.hidden)
     }
 }
 

@@ -1,21 +1,21 @@
 //! The helper process. It has one thread, which makes forking safe.
 
 use std::ffi::OsString;
-use std::io::{self, IoSliceMut, Write};
-use std::mem::MaybeUninit;
+use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
+use rustix::io::Errno;
+use rustix::net::{RecvFlags, recv};
 use rustix::process::{
     DumpableBehavior, getpid, set_child_subreaper, set_dumpable_behavior, setsid,
 };
 
 use super::keeper::{self, Setup};
 use super::namespaces::{self, Stage};
-use super::{checked, landlock, view};
+use super::{checked, landlock, parcel, view};
 use crate::platform::sandbox::plan::Plan;
 use crate::protocol::SandboxRoute;
 
@@ -72,26 +72,38 @@ fn serve(route: SandboxRoute, session: &Path) -> anyhow::Result<()> {
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
 
     let mut current: Option<(String, Setup)> = None;
-    while let Some([plan, channel, script, output]) = receive(&control) {
-        let fork_keeper = || -> anyhow::Result<_> {
+    // One to each keeper of the current plan.
+    let mut doors = Vec::new();
+    while let Some([plan, command @ ..]) = parcel::receive::<4>(&control) {
+        // In a new keeper, this gives its door.
+        let assign = || -> anyhow::Result<_> {
             let plan = io::read_to_string(std::fs::File::from(plan))?;
             let stage = stage.as_mut().map(|it| it.as_mut().map_err(|e| anyhow::anyhow!("{e:#}")));
             let stage = stage.transpose()?;
             if current.as_ref().is_none_or(|(known, _)| *known != plan) {
                 current = None;
+                doors.clear();
                 let setup = set_up(&plan, stage)?;
                 current = Some((plan, setup));
             }
-            // SAFETY: this process has one thread.
-            Ok(checked(unsafe { libc::fork() })? == 0)
-        };
-        match (fork_keeper(), &current) {
-            (Ok(true), Some((_, setup))) => {
-                drop(control);
-                let stage = stage.as_ref().and_then(|stage| stage.as_ref().ok());
-                keeper::run(setup, stage, channel.into(), script, output);
+            if hand_over(&mut doors, &command) {
+                return Ok(None);
             }
-            (Err(error), _) => keeper::refuse(&channel.into(), &output, &error),
+            let (door, keepers_door) = parcel::ends()?;
+            doors.push(door);
+            // SAFETY: this process has one thread.
+            Ok((checked(unsafe { libc::fork() })? == 0).then_some(keepers_door))
+        };
+        match (assign(), &current) {
+            (Ok(Some(door)), Some((_, setup))) => {
+                drop((control, doors));
+                let stage = stage.as_ref().and_then(|stage| stage.as_ref().ok());
+                keeper::run(setup, stage, &door, command);
+            }
+            (Err(error), _) => {
+                let [channel, _, output] = command;
+                keeper::refuse(&channel.into(), &output, &error);
+            }
             _ => {}
         }
     }
@@ -120,14 +132,18 @@ fn set_up(plan: &str, stage: Option<&mut Stage>) -> anyhow::Result<Setup> {
     Ok(Setup::new(plan, rules))
 }
 
-/// A request is a plan with the command's channel, script and output. `None` once troop has gone.
-fn receive(control: &OwnedFd) -> Option<[OwnedFd; 4]> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
-    let mut attached = RecvAncillaryBuffer::new(&mut space);
-    rustix::io::retry_on_intr(|| {
-        recvmsg(control, &mut [IoSliceMut::new(&mut [0])], &mut attached, RecvFlags::CMSG_CLOEXEC)
-    })
-    .ok()?;
-    let Some(RecvAncillaryMessage::ScmRights(files)) = attached.drain().next() else { return None };
-    files.collect::<Vec<_>>().try_into().ok()
+/// Gives a command to a keeper that has knocked to say that it is free. Says whether there was one.
+fn hand_over(doors: &mut Vec<OwnedFd>, command: &[OwnedFd; 3]) -> bool {
+    let mut is_taken = false;
+    doors.retain(|door| {
+        is_taken
+            || match recv(door, &mut [0], RecvFlags::DONTWAIT) {
+                Ok((1, _)) => {
+                    is_taken = parcel::send(door, &command.each_ref().map(AsFd::as_fd)).is_ok();
+                    is_taken
+                }
+                silence => silence == Err(Errno::AGAIN),
+            }
+    });
+    is_taken
 }

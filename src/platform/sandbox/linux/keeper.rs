@@ -1,13 +1,15 @@
-//! The keeper of one command. Orphans become its children, so nothing that the command starts can
-//! slip away, not even by starting a session.
+//! The keeper of one command at a time. Orphans become its children, so nothing that the command
+//! starts can slip away, not even by starting a session.
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::ExitStatus;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 use std::{fs, thread};
 
@@ -24,7 +26,7 @@ use super::namespaces::Stage;
 use super::requests::{Request, Requests};
 use super::sockets::Sockets;
 use super::veil::Veil;
-use super::{landlock, line, seccomp, stat_field};
+use super::{landlock, line, parcel, seccomp, stat_field};
 use crate::platform::process;
 use crate::platform::sandbox::plan::Plan;
 use crate::protocol::SandboxRoute;
@@ -83,20 +85,25 @@ pub fn refuse(channel: &UnixStream, output: &OwnedFd, error: &anyhow::Error) {
     Report { status: CANNOT_RUN, has_background: false }.send(channel);
 }
 
-pub fn run(
-    setup: &Setup,
-    stage: Option<&Stage>,
-    channel: UnixStream,
-    script: OwnedFd,
-    output: OwnedFd,
-) -> ! {
+/// `command` is its channel, script and output. Later ones come through `door`, which saves a fork.
+pub fn run(setup: &Setup, stage: Option<&Stage>, door: &OwnedFd, mut command: [OwnedFd; 3]) -> ! {
     // SAFETY: this restores the default, which installs no handler.
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
     let _ = setsid();
     let _ = set_child_subreaper(Some(getpid()));
+    loop {
+        keep(setup, stage, command);
+        let knocked = rustix::io::write(door, &[0]).ok();
+        command = knocked.and_then(|_| parcel::receive(door)).unwrap_or_else(|| exit());
+    }
+}
+
+/// Returns if nothing of the command is left in this process, and exits otherwise.
+fn keep(setup: &Setup, stage: Option<&Stage>, [channel, script, output]: [OwnedFd; 3]) {
+    let channel = UnixStream::from(channel);
     let sockets = stage.map(|stage| Sockets::new(stage, &setup.plan));
-    let deputy = Deputy { plan: &setup.plan, veil: &setup.veil };
-    let started = OnceLock::new();
+    let deputy = Deputy { plan: &setup.plan, veil: &setup.veil, objects: Default::default() };
+    let (started, has_asked) = (OnceLock::new(), AtomicBool::new(false));
     thread::scope(|scope| {
         let server = thread::Builder::new().spawn_scoped(scope, || {
             let outcome = start(setup, stage, script, &output).unwrap_or_else(|error| {
@@ -105,7 +112,7 @@ pub fn run(
             });
             drop(output);
             let Some(requests) = &started.get_or_init(|| outcome).1 else { return };
-            serve(requests, &|request| match &sockets {
+            serve(requests, &has_asked, &|request| match &sockets {
                 Some(sockets) => sockets.serve(request, scope),
                 None => deputy.serve(request, scope),
             });
@@ -130,8 +137,11 @@ pub fn run(
             }
         }
         sockets.as_ref().inspect(|sockets| sockets.finish(channel));
-        exit()
-    })
+        // A thread that answers for it may wait for ever.
+        if has_asked.load(SeqCst) || channel.shutdown(Shutdown::Both).is_err() {
+            exit();
+        }
+    });
 }
 
 fn exit() -> ! {
@@ -155,9 +165,9 @@ fn start(
         let requests = confine(setup, stage)?;
         let mut command = setup.plan.command(&setup.shell);
         command.stdin(script).stdout(output.try_clone()?).stderr(output.try_clone()?);
-        // The shell names itself in its messages.
+        // The shell's name in its messages. As its first word, that would have it search the path.
         let name = std::path::Path::new(&setup.shell[0]).file_name().unwrap_or_default();
-        Ok((Pid::from_child(&command.arg0(name).process_group(0).spawn()?), requests))
+        Ok((Pid::from_child(&command.arg(name).process_group(0).spawn()?), requests))
     })
     .map_err(Into::into)
 }
@@ -199,12 +209,13 @@ fn give_up_rights(rules: &Option<OwnedFd>) -> io::Result<()> {
 }
 
 /// Has the command's paused calls answered until it has no process left.
-fn serve<'a>(requests: &'a Requests, answer: &dyn Fn(Request<'a>)) {
+fn serve<'a>(requests: &'a Requests, has_asked: &AtomicBool, answer: &dyn Fn(Request<'a>)) {
     let mut watched = [PollFd::new(&requests.0, PollFlags::IN)];
     while retry_on_intr(|| poll(&mut watched, None)).is_ok()
         && !watched[0].revents().contains(PollFlags::HUP)
     {
         if watched[0].revents().contains(PollFlags::IN) {
+            has_asked.store(true, SeqCst);
             requests.take().into_iter().for_each(answer);
         }
     }

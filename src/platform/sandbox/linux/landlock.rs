@@ -37,7 +37,6 @@ pub fn gaps(is_tight: bool) -> Vec<&'static str> {
     let mut gaps = vec![
         "Git hooks, git config and .troop can be changed; troop restores them after the command.",
         "There is no private loopback: any network use needs a grant.",
-        "Commands share /dev/shm with your other programs.",
     ];
     if !is_tight {
         gaps.push("This system does not let troop guard the permissions and times of your files, so commands ask before they run.");
@@ -103,7 +102,7 @@ pub fn rules(plan: &Plan) -> anyhow::Result<Option<OwnedFd>> {
     for entry in fs::read_dir("/dev")?.flatten() {
         let rights = match entry.file_name().to_str().unwrap_or_default() {
             "shm" | "pts" | "ptmx" if plan.wall.is_some() => continue,
-            "shm" => change,
+            "shm" => read,
             name if is_harmless_device(name) || ["pts", "ptmx"].contains(&name) => {
                 AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::Truncate
             }

@@ -1,6 +1,6 @@
 //! Enforcement on Linux, by a helper: troop's own program, started again for the first command.
 //!
-//! The helper sets a plan up once, then forks a keeper for each command. The keeper starts a
+//! The helper sets a plan up once, then gives each command to a keeper. The keeper starts a
 //! confined shell, answers its paused calls, and ends its whole tree when troop's end of their
 //! channel closes, which it does however troop dies.
 
@@ -15,9 +15,11 @@ mod line;
 mod lookup;
 mod mirror;
 mod namespaces;
+mod parcel;
 mod requests;
 mod seccomp;
 mod sockets;
+mod system_v;
 mod terminals;
 mod veil;
 mod view;
@@ -26,8 +28,7 @@ use std::io;
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Duration;
+use std::sync::{Mutex, OnceLock};
 
 use tokio::sync::OnceCell;
 
@@ -58,7 +59,7 @@ pub struct Enforcer {
     skips_namespaces: bool,
     route: OnceCell<SandboxRoute>,
     /// One for each route in use: the sandbox can be turned off and on while jobs run.
-    helpers: Arc<Mutex<Vec<Helper>>>,
+    helpers: Mutex<Vec<Helper>>,
 }
 
 impl Enforcer {
@@ -71,7 +72,7 @@ impl Enforcer {
                 anyhow::bail!("TROOP_SANDBOX_ROUTE is {forced:?}; set it to landlock, or unset it")
             }
         };
-        Ok(Self { skips_namespaces, route: OnceCell::new(), helpers: Arc::default() })
+        Ok(Self { skips_namespaces, route: OnceCell::new(), helpers: Mutex::default() })
     }
 
     pub async fn route(&self) -> SandboxRoute {
@@ -140,26 +141,8 @@ impl Enforcer {
             let _ = line.set(Line { channel: shell.channel()?, is_heeded });
         }
         let started = shell.run(script).await?;
-        self.restock(route);
+        lock(&self.helpers).iter_mut().filter(|it| it.route == route).for_each(Helper::restock);
         Ok(started)
-    }
-
-    /// Starting a spare would slow a quick command down, so it waits while there is another.
-    fn restock(&self, route: SandboxRoute) {
-        const QUICK_STEP: Duration = Duration::from_millis(4);
-        let restock_if = move |helpers: &Mutex<Vec<Helper>>, is_due: fn(&Helper) -> bool| {
-            let mut helpers = lock(helpers);
-            helpers
-                .iter_mut()
-                .filter(|it| it.route == route && is_due(it))
-                .for_each(Helper::restock);
-        };
-        restock_if(&self.helpers, Helper::has_no_spare);
-        let helpers = Arc::downgrade(&self.helpers);
-        tokio::spawn(async move {
-            tokio::time::sleep(QUICK_STEP).await;
-            helpers.upgrade().inspect(|helpers| restock_if(helpers, |_| true));
-        });
     }
 
     pub fn rest(&self) {

@@ -96,7 +96,17 @@ impl Request<'_> {
 
     /// Ends the call with this result; the kernel does not run it.
     pub fn answer(&self, outcome: io::Result<()>) {
-        self.send(0, outcome.err().map_or(0, |error| error.raw_os_error().unwrap_or(libc::EINVAL)));
+        let error = outcome.err().map_or(0, |error| error.raw_os_error().unwrap_or(libc::EINVAL));
+        self.send(0, error, 0);
+    }
+
+    pub fn answer_number(&self, number: i64) {
+        self.send(number, 0, 0);
+    }
+
+    /// Has the kernel run it. That is safe only if nothing in the caller's memory was judged.
+    pub fn let_through(&self) {
+        self.send(0, 0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32);
     }
 
     /// Ends the call with a new descriptor for a file that was opened with these flags.
@@ -105,7 +115,7 @@ impl Request<'_> {
             // Closed before the caller goes on: nobody can run a file that is open for writing.
             let descriptor = self.add(&file, 0, 0, flags)?;
             drop(file);
-            self.send(descriptor, 0);
+            self.answer_number(descriptor);
         } else {
             self.add(&file, libc::SECCOMP_ADDFD_FLAG_SEND, 0, flags)?;
             self.is_answered.set(true);
@@ -129,9 +139,9 @@ impl Request<'_> {
         self.from.control(libc::SECCOMP_IOCTL_NOTIF_ADDFD, &mut addition)
     }
 
-    fn send(&self, val: i64, error: i32) {
+    fn send(&self, val: i64, error: i32, flags: u32) {
         if !self.is_answered.replace(true) {
-            let mut reply = libc::seccomp_notif_resp { id: self.id, val, error: -error, flags: 0 };
+            let mut reply = libc::seccomp_notif_resp { id: self.id, val, error: -error, flags };
             let _ = self.from.control(libc::SECCOMP_IOCTL_NOTIF_SEND, &mut reply);
         }
     }
@@ -140,6 +150,6 @@ impl Request<'_> {
 /// A caller must not wait for ever.
 impl Drop for Request<'_> {
     fn drop(&mut self) {
-        self.send(0, libc::EAGAIN);
+        self.send(0, libc::EAGAIN, 0);
     }
 }

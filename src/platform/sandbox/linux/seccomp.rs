@@ -14,7 +14,7 @@ use libc::{
 use super::keeper::on_own_thread;
 use super::requests::Requests;
 use super::veil::Veil;
-use super::{calls, checked, landlock};
+use super::{calls, checked, landlock, system_v};
 use crate::platform::sandbox::plan::Plan;
 use crate::protocol::SandboxRoute;
 
@@ -130,8 +130,13 @@ fn filter(plan: &Plan, guards_files: bool, can_ask: bool) -> Code {
         calls.extend([libc::SYS_connect, libc::SYS_listen].map(|call| on_call(call, ask())));
     } else if can_ask {
         calls.push(for_deputy(plan, guards_files));
-    } else if !plan.net {
-        calls.push(on_call(libc::SYS_connect, fail(ENETUNREACH)));
+    } else {
+        calls.extend(system_v_calls().map(|call| on_call(call, fail(ENOSYS))));
+        calls.extend((!plan.net).then(|| on_call(libc::SYS_connect, fail(ENETUNREACH))));
+    }
+    if plan.route == SandboxRoute::Landlock {
+        // These queues are everybody's, and no rule sees them.
+        calls.extend([libc::SYS_mq_open, libc::SYS_mq_unlink].map(|it| on_call(it, fail(ENOSYS))));
     }
     if plan.route == SandboxRoute::Landlock && !plan.net {
         // Landlock's port rules see neither a listener without `bind` nor a send that connects.
@@ -148,7 +153,8 @@ fn filter(plan: &Plan, guards_files: bool, can_ask: bool) -> Code {
     let skip_if_native =
         vec![step(BPF_LD | BPF_W | BPF_ABS, CALLER_ARCHITECTURE), sock_filter { jt: 1, ..native }];
     let others = when(CALL, X32, X32, fail(ENOSYS));
-    [skip_if_native, fail(ENOSYS), others, calls.concat(), allow()].concat()
+    let load_call = vec![step(BPF_LD | BPF_W | BPF_ABS, CALL)];
+    [skip_if_native, fail(ENOSYS), others, load_call, calls.concat(), allow()].concat()
 }
 
 fn for_deputy(plan: &Plan, guards_files: bool) -> Code {
@@ -160,22 +166,28 @@ fn for_deputy(plan: &Plan, guards_files: bool) -> Code {
     if !plan.net && !plan.ports.is_empty() {
         asked.push(libc::SYS_connect);
     }
-    if plan.wall.is_some() {
-        missing.extend([libc::SYS_shmat, libc::SYS_msgrcv, libc::SYS_msgsnd, libc::SYS_mq_open]);
-    }
+    asked.extend(system_v_calls());
     if guards_files {
         asked.extend(calls::NAMES.iter().map(|(call, _)| *call));
         missing.push(libc::SYS_openat2);
+    } else {
+        asked.extend(calls::FOR_SHARED_MEMORY);
     }
     // With either of these, no file's content comes within reach.
     let harmless = (libc::O_PATH | libc::O_DIRECTORY).cast_unsigned();
-    let (mask, value) = match guards_files {
-        true => (harmless, 0),
-        // How a terminal is opened, and little else.
-        false => (harmless | (libc::O_ACCMODE | libc::O_CREAT) as u32, libc::O_RDWR as u32),
+    let watched: &[(u32, i32)] = match guards_files {
+        true => &[(harmless, 0)],
+        // How a terminal or shared memory is opened, and little else.
+        false => &[
+            (harmless | libc::O_ACCMODE as u32, libc::O_RDWR),
+            (!((libc::O_NONBLOCK | libc::O_LARGEFILE) as u32), libc::O_NOFOLLOW | libc::O_CLOEXEC),
+        ],
     };
     for (call, flags) in calls::OPENS {
-        let body = flags.map(|at| [when(argument(at), mask, value, ask()), allow()].concat());
+        let body = flags.map(|at| {
+            let check = |&(mask, value)| when(argument(at), mask, i32::cast_unsigned(value), ask());
+            watched.iter().flat_map(check).chain(allow()).collect()
+        });
         code.extend(
             body.or(guards_files.then(ask)).map(|it| on_call(*call, it)).unwrap_or_default(),
         );
@@ -183,6 +195,10 @@ fn for_deputy(plan: &Plan, guards_files: bool) -> Code {
     asked.into_iter().for_each(|call| code.extend(on_call(call, ask())));
     missing.into_iter().for_each(|call| code.extend(on_call(call, fail(ENOSYS))));
     code
+}
+
+fn system_v_calls() -> impl Iterator<Item = libc::c_long> {
+    system_v::KINDS.into_iter().flat_map(|(getter, _, users)| users.iter().copied().chain([getter]))
 }
 
 fn sockets(plan: &Plan) -> Code {
@@ -214,8 +230,11 @@ fn connected_only() -> Code {
     [kind(SOCK_STREAM), kind(SOCK_SEQPACKET), fail(EACCES)].concat()
 }
 
+/// The call's number is loaded once, since the kernel tries the filter on every number at each install.
 fn on_call(call: libc::c_long, body: Code) -> Code {
-    when(CALL, !0, call as u32, body)
+    let has_verdict = body.last().is_some_and(|it| u32::from(it.code) == BPF_RET | BPF_K);
+    debug_assert!(has_verdict, "the next check would see what this one has loaded");
+    when(CALL, !0, call as u32, body).split_off(1)
 }
 
 fn on_argument(index: u32, value: i32, body: Code) -> Code {
