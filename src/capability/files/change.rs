@@ -167,7 +167,9 @@ impl Files {
             self.write_needs_approval(&change.target)?;
             cx.touch(&change.target.real);
         }
-        let Some(hold) = cx.cancel.run_until_cancelled(self.sandbox.begin_change()).await else {
+        let paths = changes.iter().map(|change| change.target.real.clone()).collect();
+        let Some(hold) = cx.cancel.run_until_cancelled(self.sandbox.begin_change(paths)).await
+        else {
             return Err(ToolError::interrupted("Interrupted; nothing was changed."));
         };
         let (seen, recorder, turn) = (self.seen.clone(), recorder.clone(), cx.turn.clone());

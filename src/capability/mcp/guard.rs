@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex};
 use super::Place;
 use super::code::Code;
 use super::scripts::{self, Marks, Script};
-use crate::platform::process::{Pause, Process};
+use crate::platform::process::{Process, Remote};
 use crate::platform::sandbox::{Hold, Truce};
 use crate::platform::{blocking, lock};
 use crate::protocol::SandboxMode;
@@ -43,14 +43,14 @@ pub struct Guard {
     /// What the user has allowed for this session alone.
     allowed: Mutex<Arc<Marks>>,
     bears_commands: AtomicBool,
-    pause: Mutex<Option<Pause>>,
+    remote: Mutex<Option<Remote>>,
     visits: Mutex<usize>,
 }
 
 /// A server that lives in a workspace runs only while one of these lasts.
 pub struct Visit {
     guard: Option<Arc<Guard>>,
-    _holds: Vec<Hold>,
+    _hold: Hold,
 }
 
 impl Guard {
@@ -60,7 +60,7 @@ impl Guard {
             code: Mutex::default(),
             allowed: Mutex::default(),
             bears_commands: AtomicBool::default(),
-            pause: Mutex::default(),
+            remote: Mutex::default(),
             visits: Mutex::default(),
         })
     }
@@ -70,7 +70,7 @@ impl Guard {
     }
 
     pub fn set_process(&self, process: Option<&Process>) {
-        *lock(&self.pause) = process.filter(|_| self.pauses()).and_then(Process::pause);
+        *lock(&self.remote) = process.filter(|_| self.pauses()).and_then(Process::remote);
     }
 
     pub fn pauses(&self) -> bool {
@@ -80,20 +80,19 @@ impl Guard {
     /// Lets the server run, if all of its code is approved.
     pub async fn admit(self: &Arc<Self>) -> Result<Visit, Doubt> {
         let code = lock(&self.code).clone();
-        let truces: Vec<_> =
-            code.workspaces.iter().map(|it| Truce::of(it, &self.place.dirs)).collect();
+        let truce = Truce::over(&code.workspaces, &self.place.dirs);
         let guard = self.pauses().then(|| self.clone());
-        let visit = Visit { guard, _holds: truces.iter().map(Truce::call).collect() };
+        let visit = Visit { guard, _hold: truce.call() };
         if visit.guard.is_some() {
             *lock(&self.visits) += 1;
             self.place.visits.send_modify(|count| *count += 1);
         }
-        let has_commands = self.has_commands(&truces).await;
+        let has_commands = self.has_commands(&truce).await;
         let files = self.unapproved().await;
         if has_commands || !files.is_empty() {
             return Err(Doubt { files, has_commands });
         }
-        lock(&self.pause).iter().for_each(|pause| pause(false));
+        lock(&self.remote).iter().for_each(|server| server.pause(false));
         Ok(visit)
     }
 
@@ -118,16 +117,10 @@ impl Guard {
         blocking(move || scripts::unapproved(&code, &allowed, &place)).await
     }
 
-    async fn has_commands(&self, truces: &[Truce]) -> bool {
-        if self.place.sandbox.mode() == SandboxMode::Off || self.bears_commands.load(Relaxed) {
-            return false;
-        }
-        for truce in truces {
-            if !truce.is_kept().await {
-                return true;
-            }
-        }
-        false
+    async fn has_commands(&self, truce: &Truce) -> bool {
+        self.place.sandbox.mode() != SandboxMode::Off
+            && !self.bears_commands.load(Relaxed)
+            && !truce.is_kept().await
     }
 }
 
@@ -137,7 +130,7 @@ impl Drop for Visit {
         let mut visits = lock(&guard.visits);
         *visits -= 1;
         if *visits == 0 {
-            lock(&guard.pause).iter().for_each(|pause| pause(true));
+            lock(&guard.remote).iter().for_each(|server| server.pause(true));
         }
         guard.place.visits.send_modify(|count| *count -= 1);
     }

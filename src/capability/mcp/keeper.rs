@@ -49,7 +49,7 @@ pub async fn keep(server: &Arc<Server>, stop: &CancellationToken) {
         let reason = explain(server, &fault, status);
         let Some(wait) = waits.next() else {
             let name = &server.name;
-            let advice = format!("{reason}. See /mcp, or `troop mcp show {name}`");
+            let advice = format!("{reason}. Its log is in /mcp and `troop mcp show {name}`");
             return server.enter(McpState::Failed, &advice);
         };
         server.enter(McpState::Starting, &format!("{reason}, so it is brought back"));

@@ -12,7 +12,7 @@ use rustix::process::{Pid, Signal, kill_process_group, setsid, test_kill_process
 use tokio::net::unix::pipe::Receiver;
 use tokio::process::{Child, Command};
 
-use super::{Output, Pause, Pipes, Process, Tree};
+use super::{Output, Pipes, Process, Remote, Signals, Tree};
 use crate::platform::machine::{find_program, program_in};
 
 struct Group {
@@ -91,15 +91,22 @@ impl Tree for Group {
         let _ = kill_process_group(self.id, Signal::TERM);
     }
 
-    fn pause(&self) -> Option<Pause> {
-        let id = self.id;
-        Some(Box::new(move |stops| {
-            let _ = kill_process_group(id, if stops { Signal::STOP } else { Signal::CONT });
-        }))
+    fn remote(&self) -> Option<Remote> {
+        Some(Box::new(self.id))
     }
 
     fn kill(&mut self) {
-        let _ = kill_process_group(self.id, Signal::KILL);
+        self.id.kill();
+    }
+}
+
+impl Signals for Pid {
+    fn pause(&self, stops: bool) {
+        let _ = kill_process_group(*self, if stops { Signal::STOP } else { Signal::CONT });
+    }
+
+    fn kill(&self) {
+        let _ = kill_process_group(*self, Signal::KILL);
     }
 }
 

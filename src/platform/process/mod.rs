@@ -32,8 +32,14 @@ pub const POWERSHELL: bool = cfg!(windows);
 /// A command's stdout and stderr, merged in the order they were written.
 pub type Output = Box<dyn AsyncRead + Send + Unpin>;
 
-/// Stops a tree where it is, or with `false` lets it go on.
-pub type Pause = Box<dyn Fn(bool) + Send + Sync>;
+/// Acts on a tree while something else has its [`Process`].
+pub type Remote = Box<dyn Signals>;
+
+pub trait Signals: Send + Sync {
+    /// Stops it where it is, or with `false` lets it go on.
+    fn pause(&self, stops: bool);
+    fn kill(&self);
+}
 
 pub struct Pipes {
     pub stdin: ChildStdin,
@@ -64,7 +70,7 @@ pub(super) trait Tree: Send + Sync {
     async fn wait(&mut self) -> io::Result<i32>;
     fn is_alive(&self) -> bool;
     fn terminate(&mut self) {}
-    fn pause(&self) -> Option<Pause> {
+    fn remote(&self) -> Option<Remote> {
         None
     }
     fn kill(&mut self);
@@ -111,9 +117,9 @@ impl Process {
         }
     }
 
-    /// `None` where the system has no way to pause a tree.
-    pub fn pause(&self) -> Option<Pause> {
-        self.tree.pause()
+    /// `None` where the system has no signals.
+    pub fn remote(&self) -> Option<Remote> {
+        self.tree.remote()
     }
 
     /// Ends the whole tree at once.

@@ -36,7 +36,7 @@ use tokio_util::task::AbortOnDropHandle;
 use self::environment::Environment;
 #[cfg(target_os = "linux")]
 use self::linux as system;
-use self::policy::Policy;
+use self::policy::{Policy, is_below};
 #[cfg(not(target_os = "linux"))]
 use self::portable as system;
 pub use self::system::run_as_helper;
@@ -190,7 +190,13 @@ impl Sandbox {
         }
         self.temp_folder()?;
         let hold = match mode {
-            SandboxMode::Workspace => self.begin_change().await,
+            SandboxMode::Workspace => {
+                let granted = grants.iter().filter_map(|grant| match grant {
+                    Grant::Write(path) => Some(path.clone()),
+                    _ => None,
+                });
+                self.begin_change(granted.collect()).await
+            }
             _ => Hold::default(),
         };
         let order = plan::Order { mode, route, script: script.into(), grants: grants.into() };
@@ -208,9 +214,12 @@ impl Sandbox {
         Ok((process.holding(Arc::new((ward, hold))), output))
     }
 
-    /// Hold this while the workspace may be changed. It waits for any [`Truce`] to end.
-    pub async fn begin_change(&self) -> Hold {
-        Truce::of(&self.policy.workspace, &self.policy.dirs).begin_change().await
+    /// Hold this while the workspace or one of `paths` may be changed. It waits for any [`Truce`] to end.
+    pub async fn begin_change(&self, mut paths: Vec<PathBuf>) -> Hold {
+        let places = self.policy.places();
+        paths.retain(|path| !is_below(path, &places.writable) && !path.starts_with(&places.temp));
+        paths.extend_from_slice(&places.writable);
+        Truce::over(&paths, &self.policy.dirs).begin_change().await
     }
 
     /// Hold this while a command runs in the foreground. A `.env` file that appears meanwhile may be

@@ -11,7 +11,7 @@ use tokio::sync::OnceCell;
 use super::plan::Plan;
 use super::seatbelt;
 use super::sentry::Guarded;
-use crate::platform::process::{self, Output, Process};
+use crate::platform::process::{self, Output, Process, Remote};
 use crate::protocol::SandboxRoute;
 
 const SANDBOX_EXEC: &str = "/usr/bin/sandbox-exec";
@@ -59,9 +59,13 @@ impl Enforcer {
         _: &Path,
         plan: Plan,
         script: &str,
-        _: &OnceLock<Line>,
+        line: &OnceLock<Line>,
     ) -> io::Result<(Process, Output)> {
-        process::start(command(&plan, script))
+        let (process, output) = process::start(command(&plan, script))?;
+        if let Some(remote) = process.remote().filter(|_| plan.route == SandboxRoute::Seatbelt) {
+            let _ = line.set(Line(remote));
+        }
+        Ok((process, output))
     }
 
     /// Each `Process` ends its own tree, and nothing else runs.
@@ -106,14 +110,16 @@ impl Alarm {
 }
 
 /// A command's rules cannot be changed once it runs.
-pub enum Line {}
+pub struct Line(Remote);
 
 impl Line {
     pub fn guard(&self, _: &[(PathBuf, Guarded)]) -> bool {
-        match *self {}
+        false
     }
 
-    pub fn end(&self) {}
+    pub fn end(&self) {
+        self.0.kill();
+    }
 }
 
 fn command(plan: &Plan, script: &str) -> tokio::process::Command {

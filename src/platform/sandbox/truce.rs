@@ -1,32 +1,40 @@
-//! Keeps every session from changing a workspace while a program with no sandbox may load its files.
+//! Keeps every session from changing a folder while a program with no sandbox may load its files.
 //!
-//! Each side shares one lock, takes its own, and only then looks at the other's.
+//! Each side takes its own lock, and only then looks at the other's. A side's locks lie in a tree
+//! that mirrors the paths, so that those of the folders above and below are found too.
 
-use std::fs::{File, TryLockError};
-use std::path::{Path, PathBuf};
+use std::fs::{self, File, TryLockError};
+use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use tokio::time::sleep;
 
 use crate::platform::dirs::{Dirs, create_private};
 
-const CHANGING: &str = "changing.lock";
-const LOADING: &str = "loading.lock";
+const CHANGING: &str = "changing";
+const LOADING: &str = "loading";
+const LOCK: &str = "truce.lock";
 const RETRY: Duration = Duration::from_millis(10);
 /// Enough for a file tool or a quick command to end.
 const RETRIES_FOR_STILLNESS: usize = 200;
 
-pub struct Truce(PathBuf);
+pub struct Truce {
+    top: PathBuf,
+    /// Without their roots.
+    paths: Vec<PathBuf>,
+}
 
 /// Counts until it is dropped. It is empty where the data folder cannot be written.
 #[derive(Default)]
 pub struct Hold {
-    _lock: Option<File>,
+    _locks: Vec<File>,
 }
 
 impl Truce {
-    pub fn of(workspace: &Path, dirs: &Dirs) -> Self {
-        Self(dirs.workspace_data(workspace))
+    pub fn over(paths: &[PathBuf], dirs: &Dirs) -> Self {
+        let is_name = |part: &Component| matches!(part, Component::Normal(_));
+        let paths = paths.iter().map(|path| path.components().filter(is_name).collect()).collect();
+        Self { top: dirs.data.join("truce"), paths }
     }
 
     /// Waits until no truce is called.
@@ -57,21 +65,37 @@ impl Truce {
         false
     }
 
-    fn hold(&self, name: &str) -> Hold {
-        let open = || {
-            File::options()
-                .read(true)
-                .write(true)
-                .create(true)
-                .truncate(false)
-                .open(self.0.join(name))
+    fn hold(&self, side: &str) -> Hold {
+        let take = |path: &PathBuf| {
+            let folder = self.top.join(side).join(path);
+            let mut options = File::options();
+            options.read(true).write(true).create(true).truncate(false);
+            let open = || options.open(folder.join(LOCK));
+            let file = open().or_else(|_| create_private(&folder).and_then(|()| open()));
+            file.ok().filter(|file| file.lock_shared().is_ok())
         };
-        let file = open().or_else(|_| create_private(&self.0).and_then(|()| open()));
-        Hold { _lock: file.ok().filter(|file| file.lock_shared().is_ok()) }
+        Hold { _locks: self.paths.iter().filter_map(take).collect() }
     }
 
-    fn is_held(&self, name: &str) -> bool {
-        let file = File::open(self.0.join(name));
-        file.is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
+    fn is_held(&self, side: &str) -> bool {
+        let tree = self.top.join(side);
+        tree.exists()
+            && self.paths.iter().any(|path| {
+                path.ancestors().skip(1).any(|above| is_locked(&tree.join(above)))
+                    || is_locked_within(&tree.join(path))
+            })
     }
+}
+
+fn is_locked(folder: &Path) -> bool {
+    let file = File::open(folder.join(LOCK));
+    file.is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
+}
+
+fn is_locked_within(folder: &Path) -> bool {
+    let mut entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.any(|it| match it.file_name() == LOCK {
+        true => is_locked(folder),
+        false => is_locked_within(&it.path()),
+    })
 }

@@ -104,11 +104,8 @@ impl Watch {
         let (policy, has_only_jobs) = (&*self.policy.clone(), self.foreground.strong_count() == 1);
         let mut wards: Vec<_> = self.wards.iter().filter_map(Weak::upgrade).collect();
         wards.retain(|ward| ward.line.get().is_some());
-        // Landlock goes by names, so it needs to hear only of new ones.
-        wards.retain(|ward| match ward.route {
-            SandboxRoute::Namespaces => true,
-            route => route == SandboxRoute::Landlock && has_only_jobs,
-        });
+        // The other routes go by names, so they need to hear only of new ones.
+        wards.retain(|ward| ward.route == SandboxRoute::Namespaces || has_only_jobs);
         if wards.is_empty() {
             return None;
         }

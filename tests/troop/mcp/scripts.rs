@@ -190,35 +190,56 @@ fn a_call_asks_while_a_command_could_change_the_servers_code() {
     assert_eq!(fake.heard("tools/call").len(), 1);
 }
 
+/// The flags of a session that can write in the workspace's `sub`, and its way there.
+const OTHER_SESSIONS: [(&[&str], &str); 4] = [
+    (&[], "sub"),
+    (&["-C", "sub"], "."),
+    (&["-C", "..", "--sandbox", "workspace"], "project/sub"),
+    (&["-C", "../beside", "--allow", "write:../project/sub"], "../project/sub"),
+];
+
+fn with_other_folders(fake: &Fake) -> Rig {
+    let rig = with_watcher(fake);
+    rig.write("sub/notes.md", "");
+    rig.write("../beside/notes.md", "");
+    rig
+}
+
 #[test]
 fn a_call_asks_while_another_sessions_command_runs() {
-    let fake = Fake::start();
-    let rig = with_watcher(&fake);
-    let command = json!({"command": "touch runs.log; sleep 600"}).to_string();
-    let mut other = rig.spawn(&["tool", "run", "shell", &command, "--yes"]);
-    wait_until("the command runs", || rig.exists("runs.log"));
-    let echo = || rig.tool("fake__echo", &json!({}), &["--allow", "mcp:fake"]);
-    assert_has(&echo().exits(3).stderr, "a command still runs");
-    other.kill().unwrap();
-    other.wait().unwrap();
-    echo().ok();
+    for (flags, folder) in OTHER_SESSIONS {
+        let fake = Fake::start();
+        let rig = with_other_folders(&fake);
+        let command = json!({"command": format!("touch {folder}/runs.log; sleep 600")}).to_string();
+        let mut other = rig.spawn(&[&["tool", "run", "shell", &command, "--yes"], flags].concat());
+        wait_until("the command runs", || rig.exists("sub/runs.log"));
+        let echo = || rig.tool("fake__echo", &json!({}), &["--allow", "mcp:fake"]);
+        assert_has(&echo().exits(3).stderr, "a command still runs");
+        other.kill().unwrap();
+        other.wait().unwrap();
+        echo().ok();
+    }
 }
 
 #[test]
 fn another_session_changes_nothing_during_a_call() {
     let fake = Fake::start();
-    let rig = with_watcher(&fake);
+    let rig = with_other_folders(&fake);
     let mut calling = rig.spawn(&["tool", "run", "fake__hang", "{}", "--allow", "mcp:fake"]);
     wait_until("the call is under way", || !fake.heard("tools/call").is_empty());
-    let write = Say::call("write", json!({"path": "written", "content": "new"}));
-    for (change, name) in [(write, "written"), (Say::shell("touch touched"), "touched")] {
-        rig.model.say([change]);
-        rig.run(&["-p", "go", "--yes", "--timeout", "1s"]).exits(3);
-        assert!(!rig.exists(name));
+    for (flags, folder) in OTHER_SESSIONS {
+        let write = Say::call("write", json!({"path": format!("{folder}/new"), "content": "new"}));
+        for change in [write, Say::shell(&format!("touch {folder}/new"))] {
+            rig.model.say([change]);
+            rig.run(&[&["-p", "go", "--yes", "--timeout", "1s"], flags].concat()).exits(3);
+            assert!(!rig.exists("sub/new"), "{flags:?}");
+        }
     }
+    let write = json!({"path": "written", "content": "new"});
+    rig.tool("write", &write, &["-C", "../beside"]).ok();
     calling.kill().unwrap();
     calling.wait().unwrap();
-    rig.tool("write", &json!({"path": "written", "content": "new"}), &[]).ok();
+    rig.tool("write", &write, &[]).ok();
 }
 
 #[test]
