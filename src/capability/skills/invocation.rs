@@ -6,9 +6,9 @@ pub struct Invocation<'a> {
 }
 
 impl<'a> Invocation<'a> {
-    /// `None` for any other prompt, such as one that starts with a path.
+    /// `None` for any other prompt, such as one that starts with a path or a space.
     pub fn parse(prompt: &'a str) -> Option<Self> {
-        let line = prompt.trim().strip_prefix('/')?;
+        let line = prompt.trim().strip_prefix('/').filter(|_| !prompt.starts_with(' '))?;
         let (name, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         let is_name = name.starts_with(char::is_alphanumeric) && !name.contains('/');
         is_name.then(|| Self { name, arguments: arguments.trim() })

@@ -174,6 +174,10 @@ pub async fn run(verb: Verb, settings: &Settings) -> anyhow::Result<ExitCode> {
             };
             let named: Vec<_> = ids.iter().map(|id| index.find(id)).collect::<Result<_, _>>()?;
             let letters = if named.is_empty() { index.letters() } else { named };
+            if letters.iter().all(|it| it.held_for.is_empty()) && ids.is_empty() {
+                console::err("No letter is held");
+                return Ok(ExitCode::SUCCESS);
+            }
             let agents = index.release(&Vec::from_iter(letters.iter().map(|it| it.id.clone())))?;
             console::err(format_args!("Released the mail to {}", agents.join(", ")));
         }

@@ -36,7 +36,9 @@ async fn run(target: RestoreTarget, args: Args, settings: &Settings) -> anyhow::
     } else {
         console::out(&lines(&report).join("\n"))?;
     }
-    if report.conflicts.is_empty() && !report.restored.is_empty() {
+    // An undo that met only conflicts leaves its redo nothing to write.
+    let has_worked = !report.restored.is_empty() || target == RestoreTarget::Redo;
+    if report.conflicts.is_empty() && has_worked {
         return Ok(ExitCode::SUCCESS);
     }
     if !report.conflicts.is_empty() && !report.preview && target == RestoreTarget::Undo {

@@ -38,6 +38,7 @@ pub fn update(app: &mut App, message: Message, now: i64) -> Vec<Effect> {
         }
         Message::Done(done) => receive(app, done),
         Message::SetUp(Ok(model)) => {
+            app.notice(Level::Info, &format!("Ollama is ready, with {model}"));
             app.send_home(Command::SetModel {
                 provider: Some("ollama".into()),
                 model: Some(model),

@@ -152,6 +152,7 @@ fn agents_that_keep_waking_each_other_stop_at_the_budget_until_released() {
         assert_eq!(played[moves - 1]["held_for"], played[moves - 1]["to"]);
         if round == 1 {
             rig.run(&["mail", "release"]).ok();
+            assert_has(&Rig::new().run(&["mail", "release"]).ok().stderr, "No letter is held");
         }
     }
 }

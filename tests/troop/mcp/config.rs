@@ -93,6 +93,14 @@ fn a_broken_file_is_named_and_kept_and_troop_goes_on() {
 }
 
 #[test]
+fn a_preset_says_when_its_key_is_not_stored() {
+    let rig = Rig::new();
+    assert_has(&rig.run(&["mcp", "add", "minimax"]).ok().stderr, "MINIMAX_API_KEY is not stored");
+    let stored = rig.run(&["mcp", "add", "minimax", "--force", "--env", "MINIMAX_API_KEY=a"]).ok();
+    assert_lacks(&stored.stderr, "not stored");
+}
+
+#[test]
 fn a_workspaces_servers_count_only_while_it_is_trusted() {
     for file in [".mcp.json", ".cursor/mcp.json"] {
         let (rig, ours, theirs) = (Rig::new(), Fake::start(), Fake::start());

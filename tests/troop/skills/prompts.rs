@@ -96,6 +96,15 @@ fn an_unknown_name_is_reported_and_a_path_is_not() {
 }
 
 #[test]
+fn a_space_before_the_slash_makes_it_text() {
+    let rig = Rig::new();
+    assert_has(&sent(&rig, "/debug-test", &[]), "/debug-test means");
+    assert_lacks(&sent(&rig, " /debug-test is what I typed", &[]), "/debug-test means");
+    rig.model.say([Say::text("ok")]);
+    assert_lacks(&rig.run(&["-p", " /quit"]).ok().stderr, "no skill");
+}
+
+#[test]
 fn a_skill_for_the_user_alone_waits_for_its_name_and_outlasts_a_molt() {
     let rig = Rig::new();
     skill(&rig, ".claude/skills/deploy", "Deploy.\ndisable-model-invocation: true", "Push it.");

@@ -115,3 +115,13 @@ fn a_name_cannot_forge_a_line_of_the_report() {
     let report = rig.run(&["undo"]).ok().stdout;
     assert!(report.ends_with("\n  remove    \"a\\n  restore   b\\u{1b}[2J\"\n"), "{report}");
 }
+
+#[test]
+fn redo_succeeds_after_an_undo_that_met_only_a_conflict() {
+    let rig = Rig::new();
+    rig.tool("write", &json!({"path": "a", "content": "the turn's"}), &[]).ok();
+    rig.write("a", "mine");
+    assert_has(&rig.run(&["undo"]).exits(1).stderr, "run `troop redo` first");
+    rig.run(&["redo"]).ok();
+    assert_eq!(rig.read("a"), "mine");
+}

@@ -103,9 +103,14 @@ fn preset(name: &str, given: &[String]) -> anyhow::Result<Value> {
     };
     for (name, value) in server["env"].as_object_mut().into_iter().flatten() {
         let is_given = given.iter().any(|it| it.split('=').next() == Some(name));
-        let is_missing = *value == format!("${{{name}}}") && std::env::var_os(name).is_none();
+        let is_variable = *value == format!("${{{name}}}");
+        let is_missing = is_variable && std::env::var_os(name).is_none();
         if is_missing && !is_given && io::stdin().is_terminal() {
             *value = ask(name)?.into();
+        } else if is_variable && !is_given {
+            console::err(format_args!(
+                "{name} is not stored, so it must be set whenever troop runs. `--env {name}` stores it."
+            ));
         }
     }
     Ok(server)
