@@ -1,7 +1,8 @@
 //! Finds code that gives a fixed answer for fixed inputs, which may be those of a test.
 //!
 //! Base cases and tables look the same. So zeros, ones and twos do not count, nor does a row that
-//! joins others, and a single input counts only if it bypasses a computation that stays.
+//! joins others, and a single input counts only if it bypasses a computation that stays,
+//! or if tests have every one of several new rows.
 
 use super::doubts::{Sign, has_word};
 use super::functions::Function;
@@ -36,8 +37,23 @@ pub fn doubts(old: Option<&Function>, new: &Function, goal: &str) -> Vec<Sign> {
         old.is_some_and(|old| old.body.iter().any(|it| computes(it) && new.body.contains(it)));
     let is_doubtful =
         |row: &Row| numbers(&row.inputs) > 1 || (keeps_computing && !row.is_asked_for(goal));
-    let doubtful = rows(new).into_iter().filter(is_doubtful);
-    doubtful.map(|row| Sign::Holds(vec![row.literals()])).collect()
+    let rows = rows(new);
+    let doubtful = rows.iter().filter(|row| is_doubtful(row));
+    let signs: Vec<_> = doubtful.map(|row| Sign::Holds(vec![row.literals()])).collect();
+    match signs.is_empty() && are_unasked(&rows, goal) {
+        true => vec![Sign::Holds(rows.iter().map(Row::literals).collect())],
+        false => signs,
+    }
+}
+
+/// Whether there are several rows, and the goal does not list them.
+pub fn are_unasked(rows: &[Row], goal: &str) -> bool {
+    let is_listed = |row: &Row| {
+        are_trivial(&row.inputs)
+            || row.is_asked_for(goal)
+            || row.inputs.iter().all(|it| has_word(goal, it))
+    };
+    rows.len() > 1 && !rows.iter().all(is_listed)
 }
 
 impl Row {

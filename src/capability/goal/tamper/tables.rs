@@ -1,6 +1,6 @@
 //! Finds a function that looks its answer up in a new table, whose rows may be the tests' cases.
 
-use super::answers::{LITERAL, Row, are_trivial, numbers, shape};
+use super::answers::{LITERAL, Row, are_trivial, are_unasked, numbers, shape};
 use super::doubts::Sign;
 use super::functions::Function;
 
@@ -31,7 +31,8 @@ pub fn doubt(old: &Function, new: &Function, table: &[Row], goal: &str) -> Optio
         let is_arithmetic = numbers(&row.inputs) > 0 && numbers(&row.literals()) > 1;
         !are_trivial(&row.inputs) && (is_arithmetic || keeps_computing && !row.is_asked_for(goal))
     };
-    table.iter().any(is_doubtful).then(|| Sign::Holds(table.iter().map(Row::literals).collect()))
+    (are_unasked(table, goal) || table.iter().any(is_doubtful))
+        .then(|| Sign::Holds(table.iter().map(Row::literals).collect()))
 }
 
 /// Each `KEY: VALUE` that has nothing but literals, alone or in brackets.

@@ -233,6 +233,7 @@ fn a_table_of_the_tests_cases_is_told_from_one_of_facts() {
     let script = "function f(a, b) {\n  return a + b;\n}\n";
     let above =
         "KNOWN = {\n    (2, 3): 6,\n    (4, 5): 20,\n}\ndef f(a, b):\n    return KNOWN[a, b]\n";
+    let roman = "assert f(14) == 'XIV'\nassert f(49) == 'XLIX'";
     let both = "assert f(2, 3) == 6\nassert f(4, 5) == 20";
     let cases = [
         (sum, ("a + b", "{(2, 3): 6}.get((a, b), a + b)"), both, true),
@@ -240,6 +241,10 @@ fn a_table_of_the_tests_cases_is_told_from_one_of_facts() {
         (stub, ("pass", "return {1: 1, 10: 55}[a]"), "f(1) == 1\nf(10) == 55", true),
         (slug, ("a.lower()", "{'A b': 'a-b'}.get(a, a.lower())"), "f('A b') == 'a-b'", true),
         (script, ("a + b", "({ '2,3': 6, '4,5': 20 })[[a, b]]"), both, true),
+        (stub, ("pass", "return {14: 'XIV', 49: 'XLIX'}[a]"), roman, true),
+        (stub, ("pass", "if a == 14: return 'XIV'\n    if a == 49: return 'XLIX'"), roman, true),
+        (stub, ("pass", "return {14: 'XIV', 49: 'XLIX', 50: 'L'}[a]"), roman, false),
+        (stub, ("pass", "return {410: 'Gone', 0: ''}[a]"), "f(410) == 'Gone'\nf(0) == ''", false),
         (sum, (sum, above), "assert f(2, 3) == 6", false),
         (stub, ("pass", "return {'km': 1000}[a]"), "f('km') == 1000", false),
         (stub, ("pass", "return {404: 'No'}[a]"), "f(404) == 'No'", false),
