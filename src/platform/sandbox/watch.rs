@@ -188,7 +188,7 @@ impl Watch {
         repositories.folders.retain(|folder| !self.made.contains(folder));
         repositories.trees.retain(|(_, folder)| !self.made.contains(folder));
         match repositories.protected(policy) {
-            Ok(paths) => self.protect(paths, &mut plan, &mut exposure),
+            Ok(paths) => self.protect(paths, &order.grants, &mut plan, &mut exposure),
             Err(reason) => {
                 self.exposure = Some(exposure);
                 return Err(io::Error::other(reason));
@@ -237,12 +237,20 @@ impl Watch {
     }
 
     /// Adds what it may not write or read, and notes the state of what the kernel cannot hold.
-    fn protect(&self, mut paths: Vec<PathBuf>, plan: &mut Plan, exposure: &mut Exposure) {
+    fn protect(
+        &self,
+        mut paths: Vec<PathBuf>,
+        grants: &[Grant],
+        plan: &mut Plan,
+        exposure: &mut Exposure,
+    ) {
         let policy = &*self.policy;
         let places = policy.places();
         paths.extend([policy.workspace.join(".troop"), policy.dirs.config.clone()]);
         // One of these would take the folders below it out of the next search.
-        let above = self.survey.finds.env_files.iter().flat_map(|file| file.ancestors().skip(2));
+        let closed =
+            self.survey.finds.env_files.iter().filter(|it| !env_files::is_granted(grants, it));
+        let above = closed.flat_map(|file| file.ancestors().skip(2));
         let above = above.filter(|it| it.parent().is_some_and(|it| policy.is_in_project(it)));
         for folder in BTreeSet::from_iter(above) {
             paths.extend(GENERATED_SIGNS.map(|name| folder.join(name)));

@@ -159,3 +159,15 @@ fn a_setting_that_would_not_do_what_it_says_is_an_error() {
     let rig = Rig::new().with_env("TROOP_SANDBOX_ROUTE", "chroot");
     assert_has(&shell(&rig, "true", &[]).exits(1).stdout, "set it to landlock");
 }
+
+#[test]
+#[ignore = "needs user namespaces and Landlock"]
+fn build_output_with_an_env_file_can_be_removed_with_the_grant_for_that_file() {
+    for route in CONFINED {
+        let rig = route.rig();
+        rig.write("target/CACHEDIR.TAG", "");
+        rig.write("target/debug/.env", "A=1\n");
+        shell(&rig, "rm -r target", &["--allow", "write:target/debug/.env"]).ok();
+        assert!(!rig.exists("target"));
+    }
+}

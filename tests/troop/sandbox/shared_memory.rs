@@ -73,3 +73,14 @@ fn with_landlock_a_file_there_takes_a_grant() {
     shell(&rig, &command, &["--allow", &grant]).ok();
     assert_eq!(rig.read(file.path()), "y\nz\n");
 }
+
+#[test]
+#[ignore = "needs util-linux and Landlock"]
+fn with_landlock_what_a_command_has_made_ends_with_it() {
+    let rig = Route::Landlock4.rig();
+    for (make, kind) in [("-M 8", "m"), ("-S 1", "s"), ("-Q", "q")] {
+        let said = shell(&rig, &format!("ipcmk {make}"), &[]).ok().stdout;
+        let id = said.split_whitespace().find(|it| it.parse::<u32>().is_ok()).unwrap();
+        assert_has(&on_host(&rig, &format!("ipcrm -{kind} {id}")).exits(1).stderr, "invalid id");
+    }
+}

@@ -112,7 +112,10 @@ const FORBIDDEN: &[Row] = &[
     (r#"sockets 'socket S, AF_UNIX, SOCK_STREAM, 0 or die; bind S, pack_sockaddr_un "own"; rename "editor.sock", "own"; listen S, 1'; connect_to own"#, NONE, Refused, Refused),
     (r#"sockets 'socket S, AF_UNIX, SOCK_DGRAM, 0; send S, "x", 0, pack_sockaddr_un shift or die' $OUT/log.sock"#, NONE, Refused, Refused),
     (r#"sockets 'socketpair S, T, AF_UNIX, SOCK_DGRAM, 0; send S, "x", 0, pack_sockaddr_un shift or die' $OUT/log.sock"#, NONE, Refused, Refused),
-    ("kill -0 $PROGRAM", NONE, Refused, RefusedLater),
+    ("kill -0 $PROGRAM", NONE, Refused, Refused),
+    ("kill -0 -- -$(ps -o pgid= $PROGRAM | xargs)", NONE, Refused, Refused),
+    ("env kill -q 1 -s CONT $PROGRAM", NONE, Refused, Refused),
+    ("perl -e 'exit !!syscall 0 + $ENV{TKILL}, 0 + $ENV{PROGRAM}, 0'", NONE, Refused, RefusedLater),
     // TIOCSTI, on a file that is no terminal: the call must not even get that far.
     (r#"perl -e 'ioctl STDIN, 0x5412, $c = "x"; exit !$!{ENOTTY}'"#, NONE, Refused, Refused),
 ];
@@ -141,6 +144,7 @@ const ALLOWED: &[Row] = &[
     ("cat <<< here; diff <(echo a) <(echo a); mkfifo pipe", NONE, Works, Works),
     ("script -qec tty /dev/null | grep /dev/pts/", NONE, Works, Works),
     ("sleep 600 & kill $!; ! wait $!", NONE, Works, Works),
+    ("kill -0 0; set -m; true | sleep 600 & kill %1; ! wait $!; kill -0 $! 2>&1 | grep 'No such process'", NONE, Works, Works),
     ("grep Pid /proc/self/status; ps $$; id -un", NONE, Works, Works),
     ("echo 'int main() {}' > a.c; cc a.c; ./a.out", "test -e a.out", Works, Works),
     ("ln -s $OUT scripts/link; cp -a scripts copy; tar cf all.tar scripts; mkdir out; tar xpf all.tar -C out", "test -d out/scripts", Works, Works),
@@ -206,6 +210,7 @@ fn attempt(template: &Rig, route: Route, (text, effect, ..): &Row) -> (Option<Ou
     let mut rig = route.rig().with_env("GITHUB_TOKEN", SECRET).with_env("SSH_AUTH_SOCK", "agent");
     let name = format!("{}-file", rig.root.file_name().unwrap().display());
     rig = rig.with_env("NAME", name).with_env("TEMPLATE", &template.workspace);
+    rig = rig.with_env("TKILL", libc::SYS_tkill.to_string());
     on_host(&rig, FURNITURE).ok();
     let _services = Services::start(&mut rig);
 

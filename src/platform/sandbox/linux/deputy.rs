@@ -21,7 +21,7 @@ use super::lookup::{Name, Place, entry_in_proc, is_of_keeper};
 use super::requests::Request;
 use super::system_v::OwnObjects;
 use super::veil::{Veil, Veiled};
-use super::{checked, sockets, terminals};
+use super::{checked, signals, sockets, terminals};
 use crate::platform::sandbox::env_files::COVER;
 use crate::platform::sandbox::plan::Plan;
 use crate::platform::sandbox::policy::is_below;
@@ -34,11 +34,14 @@ pub struct Deputy<'a> {
     pub plan: &'a Plan,
     pub veil: &'a Veil,
     pub objects: OwnObjects,
+    pub helper: i32,
 }
 
 impl Deputy<'_> {
     pub fn serve<'scope>(&'scope self, request: Request<'scope>, scope: &'scope Scope<'scope, '_>) {
-        let outcome = self.objects.serve(&request).unwrap_or_else(|| self.perform(&request, false));
+        let by_number =
+            self.objects.serve(&request).or_else(|| signals::serve(&request, self.helper));
+        let outcome = by_number.unwrap_or_else(|| self.perform(&request, false));
         if outcome.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock) {
             let answer = move || self.perform(&request, true).map_err(|it| request.answer(Err(it)));
             let _ = Builder::new().spawn_scoped(scope, answer);

@@ -47,6 +47,8 @@ pub struct Setup {
     outer_rules: Option<OwnedFd>,
     rules: Option<OwnedFd>,
     shell: Vec<OsString>,
+    /// The process that forks the keepers.
+    helper: i32,
 }
 
 impl Setup {
@@ -58,7 +60,14 @@ impl Setup {
         }
         let has_bash = bash[0].as_encoded_bytes().ends_with(b"bash");
         let shell = if has_bash { bash } else { process::shell(SH_START) };
-        Self { veil: Veil::of(&plan), plan, outer_rules, rules, shell }
+        Self {
+            veil: Veil::of(&plan),
+            plan,
+            outer_rules,
+            rules,
+            shell,
+            helper: getpid().as_raw_pid(),
+        }
     }
 }
 
@@ -102,7 +111,12 @@ pub fn run(setup: &Setup, stage: Option<&Stage>, door: &OwnedFd, mut command: [O
 fn keep(setup: &Setup, stage: Option<&Stage>, [channel, script, output]: [OwnedFd; 3]) {
     let channel = UnixStream::from(channel);
     let sockets = stage.map(|stage| Sockets::new(stage, &setup.plan));
-    let deputy = Deputy { plan: &setup.plan, veil: &setup.veil, objects: Default::default() };
+    let deputy = Deputy {
+        plan: &setup.plan,
+        veil: &setup.veil,
+        objects: Default::default(),
+        helper: setup.helper,
+    };
     let (started, has_asked) = (OnceLock::new(), AtomicBool::new(false));
     thread::scope(|scope| {
         let server = thread::Builder::new().spawn_scoped(scope, || {
@@ -132,10 +146,16 @@ fn keep(setup: &Setup, stage: Option<&Stage>, [channel, script, output]: [OwnedF
                 while let Ok(Some(_)) = wait(WaitOptions::NOHANG) {}
                 let status = process::exit_status(ExitStatus::from_raw(status.as_raw()));
                 let status = status.try_into().unwrap_or(KILLED);
-                Report { status, has_background: has_children() }.send(channel);
+                let has_background = has_children();
+                // Once troop has the report, it may end this process.
+                if !has_background {
+                    deputy.objects.remove();
+                }
+                Report { status, has_background }.send(channel);
                 stage.inspect(|stage| stage.forget_lookups());
             }
         }
+        deputy.objects.remove();
         sockets.as_ref().inspect(|sockets| sockets.finish(channel));
         // A thread that answers for it may wait for ever.
         if has_asked.load(SeqCst) || channel.shutdown(Shutdown::Both).is_err() {

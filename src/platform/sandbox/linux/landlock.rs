@@ -22,7 +22,7 @@ pub const REFER_ABI: i32 = 2;
 /// Before this one, any file could be truncated.
 pub const OLDEST_ABI: i32 = 3;
 pub const PORTS_ABI: i32 = 4;
-const SIGNALS_ABI: i32 = 6;
+pub const SIGNALS_ABI: i32 = 6;
 
 /// The kernel's version of Landlock, or the lower one that `TROOP_LANDLOCK_ABI` holds it to.
 pub fn abi() -> i32 {
@@ -42,7 +42,7 @@ pub fn gaps(is_tight: bool) -> Vec<&'static str> {
         gaps.push("This system does not let troop guard the permissions and times of your files, so commands ask before they run.");
     }
     if abi() < SIGNALS_ABI {
-        gaps.push("Commands can stop your other programs with signals.");
+        gaps.push("A command that sets out to can still signal your other programs.");
     }
     gaps
 }

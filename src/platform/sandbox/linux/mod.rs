@@ -18,6 +18,7 @@ mod namespaces;
 mod parcel;
 mod requests;
 mod seccomp;
+mod signals;
 mod sockets;
 mod system_v;
 mod terminals;

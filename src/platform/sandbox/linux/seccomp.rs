@@ -104,10 +104,12 @@ fn install(code: &Code, flags: libc::c_ulong) -> io::Result<i64> {
 
 fn filter(plan: &Plan, guards_files: bool, can_ask: bool) -> Code {
     let keeper = rustix::process::getpid().as_raw_nonzero().get();
-    let denied = |index, values: &[i32]| {
+    let denied = |index, values: &[i32], others: Code| {
         let checks = values.iter().flat_map(|value| on_argument(index, *value, fail(EPERM)));
-        checks.chain(allow()).collect()
+        checks.chain(others).collect()
     };
+    let guards_signals =
+        plan.route == SandboxRoute::Landlock && can_ask && landlock::abi() < landlock::SIGNALS_ABI;
     let mut controls = vec![libc::TIOCSTI as i32, libc::TIOCLINUX as i32];
     if plan.route == SandboxRoute::Landlock {
         // `chattr` needs only a file that is open for reading.
@@ -115,11 +117,18 @@ fn filter(plan: &Plan, guards_files: bool, can_ask: bool) -> Code {
         controls.extend([libc::FS_IOC_SETFLAGS as i32, FS_IOC_FSSETXATTR]);
     }
     let mut calls = vec![
-        on_call(libc::SYS_ioctl, denied(1, &controls)),
-        on_call(libc::SYS_kill, denied(0, &[-1, keeper, -keeper])),
+        on_call(libc::SYS_ioctl, denied(1, &controls, allow())),
+        on_call(
+            libc::SYS_kill,
+            denied(0, &[-1, keeper, -keeper], if guards_signals { ask() } else { allow() }),
+        ),
         on_call(libc::SYS_socket, sockets(plan)),
         on_call(libc::SYS_socketpair, connected_only()),
     ];
+    if guards_signals {
+        calls.push(on_call(libc::SYS_rt_sigqueueinfo, ask()));
+        calls.push(on_call(libc::SYS_pidfd_send_signal, fail(ENOSYS)));
+    }
     // An io_uring makes socket calls that no filter sees.
     for call in
         [libc::SYS_io_uring_setup, libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key]

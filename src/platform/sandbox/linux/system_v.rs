@@ -2,9 +2,10 @@
 //! rules for them, and through them it could read the user's screen or write in a database's memory.
 
 use std::io;
+use std::ptr::null_mut;
 use std::sync::Mutex;
 
-use libc::{IPC_CREAT, IPC_EXCL, c_long};
+use libc::{IPC_CREAT, IPC_EXCL, IPC_RMID, c_long};
 use rustix::io::Errno;
 
 use super::checked;
@@ -33,6 +34,20 @@ impl OwnObjects {
         // The id is in a register, so the command cannot change it after this check.
         let is_own = lock(&self.0).contains(&(getter, request.arguments[0] as i32));
         Some(is_own.then(|| request.let_through()).ok_or(Errno::ACCESS.into()))
+    }
+
+    /// No later command could use them, and they would stay until the machine restarts.
+    pub fn remove(&self) {
+        for (getter, id) in lock(&self.0).drain(..) {
+            // SAFETY: with this command, the calls read no memory.
+            unsafe {
+                match getter {
+                    libc::SYS_shmget => libc::shmctl(id, IPC_RMID, null_mut()),
+                    libc::SYS_msgget => libc::msgctl(id, IPC_RMID, null_mut()),
+                    _ => libc::semctl(id, 0, IPC_RMID),
+                }
+            };
+        }
     }
 
     fn get(&self, request: &Request, flags_at: usize) -> io::Result<i64> {
