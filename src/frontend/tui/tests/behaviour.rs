@@ -275,6 +275,11 @@ fn a_turn_that_failed_for_want_of_a_model_goes_on_after_setup() {
 }
 
 #[test]
+fn setup_says_which_model_it_got() {
+    shows(Bench::new().tell(Message::SetUp(Ok("m".into()))), &["Ollama is ready, with m"]);
+}
+
+#[test]
 fn the_trace_tells_of_a_wait_before_the_request() {
     let mut bench = Bench::new();
     bench.hear(script::start("hello")).wait(62_200).hear([script::reply("", "Hi.")]);
