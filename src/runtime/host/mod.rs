@@ -4,6 +4,8 @@ mod avatar;
 mod open;
 mod session;
 
+use std::time::Duration;
+
 use tokio_util::sync::CancellationToken;
 
 pub(super) use self::open::SESSION_ID_CHARS;
@@ -17,6 +19,9 @@ use crate::platform::dirs::create_private;
 use crate::platform::store::SessionLease;
 use crate::platform::{lock, random_id};
 use crate::protocol::{Command, GoalCommand, Level, Outcome, ToolCall, UndoCommand};
+
+/// Trying the sandbox costs processes, which must not slow the first keys. A prompt ends the wait.
+const WARM_UP_DELAY: Duration = Duration::from_millis(10);
 
 pub(super) struct Host {
     pub agent: Agent,
@@ -162,8 +167,10 @@ impl Host {
     }
 
     async fn warm_up(&mut self) {
-        self.desk.report_sandbox().await;
         let cancel = CancellationToken::new();
+        let pause = cancel.run_until_cancelled(tokio::time::sleep(WARM_UP_DELAY));
+        self.desk.attend(pause, &cancel, Busy::WarmingUp).await;
+        self.desk.report_sandbox().await;
         let work = cancel.run_until_cancelled(self.agent.warm_up());
         if let Some(Err(error)) = self.desk.attend(work, &cancel, Busy::WarmingUp).await
             && !self.desk.settings.needs_setup(&error)

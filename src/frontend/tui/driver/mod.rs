@@ -188,7 +188,8 @@ impl Driver {
         let mut inputs = inputs::read();
         let mut closed = pin!(terminal::closed());
         let mut drawn = Instant::now();
-        let (mut due, mut keep_at, mut last_input) = (Some(drawn), None, drawn);
+        // The first key has none before it to share a frame with.
+        let (mut due, mut keep_at, mut last_input) = (Some(drawn), None, drawn - KEY_FRAME);
         let (mut echo_room, mut has_rested) = (0, false);
         loop {
             // A session or a pane that is being opened is waited for, and does not stream.
