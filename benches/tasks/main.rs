@@ -110,7 +110,13 @@ impl Bench {
 
     fn measure(&self, tasks: &[Task]) -> anyhow::Result<()> {
         let warm_up = Task { name: "warm-up".into(), prompt: "Say OK.".into(), ..Task::default() };
-        println!("warm-up, not counted: {:.1} s", self.attempt(&warm_up, WARM_UP_SECONDS)?.1);
+        let (answer, seconds) = self.attempt(&warm_up, WARM_UP_SECONDS)?;
+        let complaint = fs::read_to_string(self.root.join("warm-up/stderr"))?;
+        ensure!(
+            !answer.is_empty(),
+            "the warm-up got no answer. Check --url and --model\n{complaint}"
+        );
+        println!("warm-up, not counted: {seconds:.1} s");
         let (mut solved, mut held_out_solved, mut total_seconds) = (0, 0, 0.0);
         for task in tasks {
             let (answer, seconds) = self.attempt(task, self.args.seconds)?;
