@@ -126,6 +126,8 @@ pub struct App {
     /// The action of the last key, if it does more when it is pressed again.
     pub armed: Option<&'static str>,
     pub is_highlighting: bool,
+    /// Code would have scrolled away before its colours came.
+    pub is_flooded: bool,
     pub effects: Vec<Effect>,
 }
 
@@ -162,6 +164,7 @@ impl App {
             last_key_at: 0,
             armed: None,
             is_highlighting: false,
+            is_flooded: false,
             effects: Vec::new(),
         }
     }

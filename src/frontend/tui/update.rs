@@ -63,7 +63,9 @@ fn after_frame(app: &mut App) {
         }
     }
     if !app.is_highlighting {
-        let mut jobs = app.scene.conversation.highlight_jobs();
+        let conversation = &app.scene.conversation;
+        let is_passing = app.is_flooded && !conversation.scroll.has_more;
+        let mut jobs = if is_passing { Vec::new() } else { conversation.highlight_jobs() };
         jobs.extend(app.network_panes.iter().flat_map(|pane| pane.code_to_colour()));
         app.is_highlighting = !jobs.is_empty();
         app.effects.extend(app.is_highlighting.then_some(Effect::Highlight(jobs)));

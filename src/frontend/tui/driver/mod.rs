@@ -4,6 +4,7 @@
 //! Events are left to merge in their queue until a frame is due. Once at rest there is no timer.
 
 mod effects;
+mod flood;
 mod inputs;
 mod pictures;
 mod sessions;
@@ -18,6 +19,7 @@ use futures_util::StreamExt;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
+use self::flood::Flood;
 use super::app::{App, Message};
 use super::chores::{Chore, Done};
 use super::keeper::{self, Keeper};
@@ -37,6 +39,8 @@ use crate::runtime::{self, Resume, Session, Settings};
 
 /// Text that streams faster than this cannot be read, and frames are most of its cost.
 const EVENT_FRAME: Duration = Duration::from_millis(66);
+/// In a flood, a frame has little in common with the one before.
+const FLOOD_FRAME: Duration = Duration::from_millis(200);
 /// Keys that come faster than anybody types share a frame.
 const KEY_FRAME: Duration = Duration::from_millis(3);
 /// The most typing that a crash can lose.
@@ -190,7 +194,7 @@ impl Driver {
         let mut drawn = Instant::now();
         // The first key has none before it to share a frame with.
         let (mut due, mut keep_at, mut last_input) = (Some(drawn), None, drawn - KEY_FRAME);
-        let (mut echo_room, mut has_rested) = (0, false);
+        let (mut echo_room, mut has_rested, mut flood) = (0, false, Flood::new(drawn));
         loop {
             // A session or a pane that is being opened is waited for, and does not stream.
             let is_opening = self.app.scene.status.session.is_none()
@@ -198,7 +202,9 @@ impl Driver {
             // Nor does the answer to a key, while nothing runs.
             let is_answering =
                 last_input.elapsed() < EVENT_FRAME && self.app.scene.status.activity.is_none();
-            let event_frame = if is_opening || is_answering { KEY_FRAME } else { EVENT_FRAME };
+            self.app.is_flooded = flood.is_on(Instant::now());
+            let stream_frame = if self.app.is_flooded { FLOOD_FRAME } else { EVENT_FRAME };
+            let event_frame = if is_opening || is_answering { KEY_FRAME } else { stream_frame };
             let (message, mut frame) = if due.is_some_and(|due| due <= Instant::now()) {
                 (self.waiting_event().unwrap_or(Message::Frame), event_frame)
             } else {
@@ -208,7 +214,7 @@ impl Driver {
                     _ = self.signals.next() => return Ok(Leave::ForGood(Outcome::Interrupted)),
                     () = &mut closed => return Ok(Leave::ForGood(Outcome::Interrupted)),
                     Some(message) = self.mailbox.recv() => {
-                        let frame = if let Message::Coloured(_) = message { EVENT_FRAME } else { KEY_FRAME };
+                        let frame = if let Message::Coloured(_) = message { stream_frame } else { KEY_FRAME };
                         (message, frame)
                     }
                     () = sleep_until(keep_at.unwrap_or(drawn)), if keep_at.is_some() => {
@@ -235,6 +241,9 @@ impl Driver {
                     }
                 }
             };
+            if let Message::Event(event) | Message::Visited(event) = &message {
+                flood.hear(&event.kind, Instant::now());
+            }
             let mut last_shown = drawn;
             if let Message::Input(input) = &message {
                 let is_alone = last_input.elapsed() > KEY_FRAME;

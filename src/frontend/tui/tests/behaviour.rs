@@ -106,6 +106,20 @@ fn colours_carry_over_from_lines_that_are_off_the_screen() {
 }
 
 #[test]
+fn code_in_a_flood_is_coloured_once_it_stands_still() {
+    let mut bench = Bench::new();
+    let asks = |bench: &mut Bench| matches!(bench.draw().effects.pop(), Some(Effect::Highlight(_)));
+    bench.hear(script::start("go")).hear([text(&format!("```python\n{}", "if x\n".repeat(200)))]);
+    bench.app.is_flooded = true;
+    assert!(!asks(&mut bench));
+    assert!(asks(bench.press(KeyCode::PageUp)));
+    bench.tell(Message::Coloured(Vec::new())).press(KeyCode::PageDown);
+    assert!(!asks(&mut bench));
+    bench.app.is_flooded = false;
+    assert!(asks(&mut bench));
+}
+
+#[test]
 fn the_languages_of_today_have_colours() {
     let (mut bench, mut painter) = (Bench::new(), Painter::new());
     bench.hear(script::start("go"));
