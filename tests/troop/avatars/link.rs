@@ -41,7 +41,9 @@ fn a_grandchilds_question_reaches_the_user_by_name() {
     let outside = rig.root.join("outside");
     let write = Say::call("write", serde_json::json!({"path": outside, "content": "x"}));
     let scout = vec![spawn_call("child"), Say::text("Sent."), Say::text("All done.")];
-    cast(&rig, [("scout", scout), ("child", vec![write, Say::text("Written.")])]);
+    // A letter that comes while a turn fails would wait for the next one.
+    let lead = vec![Say::text("Noted."), Say::text("Good.")];
+    cast(&rig, [("scout", scout), ("child", vec![write, Say::text("Written.")]), ("lead", lead)]);
     let terminal =
         crate::kit::pty::Terminal::open(&rig, &["agent", "spawn", "scout", "--mission", "Go"]);
     terminal.wait_for("Spawned scout");
